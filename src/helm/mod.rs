@@ -1,0 +1,3 @@
+pub mod record;
+pub mod render;
+pub mod template;
