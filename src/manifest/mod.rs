@@ -1,1 +1,23 @@
+//! What holds for any Kubernetes object: identity, order, drift and readiness. Nothing here does I/O.
 
+mod access;
+pub mod diff;
+pub mod drift;
+pub mod field_owners;
+mod field_path;
+mod names;
+mod object;
+pub mod order;
+mod quantity;
+mod readiness;
+pub mod redact;
+mod reference;
+mod snapshot;
+
+pub use access::{Condition, Json};
+pub use field_path::FieldPath;
+pub use names::{DnsLabel, DnsSubdomain, Id, NameError};
+pub use object::{Object, ShapeError};
+pub use readiness::Readiness;
+pub use reference::{ObjectKey, ObjectRef};
+pub use snapshot::Snapshot;
