@@ -1,1 +1,24 @@
+//! Kubernetes I/O.
+//!
+//! An [`Api`] is one cluster's connection and what is known about it. All requests go through a
+//! [`Session`], which retries what may pass until its deadline and stops when it is cancelled.
+
 pub mod connect;
+mod discover;
+mod discovery;
+mod error;
+mod lease;
+mod query;
+mod read;
+mod reply;
+mod session;
+mod wait;
+mod watch;
+mod write;
+
+pub use discovery::{Discovery, Endpoint};
+pub use error::{Cause, Error, Status};
+pub use lease::Lease;
+pub use query::Query;
+pub use session::{Api, Session};
+pub use write::{Created, Deletion, Patch, Propagation};

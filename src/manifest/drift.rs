@@ -75,7 +75,7 @@ impl Place<'_> {
                 }
             }
             Value::Array(items) => {
-                self.compare_lists(items, live.as_array().map_or(&[], Vec::as_slice), found)
+                self.compare_lists(items, live.as_array().map_or(&[], Vec::as_slice), found);
             }
             _ if self.is_equivalent(written, live) => {}
             _ => found.push(self.path.clone()),

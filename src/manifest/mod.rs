@@ -19,5 +19,5 @@ pub use field_path::FieldPath;
 pub use names::{DnsLabel, DnsSubdomain, Id, NameError};
 pub use object::{Object, ShapeError};
 pub use readiness::Readiness;
-pub use reference::{ObjectKey, ObjectRef};
+pub use reference::{ObjectKey, ObjectRef, group_of};
 pub use snapshot::Snapshot;

@@ -52,7 +52,8 @@ impl ObjectRef {
     }
 }
 
-pub(super) fn group_of(api_version: &str) -> &str {
+/// The group of an API version, which is empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 

@@ -1,0 +1,352 @@
+//! Sending one request until it gets a definite answer, the deadline passes or the user interrupts.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use http::{Method, header};
+use serde_json::Value;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Error, connect,
+    discover::Known,
+    lease::Tenure,
+    reply::{self, Verdict},
+};
+
+/// Requests under way at once to one cluster, watches aside.
+const IN_FLIGHT: usize = 64;
+/// How long the first attempt may stay unanswered. Each silence doubles it, for slow webhooks and links.
+const FIRST_PATIENCE: Duration = Duration::from_secs(8);
+/// For this long after an outage, 401 and 403 are taken as a server that is still starting.
+const WARM_UP: Duration = Duration::from_secs(5);
+
+/// One cluster. Clones share the connection and what has been discovered.
+#[derive(Clone)]
+pub struct Api(pub(super) Arc<Cluster>);
+
+pub(super) struct Cluster {
+    client: kube::Client,
+    server: String,
+    in_flight: Semaphore,
+    last_outage: Mutex<Option<Instant>>,
+    pub known: Known,
+}
+
+impl Api {
+    /// `server` only names the cluster in messages.
+    pub fn new(client: kube::Client, server: impl Into<String>) -> Self {
+        Self(Arc::new(Cluster {
+            client,
+            server: server.into(),
+            in_flight: Semaphore::new(IN_FLIGHT),
+            last_outage: Mutex::default(),
+            known: Known::default(),
+        }))
+    }
+
+    pub fn server(&self) -> &str {
+        &self.0.server
+    }
+
+    pub fn session(&self, deadline: Instant, cancel: CancellationToken) -> Session {
+        Session {
+            api: self.clone(),
+            started: Instant::now(),
+            deadline,
+            cancel,
+            warnings: Arc::default(),
+            tenure: None,
+        }
+    }
+}
+
+/// One operation's use of a cluster.
+#[derive(Clone)]
+pub struct Session {
+    pub(super) api: Api,
+    pub(super) started: Instant,
+    pub(super) deadline: Instant,
+    pub(super) cancel: CancellationToken,
+    pub(super) tenure: Option<Tenure>,
+    pub(super) warnings: Arc<Mutex<BTreeSet<String>>>,
+}
+
+pub(super) struct Request {
+    /// Reads after "could not".
+    pub action: String,
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    /// The content type and the content.
+    pub body: Option<(&'static str, Vec<u8>)>,
+    /// The API version and kind behind `path`, to tell a removed kind from a proxy's 404.
+    pub kind: Option<(String, String)>,
+}
+
+impl Request {
+    pub fn get(action: String, path: String) -> Self {
+        Self {
+            action,
+            method: Method::GET,
+            path,
+            accept: "application/json",
+            body: None,
+            kind: None,
+        }
+    }
+}
+
+/// Why one attempt failed.
+pub(super) enum Setback {
+    Definite(Error),
+    Passing {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+}
+
+impl Setback {
+    pub fn passing(cause: impl Into<String>) -> Self {
+        Self::Passing {
+            cause: cause.into(),
+            retry_after: None,
+        }
+    }
+}
+
+/// Pauses that grow from 50 ms to a second, with jitter so that parallel requests spread out.
+#[derive(Default)]
+pub(super) struct Backoff(u32);
+
+impl Backoff {
+    pub async fn pause(&mut self, at_least: Option<Duration>) {
+        let pause = Duration::from_millis(50 << self.0.min(5)).min(Duration::from_secs(1));
+        self.0 += 1;
+        sleep(
+            pause
+                .mul_f32(0.75 + fastrand::f32() / 2.0)
+                .max(at_least.unwrap_or_default()),
+        )
+        .await;
+    }
+}
+
+impl Session {
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    /// The same session with another deadline.
+    #[must_use]
+    pub fn until(&self, deadline: Instant) -> Self {
+        Self {
+            deadline,
+            ..self.clone()
+        }
+    }
+
+    /// A session for last words after a timeout or Ctrl-C: it lasts `time`, and cannot be cancelled.
+    #[must_use]
+    pub fn grace(&self, time: Duration) -> Self {
+        Self {
+            deadline: Instant::now() + time,
+            cancel: CancellationToken::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Takes the `Warning` headers received so far.
+    pub fn take_warnings(&self) -> Vec<String> {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut *warnings).into_iter().collect()
+    }
+
+    /// Runs `work` until the deadline, when it gives `None`.
+    pub(super) async fn bounded<T>(
+        &self,
+        action: &str,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<Option<T>, Error> {
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => {
+                Err(Error::Cancelled { pending: vec![format!("{} to {action}", self.api.server())] })
+            }
+            done = work => done.map(Some),
+            () = sleep_until(self.deadline) => Ok(None),
+        }
+    }
+
+    pub(super) fn unreachable(&self, action: &str, cause: impl Into<String>) -> Error {
+        Error::Unreachable {
+            action: action.to_owned(),
+            server: self.api.server().to_owned(),
+            cause: cause.into(),
+        }
+    }
+
+    /// Sends `request`, which must be safe to repeat, and returns the JSON of its success.
+    pub(super) async fn send(&self, request: &Request) -> Result<Value, Error> {
+        let mut last_cause = String::from("no answer");
+        let attempts = async {
+            let (mut backoff, mut patience) = (Backoff::default(), FIRST_PATIENCE);
+            loop {
+                let permit = self.api.0.in_flight.acquire().await;
+                if let Some(tenure) = self
+                    .tenure
+                    .as_ref()
+                    .filter(|_| request.method != Method::GET)
+                {
+                    tenure.current().await?;
+                }
+                let outcome = timeout(patience, self.attempt(request))
+                    .await
+                    .unwrap_or_else(|_| {
+                        let silence = format!("no answer in {} s", patience.as_secs());
+                        patience *= 2;
+                        Err(Setback::passing(silence))
+                    });
+                drop(permit);
+                match outcome {
+                    Ok(value) => return Ok(value),
+                    Err(Setback::Definite(error)) => return Err(error),
+                    Err(Setback::Passing { cause, retry_after }) => {
+                        tracing::info!("will try again to {}", request.action);
+                        last_cause = cause;
+                        backoff.pause(retry_after).await;
+                    }
+                }
+            }
+        };
+        let answer = self.bounded(&request.action, attempts).await?;
+        answer.ok_or_else(|| self.unreachable(&request.action, last_cause))
+    }
+
+    async fn attempt(&self, request: &Request) -> Result<Value, Setback> {
+        let body = self.open(request).await?;
+        let bytes = body
+            .collect_bytes()
+            .await
+            .map_err(|error| Setback::passing(connect::describe(&error)))?;
+        match serde_json::from_slice(&bytes) {
+            Ok(value @ Value::Object(_)) => Ok(value),
+            _ => Err(Setback::passing(
+                "the reply is not JSON, so it is not the API server's own",
+            )),
+        }
+    }
+
+    /// Makes one attempt, and returns the unread body of a success.
+    pub(super) async fn open(&self, request: &Request) -> Result<kube::client::Body, Setback> {
+        let response = self.transmit(request).await?;
+        let (head, body) = response.into_parts();
+        tracing::debug!(
+            "{} {} -> {}",
+            request.method,
+            request.path,
+            head.status.as_u16()
+        );
+        let warnings = head
+            .headers
+            .get_all(header::WARNING)
+            .iter()
+            .filter_map(|h| reply::warning_text(h.as_bytes()));
+        self.warnings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(warnings);
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let bytes = body
+            .collect_bytes()
+            .await
+            .map_err(|error| Setback::passing(connect::describe(&error)))?;
+        let last_outage = *self
+            .api
+            .0
+            .last_outage
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let is_starting = last_outage.is_some_and(|outage| outage.elapsed() < WARM_UP);
+        Err(
+            match reply::judge(head.status.as_u16(), &bytes, is_starting) {
+                Verdict::Definite(status) => Setback::Definite(Error::Refused {
+                    action: request.action.clone(),
+                    status: Box::new(status),
+                }),
+                Verdict::Passing(cause) => {
+                    let seconds = head
+                        .headers
+                        .get(header::RETRY_AFTER)
+                        .and_then(|h| h.to_str().ok()?.parse::<u64>().ok());
+                    Setback::Passing {
+                        cause,
+                        retry_after: seconds.map(|s| Duration::from_secs(s.min(10))),
+                    }
+                }
+                Verdict::NoSuchPath => match self.withdrawn(request.kind.as_ref()).await {
+                    Some(error) => Setback::Definite(error),
+                    None => Setback::passing("HTTP 404, in a reply that is not about the object"),
+                },
+            },
+        )
+    }
+
+    async fn transmit(
+        &self,
+        request: &Request,
+    ) -> Result<http::Response<kube::client::Body>, Setback> {
+        let broken = |cause: String| {
+            let (action, server) = (request.action.clone(), self.api.server().to_owned());
+            Setback::Definite(Error::Connection {
+                action,
+                server,
+                cause,
+            })
+        };
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path);
+        builder = builder.header(header::ACCEPT, request.accept);
+        if let Some((content_type, _)) = &request.body {
+            builder = builder.header(header::CONTENT_TYPE, *content_type);
+        }
+        let content = request
+            .body
+            .as_ref()
+            .map(|(_, content)| content.clone())
+            .unwrap_or_default();
+        let built = builder
+            .body(content.into())
+            .map_err(|error| broken(error.to_string()))?;
+        self.api.0.client.send(built).await.map_err(|error| {
+            if connect::is_definite(&error) {
+                return broken(connect::describe(&error));
+            }
+            *self
+                .api
+                .0
+                .last_outage
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+            Setback::passing(connect::describe(&error))
+        })
+    }
+}
