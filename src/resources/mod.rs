@@ -1,7 +1,14 @@
+//! What users write. Each resource has a folder; the files beside them hold what resources share.
+
+pub mod arguments;
 pub mod cluster_class;
 pub mod clusters;
 pub mod cni_release;
 pub mod connection;
 pub mod fleet;
 pub mod kubeconfig;
+pub mod manifests;
+pub mod ownership;
+pub mod report;
+mod substitution;
 pub mod tenant_cluster;

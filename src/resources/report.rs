@@ -1,0 +1,112 @@
+//! Wording what the cluster said for users: what failed, and what to do next.
+
+use crate::{
+    apiserver::{Error, Session},
+    manifest::{FieldPath, ObjectRef, redact::Redactor},
+    terraform::{Context, Diagnostic},
+};
+
+/// The most entries in `drift`, which is stored in state and shown in plans.
+const MOST_DRIFT: usize = 20;
+
+/// An error from the cluster as a diagnostic, cleared of the secrets that `redactor` knows.
+pub fn failure(summary: impl Into<String>, error: &Error, redactor: &Redactor) -> Diagnostic {
+    let cause = sentence(&redactor.clean(&error.to_string()));
+    let detail =
+        advice(error).map_or_else(|| cause.clone(), |advice| format!("{cause}\n\n{advice}"));
+    Diagnostic::error(summary, detail)
+}
+
+fn advice(error: &Error) -> Option<&'static str> {
+    match error {
+        Error::Refused { status, .. } => match status.code {
+            401 => Some(
+                "The cluster does not accept these credentials. They may have expired, or belong to another cluster.",
+            ),
+            403 if status.message.contains("RBAC") || status.message.contains(" cannot ") => {
+                Some("Grant this identity the permission, or connect as another.")
+            }
+            404 if status.message.starts_with("namespaces ") => {
+                Some("Create the namespace, or set `create_namespace = true`.")
+            }
+            _ => None,
+        },
+        Error::Unreachable { .. } => {
+            Some("Nothing has been forgotten. Run the same command again once the API answers.")
+        }
+        Error::TimedOut { .. } => Some(
+            "What was written stays in place. Mend the cause, or allow more time in `timeouts`, and run the same command again: it goes on from here.",
+        ),
+        Error::Cancelled { .. } => Some("Run the same command again: it goes on from here."),
+        Error::Failed { .. } => Some("Mend the cause and run the same command again."),
+        Error::Busy { .. } => Some("Nothing was changed. Let that apply finish, then plan again."),
+        Error::LeaseLost { .. } => {
+            Some("This apply stopped writing. Let the other one finish, then plan again.")
+        }
+        Error::Connection { .. } | Error::NotServed { .. } | Error::Unaddressable { .. } => None,
+    }
+}
+
+/// An error's lower-case clause as a sentence.
+pub fn sentence(clause: &str) -> String {
+    let mut characters = clause.trim_end().chars();
+    let mut text: String = characters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(characters)
+        .collect();
+    if !text.contains('\n') && !text.ends_with('.') {
+        text.push('.');
+    }
+    text
+}
+
+/// Indented, since the CLI re-wraps every other line.
+pub fn bullets(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    lines
+        .into_iter()
+        .map(|line| format!("  - {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// At most `most` of the lines, and a count of the rest.
+pub fn capped(mut lines: Vec<String>, most: usize) -> Vec<String> {
+    if lines.len() > most {
+        let rest = lines.split_off(most).len();
+        lines.push(format!("and {rest} more"));
+    }
+    lines
+}
+
+/// The `drift` entries of one object: its drifted fields, or `None` if it is missing.
+pub fn drift_entries(object: &ObjectRef, fields: Option<&[FieldPath]>) -> Vec<String> {
+    match fields {
+        Some(fields) => fields
+            .iter()
+            .map(|field| format!("{object}: {field}"))
+            .collect(),
+        None => vec![format!("{object}: missing")],
+    }
+}
+
+/// The value of a `drift` attribute.
+pub fn drift_attribute(entries: Vec<String>) -> Vec<String> {
+    capped(entries, MOST_DRIFT)
+}
+
+/// Passes on the `Warning` headers that the session has received.
+pub fn server_warnings<P>(cx: &Context<P>, session: &Session, subject: &str, redactor: &Redactor) {
+    let warnings: Vec<String> = session
+        .take_warnings()
+        .iter()
+        .map(|warning| redactor.clean(warning))
+        .collect();
+    if !warnings.is_empty() {
+        cx.warn(Diagnostic::warning(
+            format!("The API server warns about {subject}"),
+            bullets(capped(warnings, 20)),
+        ));
+    }
+}
