@@ -1,0 +1,407 @@
+//! The `Provider` gRPC service: each call is decoded, handed to `terraform` and encoded again.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tonic::{Request, Response, Status};
+
+use super::{msgpack, panic, proto, reply};
+use crate::terraform::value::Value;
+use crate::terraform::{
+    Catalog, Context, Diagnostic, Instance, Moved, Provider, Query, Schema, Step,
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+type Queries<P> = BTreeMap<&'static str, Box<dyn Query<P>>>;
+
+pub struct Service<P> {
+    shared: Arc<Shared<P>>,
+    calls: TaskTracker,
+}
+
+struct Shared<P> {
+    catalog: Catalog<P>,
+    provider: Mutex<Option<Arc<P>>>,
+    cancel: CancellationToken,
+}
+
+/// One call, which keeps hold of its context so that warnings outlive an error or a panic.
+struct Call<P> {
+    shared: Arc<Shared<P>>,
+    context: OnceLock<Context<P>>,
+}
+
+impl<P> Call<P> {
+    fn catalog(&self) -> &Catalog<P> {
+        &self.shared.catalog
+    }
+
+    fn context(&self) -> Result<&Context<P>, Diagnostic> {
+        let provider = self.shared.provider.lock();
+        let provider = provider.unwrap_or_else(PoisonError::into_inner).clone();
+        let provider =
+            provider.ok_or_else(|| Diagnostic::bug("The provider is not configured."))?;
+        let cancel = self.shared.cancel.child_token();
+        Ok(self.context.get_or_init(|| Context::new(provider, cancel)))
+    }
+}
+
+impl<P: Provider> Service<P> {
+    pub fn new(cancel: CancellationToken, calls: TaskTracker) -> Self {
+        Self {
+            shared: Arc::new(Shared {
+                catalog: P::catalog(),
+                provider: Mutex::default(),
+                cancel,
+            }),
+            calls,
+        }
+    }
+
+    /// Runs a handler to its end, even if the caller hangs up, and gathers its diagnostics.
+    async fn call<T, F>(
+        &self,
+        method: &'static str,
+        type_name: String,
+        handler: impl FnOnce(Arc<Call<P>>) -> F,
+    ) -> (Option<T>, Vec<proto::Diagnostic>)
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Diagnostic>> + Send + 'static,
+    {
+        let started = Instant::now();
+        tracing::trace!(type_name, "{method} begins");
+        let call = Arc::new(Call {
+            shared: self.shared.clone(),
+            context: OnceLock::new(),
+        });
+        let task = self.calls.spawn(panic::catch(handler(call.clone())));
+        let result = task.await.map_err(Diagnostic::bug).flatten();
+        tracing::debug!(type_name, took = ?started.elapsed(), "{method} ends");
+        let context = Arc::into_inner(call).and_then(|call| call.context.into_inner());
+        let mut diagnostics = context.map(Context::into_warnings).unwrap_or_default();
+        let value = result.map_err(|error| diagnostics.push(error)).ok();
+        (value, diagnostics.into_iter().map(Into::into).collect())
+    }
+
+    /// Runs a check, whose findings are the whole reply.
+    async fn verdict(
+        &self,
+        method: &'static str,
+        type_name: String,
+        check: impl FnOnce(&Shared<P>) -> Result<Vec<Diagnostic>, Diagnostic> + Send + 'static,
+    ) -> Reply<proto::Verdict> {
+        let handler = async |call: Arc<Call<P>>| check(&call.shared);
+        let (found, mut diagnostics) = self.call(method, type_name, handler).await;
+        diagnostics.extend(found.into_iter().flatten().map(Into::into));
+        Ok(Response::new(proto::Verdict { diagnostics }))
+    }
+
+    async fn validate_query(
+        &self,
+        method: &'static str,
+        queries: fn(&Catalog<P>) -> &Queries<P>,
+        request: proto::LookupRequest,
+    ) -> Reply<proto::Verdict> {
+        self.verdict(method, request.type_name.clone(), move |shared| {
+            let query = find(queries(&shared.catalog), &request.type_name)?;
+            Ok(query.validate(decode(request.config, query.schema())?))
+        })
+        .await
+    }
+
+    async fn query(
+        &self,
+        method: &'static str,
+        queries: fn(&Catalog<P>) -> &Queries<P>,
+        request: proto::LookupRequest,
+    ) -> (Option<proto::Encoded>, Vec<proto::Diagnostic>) {
+        self.call(method, request.type_name.clone(), async move |call| {
+            let query = find(queries(call.catalog()), &request.type_name)?;
+            let config = decode(request.config, query.schema())?;
+            Ok(query.read(call.context()?, config).await?.into())
+        })
+        .await
+    }
+}
+
+fn find<'a, T: ?Sized>(
+    offered: &'a BTreeMap<&'static str, Box<T>>,
+    type_name: &str,
+) -> Result<&'a T, Diagnostic> {
+    offered.get(type_name).map(Box::as_ref).ok_or_else(|| {
+        Diagnostic::error(
+            format!("Unknown type {type_name}"),
+            "This release of the provider does not offer it.",
+        )
+    })
+}
+
+fn decode(encoded: Option<proto::Encoded>, schema: &Schema) -> Result<Value, Diagnostic> {
+    msgpack::decode(&encoded.unwrap_or_default().msgpack, &schema.to_type())
+        .map_err(|error| Diagnostic::error("Cannot read a value", error.to_string()))
+}
+
+fn state_reply(
+    (instance, diagnostics): (Option<Instance>, Vec<proto::Diagnostic>),
+) -> Response<proto::StateReply> {
+    let (state, private) = instance.map(|i| (i.value.into(), i.private)).unzip();
+    Response::new(proto::StateReply {
+        state,
+        diagnostics,
+        private: private.unwrap_or_default(),
+    })
+}
+
+#[tonic::async_trait]
+impl<P: Provider> proto::provider_server::Provider for Service<P> {
+    async fn get_provider_schema(&self, _: Request<proto::Empty>) -> Reply<proto::Schemas> {
+        Ok(Response::new(reply::schemas(&self.shared.catalog)))
+    }
+
+    async fn validate_provider_config(
+        &self,
+        request: Request<proto::ValidateProviderRequest>,
+    ) -> Reply<proto::Verdict> {
+        self.verdict("ValidateProviderConfig", "provider".into(), |_| {
+            let config = decode(request.into_inner().config, &P::schema())?;
+            Ok(Catalog::<P>::validate_provider(config))
+        })
+        .await
+    }
+
+    async fn configure_provider(
+        &self,
+        request: Request<proto::ConfigureRequest>,
+    ) -> Reply<proto::Verdict> {
+        let request = request.into_inner();
+        tracing::debug!(cli_version = request.cli_version, "configuring");
+        self.verdict("ConfigureProvider", "provider".into(), |shared| {
+            let provider = Catalog::configure_provider(decode(request.config, &P::schema())?)?;
+            let slot = shared.provider.lock();
+            *slot.unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(provider));
+            Ok(Vec::new())
+        })
+        .await
+    }
+
+    async fn stop_provider(&self, _: Request<proto::Empty>) -> Reply<proto::Empty> {
+        tracing::info!("stopping at the CLI's request");
+        self.shared.cancel.cancel();
+        Ok(Response::new(proto::Empty {}))
+    }
+
+    async fn validate_resource_config(
+        &self,
+        request: Request<proto::ValidateResourceRequest>,
+    ) -> Reply<proto::Verdict> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        self.verdict("ValidateResourceConfig", type_name, move |shared| {
+            let resource = find(&shared.catalog.resources, &request.type_name)?;
+            let config = decode(request.config, resource.schema())?;
+            let mut found = Vec::new();
+            if !request.capabilities.is_some_and(|cli| cli.write_only) {
+                found = resource.schema().refuse_write_only(&config);
+            }
+            found.extend(resource.validate(config));
+            Ok(found)
+        })
+        .await
+    }
+
+    async fn upgrade_resource_state(
+        &self,
+        request: Request<proto::UpgradeRequest>,
+    ) -> Reply<proto::StateReply> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("UpgradeResourceState", type_name, async move |call| {
+            let resource = find(&call.catalog().resources, &request.type_name)?;
+            let json = request.state.unwrap_or_default().json;
+            Ok(Instance {
+                value: resource.upgrade(request.version, &json)?,
+                private: Vec::new(),
+            })
+        });
+        Ok(state_reply(answer.await))
+    }
+
+    async fn move_resource_state(
+        &self,
+        request: Request<proto::MoveRequest>,
+    ) -> Reply<proto::StateReply> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("MoveResourceState", type_name, async move |call| {
+            let json = serde_json::from_slice(&request.source_state.unwrap_or_default().json);
+            let provider = request.source_provider.rsplit('/').next();
+            find(&call.catalog().resources, &request.type_name)?.moved(Moved {
+                provider: provider.unwrap_or_default().to_owned(),
+                type_name: request.source_type_name,
+                version: request.source_version,
+                json: json.map_err(|_| {
+                    Diagnostic::error("Cannot move the resource", "Its state is not JSON.")
+                })?,
+            })
+        });
+        Ok(state_reply(answer.await))
+    }
+
+    async fn import_resource_state(
+        &self,
+        request: Request<proto::ImportRequest>,
+    ) -> Reply<proto::ImportReply> {
+        let proto::ImportRequest { type_name, id } = request.into_inner();
+        let answer = self.call(
+            "ImportResourceState",
+            type_name.clone(),
+            async move |call| {
+                let resource = find(&call.catalog().resources, &type_name)?;
+                let Instance { value, private } = resource.import(call.context()?, &id).await?;
+                Ok(proto::import_reply::Imported {
+                    type_name,
+                    state: Some(value.into()),
+                    private,
+                })
+            },
+        );
+        let (imported, diagnostics) = answer.await;
+        Ok(Response::new(proto::ImportReply {
+            imported: imported.into_iter().collect(),
+            diagnostics,
+        }))
+    }
+
+    async fn read_resource(
+        &self,
+        request: Request<proto::ReadRequest>,
+    ) -> Reply<proto::StateReply> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("ReadResource", type_name, async move |call| {
+            let resource = find(&call.catalog().resources, &request.type_name)?;
+            let current = Instance {
+                value: decode(request.state, resource.schema())?,
+                private: request.private,
+            };
+            resource.read(call.context()?, current).await
+        });
+        Ok(state_reply(answer.await))
+    }
+
+    async fn plan_resource_change(
+        &self,
+        request: Request<proto::PlanRequest>,
+    ) -> Reply<proto::PlanReply> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("PlanResourceChange", type_name, async move |call| {
+            let resource = find(&call.catalog().resources, &request.type_name)?;
+            let prior = Instance {
+                value: decode(request.prior, resource.schema())?,
+                private: request.private,
+            };
+            let config = decode(request.config, resource.schema())?;
+            let plan = resource.plan(call.context()?, prior, config).await?;
+            Ok(proto::PlanReply {
+                planned: Some(plan.instance.value.into()),
+                requires_replace: (plan.replacing.into_iter())
+                    .map(|name| proto::Path::from_iter([Step::Attribute(name)]))
+                    .collect(),
+                private: plan.instance.private,
+                diagnostics: Vec::new(),
+            })
+        });
+        let (reply, diagnostics) = answer.await;
+        Ok(Response::new(proto::PlanReply {
+            diagnostics,
+            ..reply.unwrap_or_default()
+        }))
+    }
+
+    async fn apply_resource_change(
+        &self,
+        request: Request<proto::ApplyRequest>,
+    ) -> Reply<proto::ApplyReply> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("ApplyResourceChange", type_name, async move |call| {
+            let resource = find(&call.catalog().resources, &request.type_name)?;
+            let prior = decode(request.prior, resource.schema())?;
+            let planned = Instance {
+                value: decode(request.planned, resource.schema())?,
+                private: request.private,
+            };
+            let config = decode(request.config, resource.schema())?;
+            resource
+                .apply(call.context()?, prior, planned, config)
+                .await
+        });
+        let (applied, diagnostics) = answer.await;
+        // An error with no state leaves the prior state in place.
+        let mut reply = proto::ApplyReply {
+            diagnostics,
+            ..Default::default()
+        };
+        if let Some(applied) = applied {
+            reply.state = Some(applied.instance.value.into());
+            reply.private = applied.instance.private;
+            reply.diagnostics.extend(applied.error.map(Into::into));
+        }
+        Ok(Response::new(reply))
+    }
+
+    async fn validate_data_resource_config(
+        &self,
+        request: Request<proto::LookupRequest>,
+    ) -> Reply<proto::Verdict> {
+        let method = "ValidateDataResourceConfig";
+        (self.validate_query(method, |c| &c.data_sources, request.into_inner())).await
+    }
+
+    async fn read_data_source(
+        &self,
+        request: Request<proto::LookupRequest>,
+    ) -> Reply<proto::StateReply> {
+        let answer = self.query("ReadDataSource", |c| &c.data_sources, request.into_inner());
+        let (state, diagnostics) = answer.await;
+        Ok(Response::new(proto::StateReply {
+            state,
+            diagnostics,
+            private: Vec::new(),
+        }))
+    }
+
+    async fn validate_ephemeral_resource_config(
+        &self,
+        request: Request<proto::LookupRequest>,
+    ) -> Reply<proto::Verdict> {
+        let method = "ValidateEphemeralResourceConfig";
+        (self.validate_query(method, |c| &c.ephemerals, request.into_inner())).await
+    }
+
+    async fn open_ephemeral_resource(
+        &self,
+        request: Request<proto::LookupRequest>,
+    ) -> Reply<proto::OpenReply> {
+        let answer = self.query(
+            "OpenEphemeralResource",
+            |c| &c.ephemerals,
+            request.into_inner(),
+        );
+        let (result, diagnostics) = answer.await;
+        Ok(Response::new(proto::OpenReply {
+            diagnostics,
+            result,
+        }))
+    }
+
+    /// A lookup holds nothing open.
+    async fn close_ephemeral_resource(&self, _: Request<proto::Empty>) -> Reply<proto::Verdict> {
+        Ok(Response::new(proto::Verdict::default()))
+    }
+}
