@@ -1,1 +1,9 @@
-fn main() {}
+//! The plugin's entry point.
+
+use std::process::ExitCode;
+
+use kaas::resources::clusters::Clusters;
+
+fn main() -> ExitCode {
+    kaas::plugin::run::<Clusters>()
+}

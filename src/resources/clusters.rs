@@ -1,1 +1,181 @@
+//! The configured provider: every way in which a resource reaches a cluster.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::connection::Connection;
+pub use super::connection::Unusable;
+use crate::apiserver::connect::{self, Environment, Invalid, Settings, kubeconfig};
+use crate::apiserver::{self, Api, Session};
+use crate::manifest::{Id, ObjectRef};
+use crate::terraform::{Diagnostic, Secret};
+
+pub struct Clusters {
+    /// None while it is unknown.
+    management: Option<Connection>,
+    registries: Option<Vec<Registry>>,
+    environment: Environment,
+    /// Keyed by content, so a file that is rewritten during an apply gives a new client.
+    apis: Mutex<HashMap<Settings, Api>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Registry {
+    /// The registry, such as `oci://registry.example.com`.
+    pub url: String,
+    /// The user name.
+    pub username: String,
+    /// The password or access token.
+    pub password: Secret,
+}
+
+/// What the management cluster holds of a tenant.
+pub enum Tenant<T = Api> {
+    /// There is no such Cluster.
+    Gone,
+    /// The Cluster has no kubeconfig Secret yet, or no longer.
+    NoKubeconfig,
+    Reachable(T),
+}
+
+/// A tenant's kubeconfig, which runs no program and names no file.
+pub struct TenantKubeconfig {
+    pub text: String,
+    pub settings: Settings,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TenantError {
+    #[error(transparent)]
+    Api(#[from] apiserver::Error),
+    #[error("cannot use {secret}: {problem}")]
+    Kubeconfig { secret: ObjectRef, problem: String },
+}
+
+impl Clusters {
+    /// Fails if the block is at fault, since only now can an error point into it. A file that is
+    /// absent, or a fault in the variables alone, waits until the management cluster is needed.
+    pub fn new(
+        block: Option<Connection>,
+        registries: Option<Vec<Registry>>,
+        environment: Environment,
+    ) -> Result<Self, Diagnostic> {
+        let is_written = block.as_ref().is_some_and(Connection::names_a_cluster);
+        let clusters = Self {
+            management: block
+                .map(|block| block.with_variables(&environment))
+                .transpose()?,
+            registries,
+            environment,
+            apis: Mutex::default(),
+        };
+        if let Some(connection) = clusters.management.as_ref().filter(|_| is_written)
+            && let Err(Unusable::Invalid(error)) = clusters.open(connection)
+        {
+            return Err(error);
+        }
+        Ok(clusters)
+    }
+
+    /// The provider's cluster, or `None` while its connection is unknown.
+    pub fn management(&self) -> Result<Option<Api>, Unusable> {
+        let opened = self
+            .management
+            .as_ref()
+            .map(|connection| self.open(connection));
+        opened.transpose().map_err(|unusable| {
+            unusable.map(|error| {
+                let place = "Check the provider block and the KUBE_* variables.";
+                Diagnostic::error(error.summary, format!("{} {place}", error.detail))
+            })
+        })
+    }
+
+    /// The cluster behind a release's `kubernetes`, where errors point.
+    pub fn direct(&self, connection: &Connection) -> Result<Api, Unusable> {
+        self.open(connection)
+            .map_err(|unusable| unusable.map(|error| error.within("kubernetes")))
+    }
+
+    /// Reads the tenant's kubeconfig afresh, since its certificate is rotated.
+    pub async fn tenant(&self, management: &Session, id: &Id) -> Result<Tenant, TenantError> {
+        Ok(match tenant_kubeconfig(management, id).await? {
+            Tenant::Gone => Tenant::Gone,
+            Tenant::NoKubeconfig => Tenant::NoKubeconfig,
+            Tenant::Reachable(found) => Tenant::Reachable(
+                self.api(found.settings)
+                    .map_err(|error| unusable(id, &error))?,
+            ),
+        })
+    }
+
+    /// Logins for OCI registries, or `None` while they are unknown.
+    pub fn registries(&self) -> Option<&[Registry]> {
+        self.registries.as_deref()
+    }
+
+    fn open(&self, connection: &Connection) -> Result<Api, Unusable> {
+        let settings = connection.settings(&self.environment)?;
+        self.api(settings)
+            .map_err(|invalid| connection.blame(&invalid))
+    }
+
+    fn api(&self, settings: Settings) -> Result<Api, Invalid> {
+        let mut apis = self.apis.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(api) = apis.get(&settings) {
+            return Ok(api.clone());
+        }
+        let (client, server) = connect::client(&settings, &self.environment)?;
+        Ok(apis
+            .entry(settings)
+            .or_insert(Api::new(client, server))
+            .clone())
+    }
+}
+
+pub async fn tenant_kubeconfig(
+    management: &Session,
+    id: &Id,
+) -> Result<Tenant<TenantKubeconfig>, TenantError> {
+    // A read falls back to whichever version is served.
+    let cluster = ObjectRef::new(
+        "cluster.x-k8s.io/v1beta2",
+        "Cluster",
+        &id.namespace,
+        &id.name,
+    );
+    let secret = kubeconfig_secret(id);
+    let (cluster, secret) = tokio::join!(management.get(&cluster), management.get(&secret));
+    if cluster?.is_none() {
+        return Ok(Tenant::Gone);
+    }
+    let Some(secret) = secret? else {
+        return Ok(Tenant::NoKubeconfig);
+    };
+    let bytes = secret
+        .secret_data("value")
+        .ok_or_else(|| unusable(id, &"it has no key `value`"))?;
+    let text = String::from_utf8(bytes).map_err(|_| unusable(id, &kubeconfig::Error::NotText))?;
+    let settings = kubeconfig::from_untrusted(&text).map_err(|error| unusable(id, &error))?;
+    Ok(Tenant::Reachable(TenantKubeconfig { text, settings }))
+}
+
+/// Every control plane provider writes this Secret.
+pub fn kubeconfig_secret(id: &Id) -> ObjectRef {
+    ObjectRef::new(
+        "v1",
+        "Secret",
+        &id.namespace,
+        &format!("{}-kubeconfig", id.name),
+    )
+}
+
+fn unusable(id: &Id, problem: &dyn std::fmt::Display) -> TenantError {
+    TenantError::Kubeconfig {
+        secret: kubeconfig_secret(id),
+        problem: problem.to_string(),
+    }
+}

@@ -62,13 +62,11 @@ enum Source {
     Exec(Box<Plugin>),
 }
 
-pub(super) struct Credentials {
-    source: Source,
-    dialer: Arc<Dialer>,
-    state: Mutex<State>,
-}
+pub(super) struct Credentials(Arc<Mutex<State>>);
 
 struct State {
+    source: Source,
+    dialer: Arc<Dialer>,
     pool: Arc<Pool>,
     /// The source's last answer, and when it came.
     last: Option<(Instant, Result<Arc<Pass>, Failure>)>,
@@ -90,28 +88,38 @@ impl Credentials {
         };
         let dialer = Arc::new(dialer);
         let pool = Arc::new(Pool::new(dialer.clone(), identity));
-        Ok(Self {
+        let state = State {
             source,
             dialer,
-            state: Mutex::new(State { pool, last: None }),
-        })
+            pool,
+            last: None,
+        };
+        Ok(Self(Arc::new(Mutex::new(state))))
     }
 
     /// Requests that arrive together share one answer from the source, whatever that answer is.
     pub async fn current(&self) -> Result<Arc<Pass>, Failure> {
         let asked = Instant::now();
-        let mut state = self.state.lock().await;
+        let mut state = self.0.clone().lock_owned().await;
         if let Some((at, answer)) = &state.last
             && (*at > asked || answer.as_ref().is_ok_and(|pass| pass.is_good()))
         {
             return answer.clone();
         }
-        let answer = self.ask(&mut state.pool).await;
-        state.last = Some((Instant::now(), answer.clone()));
-        answer
+        // A slow plugin outlives the request that started it, so that a retry does not restart it.
+        let asking = tokio::spawn(async move {
+            let answer = state.ask().await;
+            state.last = Some((Instant::now(), answer.clone()));
+            answer
+        });
+        let stopped = |_| Failure::Credentials("the search for credentials was cut short".into());
+        asking.await.map_err(stopped)?
     }
+}
 
-    async fn ask(&self, pool: &mut Arc<Pool>) -> Result<Arc<Pass>, Failure> {
+impl State {
+    async fn ask(&mut self) -> Result<Arc<Pass>, Failure> {
+        let pool = &mut self.pool;
         match &self.source {
             Source::Fixed(authorization) => {
                 Ok(Pass::new(authorization.clone(), pool.clone(), None))

@@ -223,7 +223,7 @@ impl Plugin {
     }
 }
 
-/// Ends the plugin and its children if it is dropped unfinished: at the deadline, or on Ctrl-C.
+/// Ends the plugin and its children if it is dropped unfinished.
 struct Running(Child);
 
 impl Running {

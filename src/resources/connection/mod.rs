@@ -94,28 +94,42 @@ impl Form {
 
 /// Modules often pass `""` for what they do not use.
 fn text(attribute: Option<&String>) -> Option<&str> {
-    attribute.map(String::as_str).filter(|text| !text.is_empty())
+    attribute
+        .map(String::as_str)
+        .filter(|text| !text.is_empty())
 }
 
 fn secret(attribute: Option<&Secret>) -> Option<&str> {
-    attribute.map(Secret::expose).filter(|text| !text.is_empty())
+    attribute
+        .map(Secret::expose)
+        .filter(|text| !text.is_empty())
 }
 
 impl Connection {
     /// Attributes that contradict each other. Paths are relative to the connection.
     pub fn check(&self) -> Vec<Diagnostic> {
-        let conflict = |at: &str, detail: String| Diagnostic::error("Conflicting connection settings", detail).at(at);
+        let conflict = |at: &str, detail: String| {
+            Diagnostic::error("Conflicting connection settings", detail).at(at)
+        };
         let mut found = Vec::new();
         let forms = self.forms(|filled| filled);
         if let [first, others @ ..] = forms.as_slice() {
             let first_name = first.attribute();
             for other in others.iter().map(|form| form.attribute()) {
-                let detail = format!("`{first_name}` and `{other}` both say where the cluster is. Keep one of them.");
+                let detail = format!(
+                    "`{first_name}` and `{other}` both say where the cluster is. Keep one of them."
+                );
                 found.push(conflict(other, detail));
             }
             if !forms.iter().any(|form| form.is_kubeconfig()) {
-                for (name, _) in self.choices().into_iter().filter(|(_, choice)| choice.is_some()) {
-                    let detail = format!("`{name}` chooses within a kubeconfig, and `{first_name}` uses none.");
+                for (name, _) in self
+                    .choices()
+                    .into_iter()
+                    .filter(|(_, choice)| choice.is_some())
+                {
+                    let detail = format!(
+                        "`{name}` chooses within a kubeconfig, and `{first_name}` uses none."
+                    );
                     found.push(conflict(name, detail));
                 }
             }
@@ -143,10 +157,22 @@ impl Connection {
     fn forms(&self, wanted: fn(bool) -> bool) -> Vec<Form> {
         [
             (Form::Host, self.host.as_ref().map(String::is_empty)),
-            (Form::ConfigPath, self.config_path.as_ref().map(String::is_empty)),
-            (Form::ConfigPaths, self.config_paths.as_ref().map(Vec::is_empty)),
-            (Form::ConfigRaw, self.config_raw.as_ref().map(|raw| raw.expose().is_empty())),
-            (Form::InCluster, (self.in_cluster == Some(true)).then_some(false)),
+            (
+                Form::ConfigPath,
+                self.config_path.as_ref().map(String::is_empty),
+            ),
+            (
+                Form::ConfigPaths,
+                self.config_paths.as_ref().map(Vec::is_empty),
+            ),
+            (
+                Form::ConfigRaw,
+                self.config_raw.as_ref().map(|raw| raw.expose().is_empty()),
+            ),
+            (
+                Form::InCluster,
+                (self.in_cluster == Some(true)).then_some(false),
+            ),
         ]
         .into_iter()
         .filter_map(|(form, empty)| wanted(!empty?).then_some(form))
@@ -156,8 +182,14 @@ impl Connection {
     fn choices(&self) -> [(&'static str, Option<&str>); 3] {
         [
             ("config_context", text(self.config_context.as_ref())),
-            ("config_context_cluster", text(self.config_context_cluster.as_ref())),
-            ("config_context_auth_info", text(self.config_context_auth_info.as_ref())),
+            (
+                "config_context_cluster",
+                text(self.config_context_cluster.as_ref()),
+            ),
+            (
+                "config_context_auth_info",
+                text(self.config_context_auth_info.as_ref()),
+            ),
         ]
     }
 

@@ -20,7 +20,8 @@ impl Unusable {
     pub fn postponed(self) -> Diagnostic {
         let mut warning = Diagnostic::from(self);
         warning.severity = Severity::Warning;
-        warning.detail += " The cluster was not checked, and the apply fails unless it writes this file first.";
+        warning.detail +=
+            " The cluster was not checked, and the apply fails unless it writes this file first.";
         warning
     }
 
@@ -49,7 +50,7 @@ impl Connection {
         }
         let form = self.form().ok_or_else(|| {
             let detail = format!(
-                "Set one of {}. KUBECONFIG and ~/.kube/config are never read unasked.",
+                "None of {} is set. KUBECONFIG and ~/.kube/config are never read unasked.",
                 Form::ALL
             );
             Unusable::Invalid(Diagnostic::error("No cluster is configured", detail))
@@ -61,7 +62,12 @@ impl Connection {
 
     fn base(&self, form: Form, environment: &Environment) -> Result<Settings, Unusable> {
         let [context, cluster, user] = self.choices().map(|(_, choice)| choice);
-        let choice = Choice { context, cluster, user, skip_credentials: self.has_credentials() };
+        let choice = Choice {
+            context,
+            cluster,
+            user,
+            skip_credentials: self.has_credentials(),
+        };
         let loaded = match form {
             Form::Host => {
                 let mut settings = Settings::default();
@@ -70,16 +76,30 @@ impl Connection {
             }
             Form::InCluster => {
                 return Settings::in_cluster(environment, Path::new(connect::SERVICE_ACCOUNT))
-                    .map_err(|invalid| Unusable::Invalid(error("Invalid connection", form.attribute(), &invalid)));
+                    .map_err(|invalid| {
+                        Unusable::Invalid(error("Invalid connection", form.attribute(), &invalid))
+                    });
             }
-            Form::ConfigRaw => {
-                kubeconfig::from_text(secret(self.config_raw.as_ref()).unwrap_or_default(), choice, environment)
-            }
+            Form::ConfigRaw => kubeconfig::from_text(
+                secret(self.config_raw.as_ref()).unwrap_or_default(),
+                choice,
+                environment,
+            ),
             Form::ConfigPath | Form::ConfigPaths => {
-                let paths = self.config_path.iter().chain(self.config_paths.iter().flatten());
-                let paths: Vec<_> = paths.filter(|path| !path.is_empty()).map(PathBuf::from).collect();
+                let paths = self
+                    .config_path
+                    .iter()
+                    .chain(self.config_paths.iter().flatten());
+                let paths: Vec<_> = paths
+                    .filter(|path| !path.is_empty())
+                    .map(PathBuf::from)
+                    .collect();
                 if paths.is_empty() {
-                    return Err(Unusable::Invalid(error("Invalid connection", form.attribute(), &"no file is named")));
+                    return Err(Unusable::Invalid(error(
+                        "Invalid connection",
+                        form.attribute(),
+                        &"no file is named",
+                    )));
                 }
                 kubeconfig::from_files(&paths, choice, environment)
             }
@@ -141,10 +161,14 @@ impl Connection {
         let own = match invalid.setting {
             Setting::Server | Setting::Impersonation => None,
             Setting::ServerName => text(self.tls_server_name.as_ref()).and(Some("tls_server_name")),
-            Setting::Authority => text(self.cluster_ca_certificate.as_ref()).and(Some("cluster_ca_certificate")),
+            Setting::Authority => {
+                text(self.cluster_ca_certificate.as_ref()).and(Some("cluster_ca_certificate"))
+            }
             Setting::Insecure => (self.insecure == Some(true)).then_some("insecure"),
             Setting::Proxy => secret(self.proxy_url.as_ref()).and(Some("proxy_url")),
-            Setting::Certificate => secret(self.client_certificate.as_ref()).and(Some("client_certificate")),
+            Setting::Certificate => {
+                secret(self.client_certificate.as_ref()).and(Some("client_certificate"))
+            }
             Setting::Key => secret(self.client_key.as_ref()).and(Some("client_key")),
             Setting::Token => secret(self.token.as_ref()).and(Some("token")),
             Setting::Exec => self.exec.as_ref().and(Some("exec")),

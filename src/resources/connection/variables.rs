@@ -18,11 +18,15 @@ impl Connection {
             if self.config_path.is_none() {
                 self.config_paths = environment.get("KUBE_CONFIG_PATHS").map(|list| {
                     let paths = std::env::split_paths(list);
-                    paths.map(|path| path.to_string_lossy().into_owned()).collect()
+                    paths
+                        .map(|path| path.to_string_lossy().into_owned())
+                        .collect()
                 });
             }
         }
-        if self.form().is_some_and(Form::is_kubeconfig) && self.choices().iter().all(|(_, c)| c.is_none()) {
+        if self.form().is_some_and(Form::is_kubeconfig)
+            && self.choices().iter().all(|(_, c)| c.is_none())
+        {
             self.config_context = text("KUBE_CTX");
             self.config_context_cluster = text("KUBE_CTX_CLUSTER");
             self.config_context_auth_info = text("KUBE_CTX_AUTH_INFO");
@@ -41,7 +45,9 @@ impl Connection {
                 self.insecure = environment.get("KUBE_INSECURE").map(boolean).transpose()?;
             }
         }
-        self.tls_server_name = self.tls_server_name.or_else(|| text("KUBE_TLS_SERVER_NAME"));
+        self.tls_server_name = self
+            .tls_server_name
+            .or_else(|| text("KUBE_TLS_SERVER_NAME"));
         self.proxy_url = self.proxy_url.or_else(|| secret("KUBE_PROXY_URL"));
         Ok(self)
     }
@@ -51,6 +57,9 @@ fn boolean(text: &str) -> Result<bool, Diagnostic> {
     match text.to_lowercase().as_str() {
         "true" | "t" | "1" => Ok(true),
         "false" | "f" | "0" => Ok(false),
-        _ => Err(Diagnostic::error("Invalid KUBE_INSECURE", "The variable KUBE_INSECURE must be true or false.")),
+        _ => Err(Diagnostic::error(
+            "Invalid KUBE_INSECURE",
+            "The variable KUBE_INSECURE must be true or false.",
+        )),
     }
 }
