@@ -14,6 +14,7 @@ pub mod record;
 pub mod render;
 pub mod resolve;
 pub mod set;
+pub mod source;
 pub mod template;
 pub mod values;
 pub mod version;

@@ -1,6 +1,6 @@
 //! Why a text is not YAML. Errors give a place and never quote content, which may be secret.
 
-use super::{MAX_ALIAS_BYTES, MAX_DEPTH};
+use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH};
 
 /// A problem and where it is.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -33,6 +33,8 @@ pub enum Problem {
     UnknownAnchor,
     #[error("anchors and aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20)]
     Expansion,
+    #[error("the text would take more than {} MiB of memory", MAX_BYTES >> 20)]
+    Size,
     #[error("lists and maps are nested more than {MAX_DEPTH} deep")]
     Depth,
     #[error("a merge key (<<) needs a map or a list of maps")]

@@ -13,6 +13,6 @@ mod writer;
 
 pub use encoding::decode;
 pub use error::{Error, Problem};
-pub use reader::{Document, MAX_ALIAS_BYTES, MAX_DEPTH, documents, first};
+pub use reader::{Document, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, documents, first};
 pub use scalar::text_of;
 pub use writer::{to_yaml, to_yaml_pretty, write};

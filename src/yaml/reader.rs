@@ -17,6 +17,9 @@ pub const MAX_DEPTH: usize = 120;
 /// How much memory the copies made for the anchors and aliases of one text may take.
 pub const MAX_ALIAS_BYTES: usize = 64 << 20;
 
+/// How much memory all else in one text may take. Nested maps take far more than their text.
+pub const MAX_BYTES: usize = 256 << 20;
+
 /// One document of a stream.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Document {
@@ -68,7 +71,7 @@ struct Size {
 
 impl Size {
     const LIST: Self = Self {
-        bytes: 64,
+        bytes: 160,
         height: 1,
     };
     /// A B-tree allocates room for eleven entries at once.
@@ -87,6 +90,7 @@ struct Reader<'a> {
     events: Events<'a>,
     anchors: HashMap<String, Node>,
     copied: usize,
+    built: usize,
     finished: usize,
 }
 
@@ -96,6 +100,7 @@ impl<'a> Reader<'a> {
             events: Events::new(text),
             anchors: HashMap::new(),
             copied: 0,
+            built: 0,
             finished: 0,
         }
     }
@@ -153,6 +158,14 @@ impl<'a> Reader<'a> {
             EventData::MappingStart { anchor, .. } => (anchor, self.map(depth + 1)?),
             _ => return Err(self.here(Problem::Syntax("did not find expected node content"))),
         };
+        self.built += match &node.content {
+            Content::Scalar(_) => node.size.bytes,
+            Content::Collection(Value::Object(_)) => Size::MAP.bytes,
+            Content::Collection(_) => Size::LIST.bytes,
+        };
+        if self.built > MAX_BYTES {
+            return Err(self.here(Problem::Size));
+        }
         if let Some(anchor) = anchor {
             self.charge(node.size)?;
             self.anchors.insert(anchor, node.clone());

@@ -81,7 +81,7 @@ fn compile(text: &[u8]) -> Result<Validator, String> {
             }
         });
         visit(&mut schema, &location, &mut |node, base| {
-            drop_remote_reference(node, base, &local)
+            drop_remote_reference(node, base, &local);
         });
     }
     let options = jsonschema::options()
