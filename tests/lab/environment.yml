@@ -3,6 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - crane=0.21.6
   - etcd=3.4.16
   - kubernetes-server=1.34.3
   - kubernetes-helm=4.1.3

@@ -58,6 +58,7 @@ impl Api {
         let options = KubeConfigOptions::default();
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await?;
         config.proxy_url = None;
+        config.default_retry = false;
         Ok(Self {
             client: config.try_into()?,
             served: Arc::default(),
@@ -128,7 +129,7 @@ impl Api {
     }
 
     /// Finds every kind, with the core group and preferred versions first.
-    pub async fn discover(&self) -> Result<Vec<Served>> {
+    async fn discover(&self) -> Result<()> {
         let mut served = Vec::new();
         for root in ["/api", "/apis"] {
             let groups = self
@@ -151,8 +152,8 @@ impl Api {
                 }
             }
         }
-        self.served.lock().unwrap().clone_from(&served);
-        Ok(served)
+        *self.served.lock().unwrap() = served;
+        Ok(())
     }
 
     async fn path(&self, kind: &str, id: &str) -> Result<String> {

@@ -91,6 +91,11 @@ impl Cluster {
         self.authority.pem()
     }
 
+    /// The CA's key as PKCS#8 PEM, for signing certificates of other kinds.
+    pub fn ca_key(&self) -> String {
+        self.authority.key_pem()
+    }
+
     /// An admin's bearer token.
     pub fn token(&self) -> &str {
         &self.token

@@ -17,6 +17,8 @@
 //! | Start a control plane, and issue credentials for it | [`Cluster`] |
 //! | Read, write and await objects as JSON | [`Client`], to which a cluster dereferences |
 //! | Add and break nodes, and make images fail | [`Node`], [`Image`] |
+//! | Start a management cluster, whose tenants come to life | [`Management`] |
+//! | Count, delay and break requests | [`Proxy`], [`When`], [`Fault`] |
 //! | Run `tofu` or `terraform` with the provider | [`Workspace`], [`Run`], [`Output`] |
 //! | Run Helm 4 or 3 | [`Helm`] |
 //! | Find, pack and serve charts | [`chart`], [`Repository`] |
@@ -28,10 +30,12 @@ mod client;
 mod cluster;
 mod helm;
 mod kubelet;
+mod management;
 mod mirror;
 mod pki;
 mod port;
 mod process;
+mod proxy;
 mod repository;
 mod runtime;
 mod servers;
@@ -42,8 +46,10 @@ pub use client::{Client, documents, eventually};
 pub use cluster::Cluster;
 pub use helm::Helm;
 pub use kubelet::{Image, Node};
+pub use management::{Hold, Management, Provider, Version};
 pub use pki::Certificate;
 pub use port::Port;
 pub use process::{Folder, Output, Run, Signals};
+pub use proxy::{Fault, Injected, Proxy, Request, When};
 pub use repository::Repository;
 pub use workspace::{Cli, Workspace};

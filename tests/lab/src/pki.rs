@@ -1,9 +1,14 @@
 //! A certificate authority for each cluster.
 
+use std::sync::Arc;
+
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
 
 /// A certificate and its key, as PEM.
 #[derive(Clone)]
@@ -27,6 +32,10 @@ impl Authority {
         self.0.pem()
     }
 
+    pub fn key_pem(&self) -> String {
+        self.0.key().serialize_pem()
+    }
+
     pub fn server(&self) -> Certificate {
         let names = ["127.0.0.1", "localhost", "kubernetes"].map(String::from);
         let params = CertificateParams::new(names).expect("valid names");
@@ -35,6 +44,22 @@ impl Authority {
             "kube-apiserver",
             ExtendedKeyUsagePurpose::ServerAuth,
         )
+    }
+
+    /// The TLS side of a server of our own, which offers HTTP/2 and HTTP/1.1.
+    pub fn acceptor(&self) -> TlsAcceptor {
+        let Certificate { certificate, key } = self.server();
+        let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).expect("PEM")];
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).expect("PEM");
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let builder = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions();
+        let builder = builder.expect("supported versions").with_no_client_auth();
+        let mut config = builder
+            .with_single_cert(chain, key)
+            .expect("a matching key");
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Arc::new(config).into()
     }
 
     pub fn client(&self, user: &str, group: &str) -> Certificate {

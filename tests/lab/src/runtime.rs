@@ -26,6 +26,12 @@ impl Task {
     pub fn spawn(future: impl Future<Output = ()> + Send + 'static) -> Self {
         Self(RUNTIME.spawn(future))
     }
+
+    /// Ends it, and waits until what it held is dropped.
+    pub async fn stop(mut self) {
+        self.0.abort();
+        (&mut self.0).await.ok();
+    }
 }
 
 impl Drop for Task {

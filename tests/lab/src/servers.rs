@@ -54,6 +54,7 @@ impl Servers {
         } else {
             "--disable-admission-plugins=ServiceAccount"
         };
+        // With this etcd the watch cache fails any watch that names no resource version.
         servers.run(
             "kube-apiserver",
             &format!(
@@ -64,11 +65,15 @@ impl Servers {
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
              --service-account-issuer=https://kubernetes.default.svc
              --service-cluster-ip-range=10.96.0.0/16 --allow-privileged
-             --enable-priority-and-fairness=false --profiling=false {admission}",
-                port = servers.api_port.address().port(),
+             --enable-priority-and-fairness=false --profiling=false --watch-cache=false {admission}",
+                port = servers.port(),
             ),
         );
         servers
+    }
+
+    pub fn port(&self) -> u16 {
+        self.api_port.address().port()
     }
 
     pub fn url(&self) -> String {

@@ -1,4 +1,4 @@
-//! The lab behaves as the tests that stand on it assume.
+//! Clusters, workspaces and their cleanup.
 
 use std::path::Path;
 use std::process::Command;

@@ -1,0 +1,5 @@
+//! The lab behaves as the tests that stand on it assume.
+
+mod cluster;
+mod management;
+mod proxy;
