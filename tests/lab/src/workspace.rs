@@ -53,28 +53,36 @@ pub struct Workspace {
 impl Workspace {
     /// `provider` is the binary to test: `env!("CARGO_BIN_EXE_terraform-provider-kaas")`.
     pub fn new(cli: Cli, provider: impl AsRef<Path>) -> Self {
+        let workspace = Self::bare(cli);
+        workspace.offer("terraform.local/kaas/kaas", "0.1.0", provider.as_ref());
+        let peer =
+            tools::checkout("target/tools/plugins/registry.terraform.io/hashicorp/helm").join(
+                format!("3.1.2/{}/terraform-provider-helm_v3.1.2", tools::platform()),
+            );
+        workspace.offer("registry.terraform.io/hashicorp/helm", "3.1.2", &peer);
+        workspace.offer("registry.opentofu.org/hashicorp/helm", "3.1.2", &peer);
+        workspace.install_from(&workspace.folder.path().join("mirror"));
+        workspace
+    }
+
+    /// With the provider that `make install` put in the user's home, and no other.
+    pub fn with_installed_provider(cli: Cli) -> Self {
+        let workspace = Self::bare(cli);
+        let home = std::env::home_dir().expect("a home folder");
+        workspace.install_from(&home.join(".terraform.d/plugins"));
+        workspace
+    }
+
+    fn bare(cli: Cli) -> Self {
         let workspace = Self {
             cli,
             folder: Folder::new(),
             environment: Mutex::default(),
             needs_init: true.into(),
         };
-        let (root, platform) = (workspace.folder.path(), tools::platform());
-        workspace.offer("terraform.local/kaas/kaas", "0.1.0", provider.as_ref());
-        let peer = tools::checkout("target/tools/plugins/registry.terraform.io/hashicorp/helm")
-            .join(format!("3.1.2/{platform}/terraform-provider-helm_v3.1.2"));
-        workspace.offer("registry.terraform.io/hashicorp/helm", "3.1.2", &peer);
-        workspace.offer("registry.opentofu.org/hashicorp/helm", "3.1.2", &peer);
-        let mirror = json!(root.join("mirror"));
-        let settings =
-            format!("provider_installation {{\n filesystem_mirror {{ path = {mirror} }}\n}}\n");
-        workspace.env(
-            "TF_CLI_CONFIG_FILE",
-            workspace.folder.write("home/settings.tfrc", settings),
-        );
         workspace.env("HOME", workspace.home());
-        workspace.env("PATH", root.join("nothing"));
-        workspace.env("TMPDIR", root);
+        workspace.env("PATH", workspace.folder.path().join("nothing"));
+        workspace.env("TMPDIR", workspace.folder.path());
         workspace.env("TF_CLI_ARGS", "-no-color");
         workspace.env("TF_INPUT", "0");
         workspace.env("TF_IN_AUTOMATION", "1");
@@ -82,6 +90,16 @@ impl Workspace {
         workspace.env("GOGC", "400");
         workspace.write("");
         workspace
+    }
+
+    /// Naming one source keeps `init` from asking any registry.
+    fn install_from(&self, mirror: &Path) {
+        let source = format!("filesystem_mirror {{ path = {} }}", json!(mirror));
+        let settings = format!("provider_installation {{\n  {source}\n}}\n");
+        self.env(
+            "TF_CLI_CONFIG_FILE",
+            self.folder.write("home/settings.tfrc", settings),
+        );
     }
 
     /// The CLIs hash a provider at every command, so they get a two-line script in its place.

@@ -127,8 +127,13 @@ impl Management {
     #[track_caller]
     pub fn tenant(&self, id: &str) -> Arc<Cluster> {
         eventually(&format!("tenant {id} has servers"), || {
-            self.shared.script(id, |script| script.servers.clone())
+            self.started_tenant(id)
         })
+    }
+
+    /// The same, without waiting.
+    pub fn started_tenant(&self, id: &str) -> Option<Arc<Cluster>> {
+        self.shared.script(id, |script| script.servers.clone())
     }
 
     /// Makes the Machines of a tenant without servers turn Ready as they join.
