@@ -172,6 +172,14 @@ impl Cluster {
         kubelets.set_image(part, behaviour);
     }
 
+    /// The id of every pod that has ever reached a node, so that a test can count restarts.
+    pub fn pod_history(&self) -> Vec<String> {
+        self.kubelets
+            .as_ref()
+            .map(Kubelets::history)
+            .unwrap_or_default()
+    }
+
     /// Prints the servers' last errors. Dropping a cluster in a failing test does so unasked.
     pub fn print_logs(&self) {
         self.servers.print_logs();

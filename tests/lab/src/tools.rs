@@ -25,7 +25,7 @@ pub(crate) fn installed(path: &str) -> PathBuf {
 }
 
 /// This machine as Go names it, such as `linux_amd64`.
-pub(crate) fn platform() -> String {
+pub fn platform() -> String {
     use std::env::consts::{ARCH, OS};
     let os = if OS == "macos" { "darwin" } else { OS };
     let arch = match ARCH {

@@ -3,7 +3,7 @@
 mod node;
 mod pod;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ use crate::runtime::Task;
 /// One loop that plays the kubelet of every node in a cluster.
 pub(crate) struct Kubelets {
     images: Arc<Mutex<Vec<(String, Image)>>>,
+    /// The id of every pod that has been bound to a node, by UID.
+    history: Arc<Mutex<HashMap<String, String>>>,
     changed: Arc<Notify>,
     _task: Task,
 }
@@ -34,10 +36,19 @@ impl Kubelets {
         let nodes = Mirror::start(api, "Node", &changed).await?;
         let pods = Mirror::start(api, "Pod", &changed).await?;
         let (api, woken, rules) = (api.clone(), Arc::clone(&changed), Arc::clone(&images));
+        let history = Arc::<Mutex<HashMap<_, _>>>::default();
+        let seen = Arc::clone(&history);
         let task = Task::spawn(async move {
             loop {
                 let images = rules.lock().unwrap().clone();
-                if sync(&api, &nodes.snapshot(), &pods.snapshot(), &images).await {
+                let pods = pods.snapshot();
+                let bound = pods
+                    .iter()
+                    .filter(|(_, pod)| pod["spec"]["nodeName"].is_string());
+                seen.lock().unwrap().extend(
+                    bound.map(|(id, pod)| (text(&pod["metadata"]["uid"]).to_owned(), id.clone())),
+                );
+                if sync(&api, &nodes.snapshot(), &pods, &images).await {
                     woken.notified().await;
                 } else {
                     tokio::time::timeout(Duration::from_secs(1), woken.notified())
@@ -48,9 +59,14 @@ impl Kubelets {
         });
         Ok(Self {
             images,
+            history,
             changed,
             _task: task,
         })
+    }
+
+    pub fn history(&self) -> Vec<String> {
+        self.history.lock().unwrap().values().cloned().collect()
     }
 
     pub fn set_image(&self, part: &str, behaviour: Image) {
