@@ -44,7 +44,8 @@ impl Listener {
     pub async fn bind() -> io::Result<Self> {
         // A socket's path may have about 100 bytes, and CI systems set much longer TMPDIRs.
         #[cfg(unix)]
-        if let Some(listener) = (std::env::var_os("PLUGIN_UNIX_SOCKET_DIR").map(Into::into))
+        if let Some(listener) = std::env::var_os("PLUGIN_UNIX_SOCKET_DIR")
+            .map(Into::into)
             .into_iter()
             .chain([std::env::temp_dir(), "/tmp".into()])
             .find_map(|parent| Self::bind_under(&parent))

@@ -6,7 +6,10 @@ use crate::terraform::value::{Number, Type, Value};
 
 /// What is wrong is left unsaid: the bytes may hold secrets.
 #[derive(Debug, thiserror::Error)]
-#[error("The CLI sent a value that does not fit the schema, or that is nested too deeply.")]
+#[error(
+    "A value does not fit the schema, or nests more than 62 levels deep. A deeper document can be \
+     passed as YAML or JSON text."
+)]
 pub struct Malformed;
 
 /// Reads a value of type `kind`. No bytes at all are a null.
@@ -33,17 +36,23 @@ fn unpack(packed: Packed, kind: &Type) -> Option<Value> {
         (Type::Number, Packed::String(text)) => Value::Number(Number::from_text(text.as_str()?)),
         (Type::Dynamic, Packed::Array(pair)) => {
             let [kind, value] = pair.try_into().ok()?;
-            let kind = serde_json::from_slice(kind.as_slice()?).ok()?;
+            // State holds the type two levels down, and `serde_json` reads only so deep. A value
+            // that could be saved but not read back must be refused now.
+            let as_stored = [b"[[", kind.as_slice()?, b"]]"].concat();
+            let [[kind]]: [[Type; 1]; 1] = serde_json::from_slice(&as_stored).ok()?;
             let value = unpack(value, &kind)?;
             Value::Typed(kind, Box::new(value))
         }
         (Type::List(_) | Type::Set(_) | Type::Tuple(_), Packed::Array(items)) => Value::List(
-            (items.into_iter().enumerate())
+            items
+                .into_iter()
+                .enumerate()
                 .map(|(index, item)| unpack(item, kind.element(index)?))
                 .collect::<Option<_>>()?,
         ),
         (Type::Map(_) | Type::Object(_), Packed::Map(fields)) => Value::Map(
-            (fields.into_iter())
+            fields
+                .into_iter()
                 .map(|(name, field)| {
                     let name = name.as_str()?;
                     Some((name.to_owned(), unpack(field, kind.field(name)?)?))

@@ -50,18 +50,23 @@ impl From<Diagnostic> for proto::Diagnostic {
 
 pub fn schemas<P: Provider>(catalog: &Catalog<P>) -> proto::Schemas {
     let queries = |queries: &BTreeMap<&str, Box<dyn Query<P>>>| {
-        (queries.iter())
+        queries
+            .iter()
             .map(|(name, query)| ((*name).to_owned(), schema(query.schema(), 0)))
             .collect()
     };
     proto::Schemas {
         provider: Some(schema(&P::schema(), 0)),
-        resources: (catalog.resources.iter())
+        resources: catalog
+            .resources
+            .iter()
             .map(|(name, r)| ((*name).to_owned(), schema(r.schema(), r.version())))
             .collect(),
         data_sources: queries(&catalog.data_sources),
         ephemeral_resources: queries(&catalog.ephemerals),
-        diagnostics: (catalog.defects().into_iter())
+        diagnostics: catalog
+            .defects()
+            .into_iter()
             .map(|defect| Diagnostic::bug(defect).into())
             .collect(),
         capabilities: Some(proto::schemas::Capabilities {

@@ -309,7 +309,9 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
             let plan = resource.plan(call.context()?, prior, config).await?;
             Ok(proto::PlanReply {
                 planned: Some(plan.instance.value.into()),
-                requires_replace: (plan.replacing.into_iter())
+                requires_replace: plan
+                    .replacing
+                    .into_iter()
                     .map(|name| proto::Path::from_iter([Step::Attribute(name)]))
                     .collect(),
                 private: plan.instance.private,
@@ -360,7 +362,8 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         request: Request<proto::LookupRequest>,
     ) -> Reply<proto::Verdict> {
         let method = "ValidateDataResourceConfig";
-        (self.validate_query(method, |c| &c.data_sources, request.into_inner())).await
+        self.validate_query(method, |c| &c.data_sources, request.into_inner())
+            .await
     }
 
     async fn read_data_source(
@@ -381,7 +384,8 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         request: Request<proto::LookupRequest>,
     ) -> Reply<proto::Verdict> {
         let method = "ValidateEphemeralResourceConfig";
-        (self.validate_query(method, |c| &c.ephemerals, request.into_inner())).await
+        self.validate_query(method, |c| &c.ephemerals, request.into_inner())
+            .await
     }
 
     async fn open_ephemeral_resource(

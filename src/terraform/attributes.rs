@@ -68,7 +68,11 @@ impl Attributes {
         block_of::<T>()
             .iter()
             .filter(|(_, attribute)| attribute.on_change != OnChange::WriteOnly)
-            .all(|(name, _)| (self.value(name).bare()).is_unchanged_from(other.value(name).bare()))
+            .all(|(name, _)| {
+                self.value(name)
+                    .bare()
+                    .is_unchanged_from(other.value(name).bare())
+            })
     }
 
     pub(super) fn value(&self, name: &str) -> &Value {
@@ -132,13 +136,17 @@ fn probe<T: Part>(shape: &Shape, value: &Value, path: &mut Vec<Step>, found: &mu
         return;
     }
     let pieces: Vec<(Step, &Shape, &Value)> = match (shape, value) {
-        (Shape::List(element), Value::List(items)) => (items.iter().enumerate())
+        (Shape::List(element), Value::List(items)) => items
+            .iter()
+            .enumerate()
             .map(|(index, item)| (Step::Index(index), &**element, item))
             .collect(),
-        (Shape::Map(element), Value::Map(fields)) => (fields.iter())
+        (Shape::Map(element), Value::Map(fields)) => fields
+            .iter()
             .map(|(key, item)| (Step::Key(key.clone()), &**element, item))
             .collect(),
-        (Shape::Object(block), Value::Map(fields)) => (block.iter())
+        (Shape::Object(block), Value::Map(fields)) => block
+            .iter()
             .filter_map(|(name, a)| Some((Step::Key(name.clone()), &a.shape, fields.get(name)?)))
             .collect(),
         _ => Vec::new(),

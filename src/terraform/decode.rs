@@ -133,7 +133,9 @@ fn holds_secret(shape: &Shape) -> bool {
 
 pub(super) fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(Reader(value)).map_err(|error| Refusal {
-        path: (error.path().iter())
+        path: error
+            .path()
+            .iter()
             .map_while(|segment| match segment {
                 Segment::Seq { index } => Some(Step::Index(*index)),
                 Segment::Map { key } => Some(Step::Key(key.clone())),

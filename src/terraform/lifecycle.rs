@@ -122,8 +122,9 @@ impl<P: Send + Sync + 'static, R: Resource<P>> Lifecycle<P, R> {
         let Value::Map(fields) = value else {
             return Ok(None);
         };
-        let (status, arguments) =
-            (fields.into_iter()).partition(|(name, _)| self.schema.is_computed(name));
+        let (status, arguments) = fields
+            .into_iter()
+            .partition(|(name, _)| self.schema.is_computed(name));
         let status = Attributes(status).get().map_err(|error| {
             Diagnostic::error(
                 format!("The state of this {} is damaged", R::NAME),
@@ -268,7 +269,9 @@ impl<P: Send + Sync + 'static, R: Resource<P>> Managed<P> for Lifecycle<P, R> {
             });
         }
         let config = self.schema.configured(config)?;
-        let before = (state.is_some()).then(|| Attributes(prior.value.into_fields()));
+        let before = state
+            .is_some()
+            .then(|| Attributes(prior.value.into_fields()));
         let mut plan = Plan::new(&self.schema, &config, before);
         R::plan(cx, &config, state.as_ref(), &mut plan).await?;
         let private = Private {

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::value::{Fields, Number, Type, Value};
 
 static STRING_OR_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#""(?:[^"\\]|\\.)*"|(-?[0-9][0-9.eE+-]*)"#).expect("the pattern is valid")
+    Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is valid")
 });
 
 /// Reads `json` as a `kind`, dropping attributes that the type no longer has.
@@ -16,9 +16,9 @@ static STRING_OR_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 /// Numbers are quoted before they are parsed. One such as `1/3` is stored with more digits than a
 /// float has, and rounding it would show as a change in every plan.
 pub(super) fn read(json: &str, kind: &Type) -> Option<Value> {
-    let quoted = STRING_OR_NUMBER.replace_all(json, |token: &Captures<'_>| match token.get(1) {
-        Some(number) => format!("\"{}\"", number.as_str()),
-        None => token[0].to_owned(),
+    let quoted = STRING_OR_NUMBER.replace_all(json, |token: &Captures<'_>| match &token[0] {
+        string if string.starts_with('"') => string.to_owned(),
+        number => format!("\"{number}\""),
     });
     convert(serde_json::from_str(&quoted).ok()?, kind)
 }
@@ -37,7 +37,9 @@ fn convert(json: Json, kind: &Type) -> Option<Value> {
             Value::Typed(kind, Box::new(value))
         }
         (Type::List(_) | Type::Set(_) | Type::Tuple(_), Json::Array(items)) => Value::List(
-            (items.into_iter().enumerate())
+            items
+                .into_iter()
+                .enumerate()
                 .map(|(index, item)| convert(item, kind.element(index)?))
                 .collect::<Option<_>>()?,
         ),

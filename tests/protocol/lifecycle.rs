@@ -18,7 +18,7 @@ struct Bench {
 impl Bench {
     fn write(&self, blocks: &str) {
         let folder = json!(self.folder.path());
-        (self.cli).write(&format!(
+        self.cli.write(&format!(
             "provider \"kaas\" {{ folder = {folder} }}\n{blocks}"
         ));
     }
@@ -131,7 +131,9 @@ fn an_update_keeps_stable_values_and_restores_defaults_but_not_ignored_changes()
         bench.note("name = \"one\"\nsize = 9\ntags = [\"old\"]");
         bench.cli.apply();
         bench.note("name = \"one\"\ntags = [\"new\"]\nlifecycle { ignore_changes = [tags] }");
-        (bench.cli.apply())
+        bench
+            .cli
+            .apply()
             .assert_says("~ revision = 1 -> (known after apply)")
             .assert_says("~ size = 9 -> 3")
             .assert_never_says("~ id");
@@ -197,7 +199,9 @@ fn failures_and_panics_leave_a_state_from_which_the_next_apply_goes_on() {
 
         bench.note("name = \"one\"\nsize = 5");
         bench.script("panic");
-        (bench.cli.apply_fails())
+        bench
+            .cli
+            .apply_fails()
             .assert_says("The provider panicked at tests/protocol/sample.rs:")
             .assert_says("Said before the panic")
             .assert_never_says("canary");
@@ -273,7 +277,10 @@ fn write_only_and_ephemeral_values_reach_the_resource_but_no_file_or_log() {
         );
         let plan = bench.cli.plan_json().to_string();
         bench.cli.env("TF_LOG_PROVIDER", "trace");
-        (bench.cli.run(&["apply", "saved.tfplan"]).assert_success())
+        bench
+            .cli
+            .run(&["apply", "saved.tfplan"])
+            .assert_success()
             .assert_says("[DEBUG] provider.terraform-provider-kaas: ApplyResourceChange ends")
             .assert_never_says("a-library-spoke")
             .assert_never_says("canarycanary");
@@ -302,7 +309,10 @@ fn validate_quotes_the_line_at_fault_while_its_neighbours_are_unknown() {
             }
             "#,
         );
-        (bench.cli.run(&["validate"]).assert_failure())
+        bench
+            .cli
+            .run(&["validate"])
+            .assert_failure()
             .assert_says("size = 70000 The value of `size` is not valid")
             .assert_says("Invalid value for `pools[\"cpu\"].replicas`");
     });

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kaas::plugin::msgpack;
 use kaas::terraform::value::{Number, Type, Value};
 use kaas::terraform::{Context, Diagnostic, Instance, Managed, Provider, Step};
 use serde_json::{Value as Json, json};
@@ -180,6 +181,20 @@ fn state_keeps_every_digit_of_a_number() {
         Box::new(Value::Number(Number::Decimal(third))),
     );
     assert_eq!(field(&upgrade(1, &stored).unwrap(), "values"), &expected);
+}
+
+#[test]
+fn a_value_is_accepted_only_as_deep_as_its_state_can_be_read() {
+    for (depth, accepted) in [(62, true), (63, false)] {
+        let (mut json, mut kind) = (json!(true), Type::Bool);
+        for _ in 0..depth {
+            (json, kind) = (json!([json]), Type::Tuple(vec![kind]));
+        }
+        let stored = json!({ "values": { "value": json, "type": kind } });
+        assert_eq!(upgrade(1, &stored.to_string()).is_ok(), accepted);
+        let sent = msgpack::encode(Value::Typed(kind, Box::new(json.into())));
+        assert_eq!(msgpack::decode(&sent, &Type::Dynamic).is_ok(), accepted);
+    }
 }
 
 #[test]

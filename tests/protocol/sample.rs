@@ -183,7 +183,8 @@ impl Provider for Sample {
     }
 
     fn catalog() -> Catalog<Self> {
-        (Catalog::new().resource::<Note>())
+        Catalog::new()
+            .resource::<Note>()
             .data_source::<Echo>()
             .ephemeral::<Echo>()
     }
@@ -242,7 +243,9 @@ impl Resource<Sample> for Note {
     type Status = Status;
 
     fn schema() -> Schema {
-        (Schema::new("A file.").arguments::<Identity>()).arguments::<Content>()
+        Schema::new("A file.")
+            .arguments::<Identity>()
+            .arguments::<Content>()
     }
 
     fn validate(config: &Attributes) -> Vec<Diagnostic> {
@@ -314,7 +317,8 @@ impl Resource<Sample> for Note {
     }
 
     async fn import(_: &Context<Sample>, id: &str) -> Result<State<Status>, Diagnostic> {
-        let arguments = (Attributes::empty().with("name", id))
+        let arguments = Attributes::empty()
+            .with("name", id)
             .with("values", json!({ "list": [1, "two", null], "empty": {} }));
         Ok(State::new(arguments, Self::status(id, 1)))
     }
