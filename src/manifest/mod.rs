@@ -10,6 +10,7 @@ mod object;
 pub mod order;
 mod quantity;
 mod readiness;
+pub mod ready;
 pub mod redact;
 mod reference;
 mod snapshot;

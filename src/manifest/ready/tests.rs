@@ -1,0 +1,226 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+fn object(api_version: &str, kind: &str, name: &str, fields: &Value) -> Object {
+    let mut object = Object::from(fields.clone());
+    object.set(&["apiVersion"], api_version);
+    object.set(&["kind"], kind);
+    object.set(&["metadata", "name"], name);
+    object
+}
+
+fn node(name: &str, ready: &str, message: &str, taint: Option<&str>) -> Object {
+    let taints: Vec<_> = taint
+        .iter()
+        .map(|key| json!({"key": key, "effect": "NoSchedule"}))
+        .collect();
+    let conditions = json!([{"type": "Ready", "status": ready, "message": message}]);
+    object(
+        "v1",
+        "Node",
+        name,
+        &json!({"spec": {"taints": taints}, "status": {"conditions": conditions}}),
+    )
+}
+
+/// A pod on `node`, or one that the scheduler has turned down.
+fn pod(name: &str, (kind, owner): (&str, &str), node: Option<&str>, ready: bool) -> Object {
+    let condition = match node {
+        Some(_) => json!({"type": "Ready", "status": if ready { "True" } else { "False" }}),
+        None => {
+            json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"})
+        }
+    };
+    let spread = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "kubernetes.io/hostname"}]});
+    object(
+        "v1",
+        "Pod",
+        name,
+        &json!({
+            "metadata": {"labels": {"pod-template-hash": "h"}, "ownerReferences": [{"kind": kind, "name": owner, "controller": true}]},
+            "spec": {"nodeName": node, "affinity": {"podAntiAffinity": spread}},
+            "status": {"phase": "Pending", "conditions": [condition]},
+        }),
+    )
+}
+
+const AGENT: (&str, &str) = ("DaemonSet", "agent");
+const OPERATOR: (&str, &str) = ("ReplicaSet", "operator-h");
+
+fn agents(wanted: i64, ready: i64, updated: i64) -> Object {
+    let status = json!({"desiredNumberScheduled": wanted, "numberReady": ready, "updatedNumberScheduled": updated});
+    object("apps/v1", "DaemonSet", "agent", &json!({"status": status}))
+}
+
+fn operator(all: i64, ready: i64, updated: i64, max_unavailable: &str) -> Object {
+    object(
+        "apps/v1",
+        "Deployment",
+        "operator",
+        &json!({
+            "spec": {"replicas": 2, "strategy": {"rollingUpdate": {"maxUnavailable": max_unavailable}}},
+            "status": {"replicas": all, "readyReplicas": ready, "updatedReplicas": updated},
+        }),
+    )
+}
+
+fn verdict(workload: &Object, others: impl IntoIterator<Item = Object>) -> Verdict {
+    let seen = others.into_iter().chain([workload.clone()]).collect();
+    judge(&[workload], &seen, Expectations::default())
+}
+
+fn nodes_verdict(nodes: impl IntoIterator<Item = Object>, expected: Option<usize>) -> Readiness {
+    judge(
+        &[],
+        &nodes.into_iter().collect(),
+        Expectations {
+            jobs: false,
+            node_network: true,
+            nodes: expected,
+        },
+    )
+    .readiness
+}
+
+#[test]
+fn an_agent_that_cannot_pull_is_named_with_its_image_reason_and_event() {
+    let mut stuck = pod("agent-x", AGENT, Some("n1"), false);
+    stuck.set(&["metadata", "uid"], "u");
+    let waiting = json!({"waiting": {"reason": "ImagePullBackOff"}});
+    stuck.set(
+        &["status", "containerStatuses"],
+        json!([{"name": "agent", "image": "cni:9", "state": waiting}]),
+    );
+    let event = object(
+        "v1",
+        "Event",
+        "e",
+        &json!({"involvedObject": {"uid": "u"}, "reason": "Failed", "message": "not found"}),
+    );
+    assert_eq!(
+        verdict(&agents(1, 0, 1), [stuck, event]).readiness,
+        Readiness::pending(
+            "DaemonSet agent has 0 of 1 pods ready and 1 updated\n\
+             Pod agent-x on n1: container agent (cni:9) is in ImagePullBackOff (latest event: Failed: not found)"
+        )
+    );
+}
+
+#[test]
+fn ready_pods_of_the_old_version_are_not_enough() {
+    assert!(!verdict(&agents(2, 2, 1), []).readiness.is_ready());
+    assert!(verdict(&agents(2, 2, 2), []).readiness.is_ready());
+}
+
+#[test]
+fn an_unreachable_node_is_excused_but_excuses_no_other() {
+    let scene = |ready| {
+        [
+            node("n1", "True", "", None),
+            node("n2", "Unknown", "", None),
+            pod("a", AGENT, Some("n1"), ready),
+            pod("b", AGENT, Some("n2"), false),
+        ]
+    };
+    let excused = verdict(&agents(2, 1, 2), scene(true));
+    assert_eq!(excused.readiness, Readiness::Ready);
+    assert_eq!(
+        excused.warnings,
+        ["Node n2 is unreachable, so its pods were not awaited"]
+    );
+    assert!(!verdict(&agents(2, 0, 2), scene(false)).readiness.is_ready());
+    assert!(!verdict(&agents(3, 1, 2), scene(true)).readiness.is_ready());
+}
+
+#[test]
+fn a_second_replica_is_given_up_on_only_when_no_node_could_ever_take_it() {
+    let judge_with = |other: Option<Object>| {
+        let scene = [
+            node("n1", "True", "", None),
+            pod("a", OPERATOR, Some("n1"), true),
+            pod("b", OPERATOR, None, false),
+        ];
+        verdict(&operator(2, 1, 2, "50%"), scene.into_iter().chain(other))
+    };
+    assert_eq!(judge_with(None).readiness, Readiness::Ready);
+    assert!(judge_with(None).warnings[0].starts_with("Pod b cannot be placed"));
+    assert!(
+        judge_with(Some(node(
+            "n2",
+            "True",
+            "",
+            Some("node-role.kubernetes.io/control-plane")
+        )))
+        .readiness
+        .is_ready()
+    );
+    assert!(
+        !judge_with(Some(node(
+            "n2",
+            "False",
+            "",
+            Some("node.kubernetes.io/not-ready")
+        )))
+        .readiness
+        .is_ready()
+    );
+    assert!(
+        !judge_with(Some(node("n2", "True", "", None)))
+            .readiness
+            .is_ready()
+    );
+}
+
+#[test]
+fn a_rollout_that_one_node_blocks_for_good_says_that_the_old_version_runs() {
+    let scene = || {
+        [
+            node("n1", "True", "", None),
+            pod("old", OPERATOR, Some("n1"), true),
+            pod("b", OPERATOR, None, false),
+            pod("c", OPERATOR, None, false),
+        ]
+    };
+    let blocked = verdict(&operator(3, 1, 2, "50%"), scene());
+    assert!(
+        blocked.readiness.is_ready() && blocked.warnings[2].contains("still runs its old version"),
+        "{blocked:?}"
+    );
+    assert!(
+        !verdict(&operator(3, 1, 2, "100%"), scene())
+            .readiness
+            .is_ready()
+    );
+}
+
+#[test]
+fn pods_held_back_only_by_the_cloud_taint_are_a_warning() {
+    let judge_with = |taint| {
+        verdict(
+            &operator(2, 0, 2, "50%"),
+            [
+                node("n1", "True", "", Some(taint)),
+                pod("a", OPERATOR, None, false),
+                pod("b", OPERATOR, None, false),
+            ],
+        )
+    };
+    let held = judge_with("node.cloudprovider.kubernetes.io/uninitialized");
+    assert!(
+        held.readiness.is_ready() && held.warnings[0].contains("cloud controller"),
+        "{held:?}"
+    );
+    assert!(!judge_with("dedicated").readiness.is_ready());
+}
+
+#[test]
+fn nodes_are_awaited_for_their_network_and_their_number() {
+    let no_network = node("n1", "False", "container runtime network not ready", None);
+    assert!(!nodes_verdict([no_network], None).is_ready());
+    assert!(nodes_verdict([node("n1", "False", "PLEG is not healthy", None)], None).is_ready());
+    assert!(!nodes_verdict([node("n1", "True", "", None)], Some(2)).is_ready());
+    assert!(!nodes_verdict([node("n1", "Unknown", "", None)], None).is_ready());
+    assert!(!nodes_verdict([], None).is_ready());
+    assert!(nodes_verdict([], Some(0)).is_ready());
+}
