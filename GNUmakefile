@@ -1,0 +1,59 @@
+# `make help` lists the targets. Everything that they install stays under target/, but for `make install`.
+
+NAME    := terraform-provider-kaas
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+OS      := $(shell uname -s | tr A-Z a-z)
+ARCH    := $(shell uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+# Both CLIs look in this folder before they ask a registry.
+PLUGINS := $(HOME)/.terraform.d/plugins/terraform.local/kaas/kaas/$(VERSION)/$(OS)_$(ARCH)
+CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# `--workspace` everywhere, so that all targets share one build of the dependencies.
+TEST    := cargo test --locked --workspace
+
+export CHECKPOINT_DISABLE := 1
+
+.PHONY: help build install tools demo test lint docs dist faults corpus testacc
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' GNUmakefile | expand -t 10
+
+build: ## Build the provider
+	cargo build --locked --release
+
+install: build ## Install it as terraform.local/kaas/kaas
+	mkdir -p "$(PLUGINS)"
+	install -m 755 "$${CARGO_TARGET_DIR:-target}/release/$(NAME)" "$(PLUGINS)/$(NAME)_v$(VERSION)"
+
+demo: tools install ## Apply and destroy examples/quickstart in the lab; CHART=<archive> for the real Cilium
+	cargo run --locked --quiet -p lab --example demo
+
+test: tools ## Run the unit and acceptance tests; LAB_CRDS=<folder> for upstream's CRDs
+	$(TEST) --no-fail-fast
+
+lint: ## Check formatting and lints
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+docs: tools ## Write the reference pages and the schema snapshot
+	UPDATE_DOCS=1 $(TEST) --test docs
+
+dist: ## Write the release files to target/dist
+	.ci/dist
+
+faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<archive> for the real Cilium
+	$(TEST) --test faults -- --ignored --nocapture whole_matrix
+
+corpus: tools ## Compare our rendering with Helm's on every chart below CHARTS=<folder>
+	$(TEST) --release --test render -- --ignored --nocapture corpus
+
+tools: target/tools/.installed target/helm3/.installed ## Install the pinned servers and CLIs under target/
+
+target/tools/.installed: tests/lab/environment.yml
+target/helm3/.installed: tests/lab/environment-helm3.yml
+target/%/.installed:
+ifeq ($(CONDA),)
+	$(error The lab's servers and CLIs come from conda-forge. Install micromamba (https://mamba.readthedocs.io), mamba or conda)
+endif
+	rm -rf $(@D)
+	"$(CONDA)" env create --yes --quiet --prefix "$(abspath $(@D))" --file $<
+	touch $@
