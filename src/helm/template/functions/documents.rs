@@ -1,0 +1,143 @@
+//! Conversions to and from JSON and YAML.
+//!
+//! Most of them do not fail: a writer gives an empty string, and a reader gives its error as data.
+
+use super::Param::{Any, Text};
+use super::{Function, Outcome, pure};
+use crate::helm::template::budget;
+use crate::helm::template::error::Fault;
+use crate::helm::template::go::json::{self, Dialect, Style, Unwritable};
+use crate::helm::template::value::{List, ListType, Map, MapType, Value};
+use crate::yaml::{self, Problem};
+
+pub const FUNCTIONS: &[Function] = &[
+    pure("toYaml", &[Any], |a| or_empty(to_yaml(a.get(0)))),
+    pure("mustToYaml", &[Any], |a| or_fail(to_yaml(a.get(0)))),
+    pure("toYamlPretty", &[Any], |a| {
+        or_empty(json::tree(a.get(0), Dialect::Yaml).map(|tree| yaml::to_yaml_pretty(&tree)))
+    }),
+    pure("toJson", &[Any], |a| {
+        or_empty(json::write(a.get(0), Style::Compact))
+    }),
+    pure("mustToJson", &[Any], |a| {
+        or_fail(json::write(a.get(0), Style::Compact))
+    }),
+    pure("toPrettyJson", &[Any], |a| {
+        or_empty(json::write(a.get(0), Style::Indented))
+    }),
+    pure("mustToPrettyJson", &[Any], |a| {
+        or_fail(json::write(a.get(0), Style::Indented))
+    }),
+    pure("toRawJson mustToRawJson", &[Any], |a| {
+        or_fail(json::write(a.get(0), Style::Raw))
+    }),
+    pure("fromJson", &[Text], |a| {
+        as_map(json::read(a.bytes(0)), "", Map::nil)
+    }),
+    pure("fromJsonArray", &[Text], |a| {
+        as_list(json::read(a.bytes(0)), "", List::nil)
+    }),
+    pure("mustFromJson", &[Text], |a| json::read(a.bytes(0))),
+    pure("fromYaml", &[Text], |a| {
+        as_map(from_yaml(a.bytes(0)), VIA_JSON, Map::empty)
+    }),
+    pure("fromYamlArray", &[Text], |a| {
+        as_list(from_yaml(a.bytes(0)), VIA_JSON, |of| List::new(of, []))
+    }),
+];
+
+const VIA_JSON: &str = "error unmarshaling JSON: while decoding JSON: ";
+
+pub fn to_yaml(value: &Value) -> Result<String, Unwritable> {
+    let tree = json::tree(value, Dialect::Json)?;
+    yaml::to_yaml(&tree).ok_or(Unwritable::InGo("a string with a control character"))
+}
+
+pub fn or_empty(written: Result<String, Unwritable>) -> Outcome {
+    match written {
+        Err(Unwritable::InGo(_)) => Ok("".into()),
+        written => or_fail(written),
+    }
+}
+
+pub fn or_fail(written: Result<String, Unwritable>) -> Outcome {
+    written.map(Value::from).map_err(|failure| match failure {
+        Unwritable::InGo(what) => format!("cannot write {what}").into(),
+        Unwritable::Unsupported(what) => format!("writing {what} is not supported").into(),
+        Unwritable::Limit(limit) => limit.into(),
+    })
+}
+
+/// A parser's tree takes many times the room of its text, before any of it can be counted.
+pub fn room_to_parse(text: &[u8]) -> Result<(), Fault> {
+    let marks = text
+        .iter()
+        .filter(|byte| b"\n,:-[{=.".contains(byte))
+        .count();
+    Ok(budget::room_for(text.len() * 2 + marks * 200)?)
+}
+
+fn from_yaml(text: &[u8]) -> Outcome {
+    const FAILED: &str = "error converting YAML to JSON: yaml:";
+    room_to_parse(text)?;
+    let text = str::from_utf8(text).map_err(|_| format!("{FAILED} invalid leading UTF-8 octet"))?;
+    let error = match yaml::first(text) {
+        Ok(document) => return Ok(Value::from_decoded(&document)),
+        Err(error) => error,
+    };
+    let problem = match error.problem {
+        Problem::Depth | Problem::Expansion => {
+            return Err(Fault::Refused(format!(
+                "cannot read this YAML: {}",
+                error.problem
+            )));
+        }
+        Problem::Syntax(problem) | Problem::Unfinished { problem, .. } => problem.to_owned(),
+        other => other.to_string(),
+    };
+    // go-yaml counts lines from 0 for these, and names no line for the first.
+    let from_zero = [
+        "key",
+        "node content",
+        "'-' indicator",
+        "',' or ']'",
+        "',' or '}'",
+    ]
+    .iter()
+    .any(|what| problem.strip_prefix("did not find expected ") == Some(what));
+    Err(match error.line {
+        ..=1 => format!("{FAILED} {problem}"),
+        line => format!("{FAILED} line {}: {problem}", line - usize::from(from_zero)),
+    }
+    .into())
+}
+
+fn mismatch(prefix: &str, found: &Value, wanted: &str) -> String {
+    let found = match found {
+        Value::Map(_) => "object",
+        Value::List(_) => "array",
+        Value::Float(_) => "number",
+        other => other.kind(),
+    };
+    format!("{prefix}json: cannot unmarshal {found} into Go value of type {wanted}")
+}
+
+fn as_map(read: Outcome, prefix: &str, for_null: fn(MapType) -> Map) -> Outcome {
+    let error = match read {
+        Ok(Value::Nil) => return Ok(for_null(MapType::Any).into()),
+        Ok(other) if other.kind() != "map" => mismatch(prefix, &other, "map[string]interface {}"),
+        Err(Fault::Invalid(message)) => message,
+        read => return read,
+    };
+    Ok(Value::dict([("Error", error.into())]))
+}
+
+fn as_list(read: Outcome, prefix: &str, for_null: fn(ListType) -> List) -> Outcome {
+    let error = match read {
+        Ok(Value::Nil) => return Ok(for_null(ListType::Any).into()),
+        Ok(other) if other.kind() != "slice" => mismatch(prefix, &other, "[]interface {}"),
+        Err(Fault::Invalid(message)) => message,
+        read => return read,
+    };
+    Ok(Value::list([error.into()]))
+}

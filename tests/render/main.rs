@@ -1,0 +1,5 @@
+//! Our rendering against the real `helm template`.
+
+mod compare;
+mod corpus;
+mod helm;
