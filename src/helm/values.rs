@@ -67,20 +67,24 @@ pub fn merge(base: &mut Values, over: Values) {
     }
 }
 
+/// A B-tree allocates room for eleven entries at once.
+pub(super) const MAP_WEIGHT: usize = 640;
+
 /// An estimate of the memory that a copy takes, in bytes.
 pub(super) fn weight(values: &Values) -> usize {
-    fn of(value: &Value) -> usize {
-        size_of::<Value>()
-            + match value {
-                Value::String(text) => text.len(),
-                Value::Array(items) => items.iter().map(of).sum(),
-                Value::Object(map) => weight(map),
-                Value::Null | Value::Bool(_) | Value::Number(_) => 0,
-            }
-    }
-    // A B-tree allocates room for eleven entries at once.
-    640 + values
-        .iter()
-        .map(|(key, value)| key.len() + of(value))
-        .sum::<usize>()
+    MAP_WEIGHT
+        + values
+            .iter()
+            .map(|(key, value)| key.len() + weight_of(value))
+            .sum::<usize>()
+}
+
+pub(super) fn weight_of(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight_of).sum(),
+            Value::Object(map) => weight(map),
+            Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+        }
 }

@@ -144,7 +144,8 @@ pub fn fits(version: &str, range: &str) -> bool {
     matches!((version.parse(), range.parse::<Constraint>()), (Ok(version), Ok(range)) if range.allows(&version))
 }
 
-const NUMBERS: &str = r"[0-9xX*]+(?:\.[0-9xX*]+){0,2}";
+/// The bar is Masterminds' slip, which makes `1||2 - 3` an error without spaces around `||`.
+const NUMBERS: &str = r"[0-9xX*|]+(?:\.[0-9xX*|]+){0,2}";
 const WORDS: &str = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*";
 
 impl FromStr for Constraint {
@@ -173,7 +174,15 @@ impl FromStr for Constraint {
                 .filter(|_| list.is_match(text))
                 .ok_or_else(|| Error::Constraint(text.into()))
         };
-        let text = span.replace_all(text, ">= $1, <= $2 ");
+        let text = span
+            .captures_iter(text)
+            .fold(text.to_owned(), |text, found| {
+                text.replacen(
+                    &found[0],
+                    &format!(">= {}, <= {} ", &found[1], &found[2]),
+                    1,
+                )
+            });
         Ok(Self {
             alternatives: text
                 .split("||")

@@ -5,6 +5,7 @@
 mod encoding;
 mod error;
 mod events;
+mod json;
 mod key_order;
 mod reader;
 mod scalar;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::error::Located;
 use super::events::Events;
 use super::scalar::Scalar;
-use super::{Error, Problem};
+use super::{Error, Problem, json};
 
 /// How deep lists and maps may nest, aliases included. With the levels that a release record
 /// adds, it stays within the 128 that the JSON parser reads back.
@@ -31,7 +31,19 @@ pub struct Document {
 }
 
 /// Reads every document that is not empty. Whole numbers come out as integers.
+///
+/// Like `kubectl`, it also takes JSON that is not YAML: escaped surrogate pairs, a tab before the
+/// first brace, or several objects in a row.
 pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
+    yaml_documents(text).or_else(|error| match error.problem {
+        Problem::Syntax(_) | Problem::Unfinished { .. } | Problem::Tab => {
+            json::documents(text).ok_or(error)
+        }
+        _ => Err(error),
+    })
+}
+
+fn yaml_documents(text: &str) -> Result<Vec<Document>, Error> {
     let mut reader = Reader::new(text);
     let mut found = Vec::new();
     while let Some(document) = reader.next_document()? {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::Error;
+use super::{Budget, Error};
 use crate::helm::chart::Chart;
-use crate::helm::values::Values;
+use crate::helm::values::{Values, weight_of};
 
 const GLOBAL: &str = "global";
 
@@ -17,12 +17,17 @@ pub(super) enum Nulls {
 
 pub(super) fn with_defaults(chart: &Chart, given: &Values, nulls: Nulls) -> Result<Values, Error> {
     let mut values = given.clone();
-    fill_chart(chart, &mut values, nulls)?;
-    share_downward(chart, &mut values);
+    fill_chart(chart, &mut values, nulls, &mut Budget::new())?;
+    share_downward(chart, &mut values, &mut Budget::new())?;
     Ok(values)
 }
 
-fn fill_chart(chart: &Chart, values: &mut Values, nulls: Nulls) -> Result<(), Error> {
+fn fill_chart(
+    chart: &Chart,
+    values: &mut Values,
+    nulls: Nulls,
+    budget: &mut Budget,
+) -> Result<(), Error> {
     for (key, default) in &chart.values {
         match (values.get_mut(key), default) {
             (None, _) => {
@@ -54,8 +59,9 @@ fn fill_chart(chart: &Chart, values: &mut Values, nulls: Nulls) -> Result<(), Er
             Some(Value::Object(own)) => own,
             Some(_) => return Err(Error::SubchartValues(name.clone())),
         };
+        budget.spend(values.get(GLOBAL).map_or(0, weight_of))?;
         inherit_globals(&mut own, values);
-        fill_chart(subchart, &mut own, nulls).map_err(|error| match error {
+        fill_chart(subchart, &mut own, nulls, budget).map_err(|error| match error {
             Error::SubchartValues(below) => Error::SubchartValues(format!("{name}.{below}")),
             other => other,
         })?;
@@ -117,12 +123,14 @@ fn share(from: Option<&Value>, to: Option<&mut Value>) {
     }
 }
 
-fn share_downward(chart: &Chart, values: &mut Values) {
+fn share_downward(chart: &Chart, values: &mut Values, budget: &mut Budget) -> Result<(), Error> {
     let globals = values.get(GLOBAL).cloned();
     for subchart in &chart.dependencies {
         if let Some(Value::Object(own)) = values.get_mut(&subchart.metadata.name) {
+            budget.spend(globals.as_ref().map_or(0, weight_of))?;
             share(globals.as_ref(), own.get_mut(GLOBAL));
-            share_downward(subchart, own);
+            share_downward(subchart, own, budget)?;
         }
     }
+    Ok(())
 }

@@ -3,30 +3,25 @@
 use serde_json::Value;
 
 use super::coalesce::{self, Nulls};
-use super::{Error, lookup};
+use super::{Budget, Error};
 use crate::helm::chart::{Chart, Dependency};
 use crate::helm::values::{self, Values};
 use crate::helm::version;
 
-/// Aliases multiply at each level, so a tiny chart could otherwise call for billions of copies.
-pub(super) const MAX_CHARTS: usize = 2000;
-pub(super) const MAX_VALUES_BYTES: usize = 100 << 20;
-
-pub(super) fn select(chart: &mut Chart, user_values: &Values) -> Result<(), Error> {
-    select_below(chart, user_values, "", &mut Copies::default())
-}
+/// What a copy of a chart counts for, besides its values and files. It allows 1,600 of them.
+const CHART_WEIGHT: usize = 64 << 10;
 
 /// `path` leads from the top chart's values to this chart's, and ends with a dot.
-fn select_below(
+pub(super) fn select(
     chart: &mut Chart,
     values: &Values,
     path: &str,
-    copies: &mut Copies,
+    budget: &mut Budget,
 ) -> Result<(), Error> {
     if !chart.metadata.lists_dependencies {
         return Ok(());
     }
-    give_aliases(chart, copies)?;
+    give_aliases(chart, budget)?;
     // Even for a subchart, Helm lays these defaults under the top chart's values, not under `path`.
     let values = coalesce::with_defaults(chart, values, Nulls::Remove)?;
     for dependency in &mut chart.metadata.dependencies {
@@ -44,13 +39,13 @@ fn select_below(
         .retain(|dependency| dependency.enabled);
     for subchart in &mut chart.dependencies {
         let path = format!("{path}{}.", subchart.metadata.name);
-        select_below(subchart, &values, &path, copies)?;
+        select(subchart, &values, &path, budget)?;
     }
     Ok(())
 }
 
 /// Subcharts that no dependency describes come first, as they are; then a copy for each that does.
-fn give_aliases(chart: &mut Chart, copies: &mut Copies) -> Result<(), Error> {
+fn give_aliases(chart: &mut Chart, budget: &mut Budget) -> Result<(), Error> {
     let describes = |dependency: &Dependency, subchart: &Chart| {
         subchart.metadata.name == dependency.name
             && version::fits(&subchart.metadata.version, &dependency.version)
@@ -70,7 +65,7 @@ fn give_aliases(chart: &mut Chart, copies: &mut Copies) -> Result<(), Error> {
             .iter()
             .find(|subchart| describes(dependency, subchart))
         {
-            copies.count(subchart)?;
+            budget.spend(weight(subchart))?;
             let mut copy = subchart.clone();
             copy.metadata.name.clone_from(&name);
             chart.dependencies.push(copy);
@@ -101,23 +96,26 @@ fn by_tags(dependency: &Dependency, values: &Values) -> bool {
     states.max().unwrap_or(true)
 }
 
-#[derive(Default)]
-struct Copies {
-    charts: usize,
-    bytes: usize,
+/// The value at a path with dots.
+fn lookup<'a>(values: &'a Values, path: &str) -> Option<&'a Value> {
+    let mut keys = path.split('.');
+    let first = values.get(keys.next()?)?;
+    keys.try_fold(first, |value, key| value.get(key))
 }
 
-impl Copies {
-    fn count(&mut self, chart: &Chart) -> Result<(), Error> {
-        self.charts += 1;
-        self.bytes +=
-            values::weight(&chart.values) + 128 * (chart.templates.len() + chart.files.len());
-        if self.charts > MAX_CHARTS || self.bytes > MAX_VALUES_BYTES {
-            return Err(Error::TooLarge);
-        }
-        chart
-            .dependencies
-            .iter()
-            .try_for_each(|subchart| self.count(subchart))
-    }
+/// Files share their contents with the original, so only their names count.
+fn weight(chart: &Chart) -> usize {
+    let files = chart
+        .templates
+        .iter()
+        .chain(&chart.files)
+        .map(|file| size_of_val(file) + file.name.len());
+    let metadata = serde_json::to_value((&chart.metadata, &chart.lock))
+        .map_or(0, |fields| values::weight_of(&fields));
+    CHART_WEIGHT
+        + metadata
+        + values::weight(&chart.values)
+        + files
+            .chain(chart.dependencies.iter().map(weight))
+            .sum::<usize>()
 }

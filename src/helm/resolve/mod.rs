@@ -8,12 +8,13 @@ mod schema;
 
 use std::fmt;
 
-use serde_json::Value;
-
 use super::chart::Chart;
 use super::values::Values;
 use coalesce::Nulls;
-use enable::{MAX_CHARTS, MAX_VALUES_BYTES};
+
+/// Aliases, globals and imports all copy, and multiply at each level of subcharts, so a tiny
+/// chart could otherwise call for billions of copies.
+const MAX_COPIED_BYTES: usize = 100 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Resolved {
@@ -40,8 +41,10 @@ pub enum Error {
         "the value {0} must be a map, because it holds the values of the subchart of that name"
     )]
     SubchartValues(String),
-    #[error("aliases expand to more than {MAX_CHARTS} subcharts or {} MiB of values", MAX_VALUES_BYTES >> 20)]
+    #[error("subcharts' aliases, globals or imports expand to more than {} MiB", MAX_COPIED_BYTES >> 20)]
     TooLarge,
+    #[error("import-values nest values more than {} deep", crate::yaml::MAX_DEPTH)]
+    ImportDepth,
     #[error("values.schema.json of {chart} cannot be used: {problem}")]
     Schema { chart: String, problem: String },
     #[error("the values do not meet the chart's schema:{0}")]
@@ -70,8 +73,8 @@ impl fmt::Display for Violations {
 pub fn resolve(chart: &Chart, user_values: &Values) -> Result<Resolved, Error> {
     check_installable(chart)?;
     let mut chart = chart.clone();
-    enable::select(&mut chart, user_values)?;
-    import::apply(&mut chart)?;
+    enable::select(&mut chart, user_values, "", &mut Budget::new())?;
+    import::apply(&mut chart, &mut Budget::new())?;
     let values = coalesce::with_defaults(&chart, user_values, Nulls::Remove)?;
     schema::check(&chart, &values)?;
     Ok(Resolved { chart, values })
@@ -103,9 +106,16 @@ fn check_installable(chart: &Chart) -> Result<(), Error> {
     }
 }
 
-/// The value at a path with dots.
-fn lookup<'a>(values: &'a Values, path: &str) -> Option<&'a Value> {
-    let mut keys = path.split('.');
-    let first = values.get(keys.next()?)?;
-    keys.try_fold(first, |value, key| value.get(key))
+/// What is left of [`MAX_COPIED_BYTES`].
+struct Budget(usize);
+
+impl Budget {
+    fn new() -> Self {
+        Self(MAX_COPIED_BYTES)
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
+        self.0 = self.0.checked_sub(bytes).ok_or(Error::TooLarge)?;
+        Ok(())
+    }
 }

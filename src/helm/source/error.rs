@@ -55,6 +55,8 @@ pub enum Error {
         status: StatusCode,
         credentials: String,
     },
+    #[error("{url} is not the index of a chart repository: {problem}")]
+    NotAnIndex { url: String, problem: String },
     #[error("cannot use {url}: {problem}")]
     Unusable { url: String, problem: String },
     #[error("{url} has the digest {found}, not {expected} as promised; it was damaged or replaced")]
@@ -106,6 +108,7 @@ impl Error {
             | Self::NoSuchTag(_)
             | Self::OtherVersion { .. } => "version",
             Self::Denied { .. } => "repository_password",
+            Self::NotAnIndex { .. } => "repository",
             Self::NoSuchPath(_)
             | Self::NoSuchChart { .. }
             | Self::Unusable { .. }

@@ -16,16 +16,17 @@ pub(super) struct Entry {
 
 /// Like Helm, it passes over entries that make no sense.
 pub(super) fn entries(index: &[u8], name: &str) -> Result<Vec<Entry>, String> {
-    const NOT_AN_INDEX: &str = "it is not the index of a chart repository";
-    let unreadable =
-        |error: yaml::Error| format!("{NOT_AN_INDEX} (line {}: {})", error.line, error.problem);
+    let unreadable = |error: yaml::Error| format!("line {}: {}", error.line, error.problem);
     let text = yaml::decode(index).map_err(unreadable)?;
     let charts = if let Some(Ok(charts)) = section(&text, name).map(yaml::first) {
         charts
     } else {
         // Another layout, or a section that needs an anchor from elsewhere.
-        let mut whole = yaml::first(&text).map_err(unreadable)?;
-        whole.get_mut("entries").ok_or(NOT_AN_INDEX)?.take()
+        let mut documents = yaml::documents(&text).map_err(unreadable)?;
+        let charts = documents
+            .first_mut()
+            .and_then(|first| first.value.get_mut("entries"));
+        charts.ok_or("it has no entries")?.take()
     };
     let listed = charts
         .get(name)

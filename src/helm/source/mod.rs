@@ -158,7 +158,10 @@ impl Fetcher {
         let text = self.indexes.get(server.fingerprint(), read).await?;
         let chart = name.to_owned();
         let entries = blocking(move || index::entries(&text, &chart)).await?;
-        let entries = entries.map_err(|problem| Error::unusable(&index_url, problem))?;
+        let entries = entries.map_err(|problem| Error::NotAnIndex {
+            url: http::shown(&index_url),
+            problem,
+        })?;
         if entries.is_empty() {
             return Err(Error::NoSuchChart {
                 name: name.into(),

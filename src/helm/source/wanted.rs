@@ -39,6 +39,15 @@ impl Wanted {
         self.asked.as_ref().map(|(text, _)| text.as_str())
     }
 
+    /// Whether this is the very text of `version`, or of the version to keep.
+    pub fn names(&self, version: &str) -> bool {
+        self.asked() == Some(version)
+            || self
+                .kept
+                .as_ref()
+                .is_some_and(|kept| kept.original == version)
+    }
+
     /// Passes a chart that there was no choice about, unless `version` rules it out.
     pub fn admit(&self, fetched: Fetched) -> Result<Fetched, Error> {
         let found = &fetched.chart.metadata.version;

@@ -140,17 +140,19 @@ impl<'a> Client<'a> {
             (Some(tag), _) => tag.clone(),
             (None, Some(exact)) if is_full(exact) => exact.into(),
             (None, _) => wanted
-                .choose(&self.reference.name, &self.versions().await?, |version| {
-                    version
-                })?
+                .choose(
+                    &self.reference.name,
+                    &self.versions(wanted).await?,
+                    |version| version,
+                )?
                 .original
                 .clone(),
         };
         Ok(tag.replace('+', "_"))
     }
 
-    /// The tags that are versions. Others, such as `latest` or a commit's number, are not offered.
-    async fn versions(&mut self) -> Result<Vec<Version>, Error> {
+    /// The tags that are versions. A short one could be a build's number, so it must be asked for.
+    async fn versions(&mut self, wanted: &Wanted) -> Result<Vec<Version>, Error> {
         let first = self.url("tags/list");
         let (mut url, mut versions) = (first.clone(), Vec::new());
         for _ in 0..MAX_TAG_PAGES {
@@ -171,7 +173,7 @@ impl<'a> Client<'a> {
                 .filter(|tag| tag.len() <= reference::MAX_TAG_LENGTH)
                 .map(|tag| tag.replace('_', "+"));
             versions.extend(
-                tags.filter(|tag| is_full(tag))
+                tags.filter(|tag| is_full(tag) || wanted.names(tag))
                     .filter_map(|tag| tag.parse::<Version>().ok()),
             );
             match next_page(&reply) {
