@@ -1,0 +1,314 @@
+//! Subcharts, globals, imports and schemas.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use kaas::helm::chart::{self, Chart};
+use kaas::helm::resolve::{Error, Resolved, resolve};
+use kaas::helm::values;
+use lab::Folder;
+use serde_json::{Value, json};
+
+use crate::judge;
+use crate::random::{pick, rounds};
+
+fn ours(folder: &Folder, user: &Value) -> Result<Resolved, Error> {
+    resolve(
+        &chart::load(folder.path()).unwrap(),
+        &values::parse(&user.to_string()).unwrap(),
+    )
+}
+
+fn helm(folder: &Folder, user: &Value) -> lab::Output {
+    let scratch = Folder::new();
+    judge::template(
+        folder,
+        &[
+            "--values",
+            scratch
+                .write("user.json", user.to_string())
+                .to_str()
+                .unwrap(),
+        ],
+    )
+}
+
+/// Few keys, so that every layer collides with the others.
+fn data(rng: &mut Rng, depth: u8) -> Value {
+    let leaf = |rng: &mut Rng| match rng.u8(..if depth == 0 { 5 } else { 14 }) {
+        0 => Value::Null,
+        1..=2 => rng.bool().into(),
+        3 => rng.u8(..).into(),
+        4 => json!([rng.u8(..)]),
+        _ => data(rng, depth - 1),
+    };
+    (0..rng.u8(..4))
+        .map(|_| (pick(rng, &["a", "b", "c"]), leaf(rng)))
+        .collect()
+}
+
+fn chart_values(rng: &mut Rng, depth: u8) -> Value {
+    let mut values = data(rng, 1);
+    for key in [
+        "global", "exports", "tags", "enabled", "one", "two", "alias",
+    ] {
+        values[key] = match key {
+            _ if rng.u8(..3) == 0 => continue,
+            "global" | "exports" => data(rng, 2),
+            "tags" => data(rng, 0),
+            "enabled" => (rng.u8(..4) > 0).into(),
+            _ if depth > 0 => chart_values(rng, depth - 1),
+            _ => continue,
+        };
+    }
+    values
+}
+
+fn write_tree(rng: &mut Rng, folder: &Folder, at: &str, name: &str, depth: u8) {
+    let mut listed = Vec::new();
+    for (sub, alias) in [("one", ""), ("two", ""), ("two", "alias")]
+        .into_iter()
+        .filter(|_| depth > 0)
+    {
+        if alias.is_empty() {
+            write_tree(rng, folder, &format!("{at}charts/{sub}/"), sub, depth - 1);
+        }
+        let local = if alias.is_empty() { sub } else { alias };
+        let import = |rng: &mut Rng| match pick(rng, &["a", "b"]) {
+            export if rng.bool() => json!(export),
+            child => json!({"child": child, "parent": pick(rng, &["a", "b.c", "."])}),
+        };
+        // Helm takes unlisted subcharts in random order, so at most one is left unlisted.
+        if sub == "two" || rng.u8(..5) > 0 {
+            listed.push(json!({
+                "name": sub, "alias": alias, "version": "1.x",
+                "condition": pick(rng, &["", "{}.enabled", "global.a,{}.enabled", "a.b, {}.enabled"]).replace("{}", local),
+                "tags": (0..rng.u8(..3)).map(|_| pick(rng, &["a", "b"])).collect::<Value>(),
+                "import-values": (0..rng.u8(..3)).map(|_| import(rng)).collect::<Value>(),
+            }));
+        }
+    }
+    let metadata =
+        json!({"apiVersion": "v2", "name": name, "version": "1.0.0", "dependencies": listed});
+    folder.write(&format!("{at}Chart.yaml"), metadata.to_string());
+    folder.write(
+        &format!("{at}values.yaml"),
+        chart_values(rng, depth).to_string(),
+    );
+    folder.write(&format!("{at}templates/here.yaml"), "here: true");
+}
+
+fn chart_paths(chart: &Chart, above: &str) -> BTreeSet<String> {
+    let path = format!("{above}{}", chart.metadata.name);
+    let below = chart
+        .dependencies
+        .iter()
+        .flat_map(|sub| chart_paths(sub, &format!("{path}/charts/")));
+    below.chain([path.clone()]).collect()
+}
+
+/// The first place where two trees differ.
+fn difference(ours: &Value, helm: &Value) -> Option<String> {
+    let (Value::Object(left), Value::Object(right)) = (ours, helm) else {
+        return (ours != helm).then(|| format!(": ours {ours}, Helm {helm}"));
+    };
+    let absent = json!("(absent)");
+    left.keys().chain(right.keys()).find_map(|key| {
+        let below = difference(
+            left.get(key).unwrap_or(&absent),
+            right.get(key).unwrap_or(&absent),
+        )?;
+        Some(format!(".{key}{below}"))
+    })
+}
+
+#[test]
+fn random_trees_of_charts_resolve_as_in_helm() {
+    let mut mismatches = Vec::new();
+    for mut rng in rounds() {
+        for _ in 0..40 {
+            let (seed, folder, depth) = (rng.get_seed(), Folder::new(), rng.u8(1..3));
+            write_tree(&mut rng, &folder, "", "top", depth);
+            folder.write("templates/values.yaml", judge::reporting(".Values"));
+            let user = chart_values(&mut rng, depth);
+            let (resolved, output) = (ours(&folder, &user).unwrap(), helm(&folder, &user));
+            let sources = output.stdout.lines().filter_map(|line| {
+                line.strip_prefix("# Source: ")?
+                    .strip_suffix("/templates/here.yaml")
+            });
+            let helm = json!({"charts": sources.collect::<BTreeSet<_>>(), "values": values::from_json(judge::report(&output))});
+            let ours =
+                json!({"charts": chart_paths(&resolved.chart, ""), "values": resolved.values});
+            mismatches
+                .extend(difference(&ours, &helm).map(|place| format!("seed {seed}: {place}")));
+        }
+    }
+    judge::assert_no_mismatch(mismatches);
+}
+
+fn with_schema(schema: &Value) -> Folder {
+    lab::chart::write(
+        "chart",
+        "1.0.0",
+        &[("values.schema.json", &schema.to_string())],
+    )
+}
+
+#[test]
+fn schemas_pass_and_fail_the_same_values_as_in_helm() {
+    let draft = |name: &str| format!("http://json-schema.org/{name}schema#");
+    let of_a = |dialect: &str, rule: Value| json!({"$schema": draft(dialect), "properties": {"a": rule}, "definitions": {"n": {"type": "number"}}});
+    let mut mismatches = Vec::new();
+    for (schema, good, bad) in [
+        (of_a("", json!({"type": "integer"})), json!(3), json!(3.5)),
+        (
+            of_a(
+                "draft-04/",
+                json!({"type": "integer", "maximum": 4, "exclusiveMaximum": true}),
+            ),
+            json!(3),
+            json!(4),
+        ),
+        (
+            of_a("draft-07/", json!({"format": "ipv4"})),
+            json!("10.0.0.1"),
+            json!("ten"),
+        ),
+        (
+            of_a("", json!({"format": "ipv4", "type": "string"})),
+            json!("ten"),
+            json!(10),
+        ),
+        (
+            of_a(
+                "draft-07/",
+                json!({"$ref": "#/definitions/n", "minimum": 5}),
+            ),
+            json!(1),
+            json!("1"),
+        ),
+        (
+            of_a("draft-07/", json!({"enum": [1, null]})),
+            json!(1),
+            json!(2),
+        ),
+        (
+            of_a("draft-07/", json!({"multipleOf": 0.1})),
+            json!(0.3),
+            json!(0.35),
+        ),
+        (
+            json!({"properties": {"a": {"$ref": "urn:example:other", "type": "string"}}}),
+            json!("x"),
+            json!(1),
+        ),
+    ] {
+        let folder = with_schema(&schema);
+        for (value, passes) in [(good, true), (bad, false)] {
+            let user = json!({"a": value});
+            assert_eq!(helm(&folder, &user).succeeded(), passes, "{schema} {user}");
+            match ours(&folder, &user) {
+                Ok(_) if passes => {}
+                Err(Error::Violations(_)) if !passes => {}
+                other => mismatches.push(format!("{schema} {user}: {:?}", other.err())),
+            }
+        }
+    }
+    judge::assert_no_mismatch(mismatches);
+}
+
+#[test]
+fn violations_name_the_path_and_the_rule_but_never_the_value() {
+    let rules = json!({"properties": {
+        "type": {"type": "integer"}, "enum": {"enum": ["a"]}, "const": {"const": "a"}, "pattern": {"pattern": "^a"}, "length": {"maxLength": 1},
+        "any": {"anyOf": [{"type": "null"}, {"maxLength": 1}]}, "not": {"not": {"type": "string"}}, "false": false,
+        "list": {"prefixItems": [{"type": "null"}], "unevaluatedItems": false, "uniqueItems": true},
+    }});
+    let folder = lab::chart::write(
+        "top",
+        "1.0.0",
+        &[
+            ("charts/sub/Chart.yaml", "{name: sub, version: 1.0.0}"),
+            ("charts/sub/values.schema.json", &rules.to_string()),
+        ],
+    );
+    let mut given: Value = rules["properties"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(|key| (key.clone(), json!("hunter2")))
+        .collect();
+    given["list"] = json!(["hunter2", "hunter2"]);
+    let message = ours(&folder, &json!({"sub": given}))
+        .unwrap_err()
+        .to_string();
+    assert!(!message.contains("hunter2"), "{message}");
+    assert!(
+        message.contains(r#"- sub.type: the value is not of type "integer""#),
+        "{message}"
+    );
+    for path in [
+        "enum", "const", "pattern", "length", "any", "not", "false", "list.0", "list",
+    ] {
+        assert!(message.contains(&format!("- sub.{path}: ")), "{message}");
+    }
+}
+
+#[test]
+fn a_schema_never_reaches_the_network_or_the_disk() {
+    let server = crate::server::Server::start(|_| crate::server::Reply::ok("false"));
+    let remote = with_schema(
+        &json!({"properties": {"a": {"$ref": format!("{}/s.json#/x", server.url())}}, "required": ["a"]}),
+    );
+    assert!(ours(&remote, &json!({"a": 1})).is_ok());
+    assert!(matches!(
+        ours(&remote, &json!({})),
+        Err(Error::Violations(_))
+    ));
+    assert!(server.seen().is_empty());
+
+    let scratch = Folder::new();
+    let on_disk = with_schema(
+        &json!({"$ref": format!("file://{}", scratch.write("s.json", "true").display())}),
+    );
+    assert!(matches!(
+        ours(&on_disk, &json!({})),
+        Err(Error::Schema { .. })
+    ));
+}
+
+#[test]
+fn a_schema_that_refers_to_itself_for_ever_ends() {
+    let looped = with_schema(&json!({"allOf": [{"$ref": "#"}, {"$ref": "#"}], "required": ["a"]}));
+    assert!(ours(&looped, &json!({})).is_err());
+}
+
+#[test]
+fn charts_that_helm_will_not_install_are_refused_with_the_reason() {
+    let metadata = "{apiVersion: v2, name: top, version: 1.0.0, ";
+    for (rest, user, reason) in [
+        ("type: library}", json!({}), "library chart"),
+        (
+            "dependencies: [{name: sub}, {name: gone, condition: no.way}]}",
+            json!({}),
+            "charts/: gone. Run `helm dependency build`",
+        ),
+        (
+            "}",
+            json!({"sub": "hunter2"}),
+            "the value sub must be a map",
+        ),
+    ] {
+        let folder = lab::chart::write(
+            "top",
+            "1.0.0",
+            &[
+                ("Chart.yaml", &format!("{metadata}{rest}")),
+                ("charts/sub/Chart.yaml", "{name: sub, version: 1.0.0}"),
+            ],
+        );
+        helm(&folder, &user).assert_failure();
+        let message = ours(&folder, &user).unwrap_err().to_string();
+        assert!(message.contains(reason), "{message}");
+    }
+}

@@ -1,0 +1,329 @@
+//! The YAML reader and writer.
+
+use fastrand::Rng;
+use kaas::helm::values;
+use kaas::yaml::{self, Problem};
+use serde_json::{Value, json};
+
+use crate::judge::{self, assert_no_mismatch};
+use crate::random::{damage, join, pick, rounds};
+
+#[rustfmt::skip]
+const NUMERIC: &[&str] = &[
+    "0", "1", "7", "9", "12", "00", "-", "+", ".", "_", "e", "E", "0x", "0o", "0b", "0X", "F", ":", "30", "2001-", "02-", "29",
+    "2004-02-29", "T10:20:30", " 1:2:3", "Z", "+01:00", "9223372036854775807", "18446744073709551615", "e400", "inf",
+];
+#[rustfmt::skip]
+const WORDS: &[&str] = &[
+    "y", "N", "yes", "No", "nO", "on", "OFF", "true", "False", "null", "NULL", "~", "<<", "=", ".inf", "-.INF", ".nan", "", "a", "word",
+];
+#[rustfmt::skip]
+const MARKS: &[&str] = &[
+    " ", " ", "  ", "\n", "\n", "\n\n", "\t", "\r\n", "a", "word", "- ", "-", "? ", ": ", ":", " #", "#", ",", "[", "]", "{", "}", "&a", "*a",
+    "!", "|", ">", "'", "\"", "\\", "%", "@", "`", "---", "...", "é", "日本", "😀", "\u{a0}", "\u{2028}",
+];
+const RARE: &[&str] = &[
+    "\0", "\x07", "\x1b", "\x7f", "\u{85}", "\u{9f}", "\u{feff}", "\u{fffd}", "\u{ffff}",
+    "\u{2029}", " ", "a",
+];
+const PROSE: &[&str] = &[
+    "lorem ",
+    "ipsum dolor ",
+    "consectetur ",
+    "x",
+    " ",
+    "it's ",
+    "naïve ",
+    "https://example.com/a/long/path ",
+];
+
+fn string(rng: &mut Rng) -> String {
+    match rng.u8(..20) {
+        0..=3 => join(rng, NUMERIC, 4),
+        4..=5 => pick(rng, WORDS).into(),
+        6..=11 => join(rng, MARKS, 5),
+        12 => join(rng, RARE, 4),
+        13..=15 => join(rng, PROSE, 30) + "end",
+        _ => {
+            join(rng, PROSE, 20)
+                + &join(rng, MARKS, 2)
+                + &join(rng, PROSE, 20)
+                + pick(rng, &["", "x", "x\n"])
+        }
+    }
+}
+
+fn value(rng: &mut Rng, depth: u8) -> Value {
+    match rng.u8(..if depth == 0 { 10 } else { 19 }) {
+        0 => pick(
+            rng,
+            &[
+                &json!(null),
+                &json!(true),
+                &json!([]),
+                &json!({}),
+                &json!(-0.0),
+            ],
+        )
+        .clone(),
+        1 => json!(f64::from(rng.i32(-999..999)) * 10_f64.powi(rng.i32(-9..23))),
+        2 => json!(rng.i64(..) >> rng.u8(..64)),
+        3..=9 => string(rng).into(),
+        10..=12 => (0..rng.u8(1..4)).map(|_| value(rng, depth - 1)).collect(),
+        // Three arbitrary keys can form a cycle in go-yaml's order, which Helm then breaks at random.
+        13..=15 => (0..2)
+            .map(|_| (string(rng), value(rng, depth - 1)))
+            .collect(),
+        16 => (0..2)
+            .map(|_| {
+                (
+                    join(rng, &["a", "B", "0", "1", "9", "-", "_", "é", "٣"], 5),
+                    json!(1),
+                )
+            })
+            .collect(),
+        _ => (0..6)
+            .map(|_| {
+                (
+                    format!("{}{}", pick(rng, &["a", "A", "_", "a-", "b"]), rng.u8(..)),
+                    value(rng, 0),
+                )
+            })
+            .collect(),
+    }
+}
+
+#[test]
+fn both_writers_match_helm_to_the_byte() {
+    for mut rng in rounds() {
+        let cases: Vec<Value> = (0..2500)
+            .map(|_| values::from_json(value(&mut rng, 3)))
+            .collect();
+        let answers = judge::each(&cases, "list (toYaml .) (toYamlPretty .)");
+        let compare = |(case, helm): (&Value, Value)| {
+            let ours = json!([
+                yaml::to_yaml(case).unwrap_or_default(),
+                yaml::to_yaml_pretty(case)
+            ]);
+            (ours != helm).then(|| format!("{case}\n  ours {ours}\n  Helm {helm}"))
+        };
+        assert_no_mismatch(cases.iter().zip(answers).filter_map(compare).collect());
+    }
+}
+
+#[test]
+fn whatever_is_written_reads_back_the_same() {
+    for mut rng in rounds() {
+        for _ in 0..2500 {
+            let case = values::from_json(value(&mut rng, 3));
+            let text = yaml::write(&case);
+            assert_eq!(
+                yaml::first(&text).map(values::from_json),
+                Ok(case),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[rustfmt::skip]
+const FRAGMENTS: &[&str] = &[
+    "|\n  one\n   two\n\n", ">-\n  one\n  two\n\n  three", "|+\n  kept\n\n", "|2-\n    deep", "|\n  last\n  ", "'it''s\n  folded'",
+    r#""\x41\u00e9\t\'\\' \_""#, r"'a\' ", "[a, b: c, {d: e}, [fd00::], 'f',]", "{a: 1, b, c:, \"d\":2}", "[hi!, a !b, c]", "[\n1,\n2\n]",
+    "\n  - a\n  - b: 1\n    c: 2\n  -\n  - - d", "\n- a\n- b", "\n  ? p\n  : q", "*base", "*one", "\n  p: 0\n  <<: *base\n  q: 3",
+    "\n  <<: [*base, {p: 9, r: 9}]", "\n  '<<': *base", "!!str 12", "!!int '12'", "!!float 1", "!!bool yes", "!!null ''", "!!binary aGk=",
+    "!local text", "! 12", "!!set {a, b}", "&one two", "plain\n  continued # comment", "a:b#c", "!!timestamp 2001-02-03",
+    "\n  p: {a: 1}\n  p: {b: 2}",
+];
+
+fn document(rng: &mut Rng) -> String {
+    let mut text = String::from(pick(
+        rng,
+        &["", "", "---\n", "# note\n", "\u{feff}", "%YAML 1.1\n---\n"],
+    ));
+    text += "base: &base {p: &one 1, q: 2}";
+    for key in ["k", "l", "m"].into_iter().take(rng.usize(1..4)) {
+        let value = match rng.u8(..8) {
+            0..=1 => join(rng, NUMERIC, 4),
+            2 => pick(rng, WORDS).into(),
+            3 if rng.bool() => format!("\n  {}: key", join(rng, NUMERIC, 3)),
+            3 => format!("\n  {}: key", pick(rng, WORDS)),
+            _ => pick(rng, FRAGMENTS).into(),
+        };
+        text.extend(["\n", key, ": ", &value]);
+    }
+    text += pick(rng, &["", "\n", "\n...\n", "\n---\nsecond: 1\n"]);
+    if rng.u8(..8) == 0 {
+        text.replace('\n', "\r\n")
+    } else {
+        text
+    }
+}
+
+#[test]
+fn the_reader_agrees_with_helm_on_sound_and_damaged_documents() {
+    for mut rng in rounds() {
+        let sound: Vec<String> = (0..1500).map(|_| document(&mut rng)).collect();
+        let damaged: Vec<String> = sound
+            .iter()
+            .map(|text| damage(&mut rng, text, MARKS))
+            .collect();
+        let cases: Vec<Value> = sound.into_iter().chain(damaged).map(Value::from).collect();
+        let compare = |(case, helm): (&Value, Value)| {
+            let text = case.as_str().unwrap();
+            let helm = helm.get("Error").is_none().then(|| values::from_json(helm));
+            let ours = match yaml::first(text) {
+                Ok(Value::Null) => Some(json!({})),
+                other => other.ok().filter(Value::is_object).map(values::from_json),
+            };
+            // libyaml takes a `?` inside a flow scalar as text, where go-yaml sees a key.
+            // It also ends a tag at a comma or a bracket, where go-yaml goes on.
+            let known = helm.is_none() && text.contains('?')
+                || ours.is_none()
+                    && text
+                        .split_whitespace()
+                        .any(|word| word.starts_with('!') && word.contains([',', '[', ']']));
+            (ours != helm && !known)
+                .then(|| format!("{case}\n  ours {:?}\n  Helm {helm:?}", yaml::first(text)))
+        };
+        assert_no_mismatch(
+            cases
+                .iter()
+                .zip(judge::each(&cases, "fromYaml ."))
+                .filter_map(compare)
+                .collect(),
+        );
+    }
+}
+
+#[test]
+fn no_input_makes_the_parser_panic() {
+    // The reader turns a panic into this error, but by then the panic has been printed.
+    let caught = Problem::Syntax("the text after this is not valid YAML");
+    for mut rng in rounds() {
+        for _ in 0..20_000 {
+            let pieces = pick(
+                &mut rng,
+                &[
+                    MARKS,
+                    MARKS,
+                    RARE,
+                    FRAGMENTS,
+                    &["!", "<", ">", ",", "[", "%", "a", " ", "%41"],
+                ],
+            );
+            let start = if rng.bool() {
+                document(&mut rng)
+            } else {
+                join(&mut rng, pieces, 10)
+            };
+            let text = (0..3).fold(start, |text, _| damage(&mut rng, &text, pieces));
+            assert_ne!(
+                yaml::documents(&text)
+                    .err()
+                    .map(|error| error.problem)
+                    .as_ref(),
+                Some(&caught),
+                "{text:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn input_that_trips_the_libyaml_port_reads_as_in_helm() {
+    for (text, expected) in [
+        ("a: |\n  no break", "no break"),
+        ("a: >+\n  no\n  break", "no break"),
+        ("a: |\n  break\n  ", "break\n"),
+        ("a: |", ""),
+        (r#"a: "it\'s \\'""#, r"it's \'"),
+        (r"a: 'C:\'", r"C:\"),
+        ("{a: fd00::}", "fd00::"),
+        ("{a: hi!,b: c}", "hi!"),
+    ] {
+        assert_eq!(yaml::first(text).unwrap()["a"], expected, "{text:?}");
+    }
+    assert_eq!(yaml::first("ｋey: 1").unwrap(), json!({"ｋey": 1}));
+    for text in ["a: \"\\", "[!tag,]", "[!<tag>,]"] {
+        assert!(matches!(
+            yaml::first(text).unwrap_err().problem,
+            Problem::Syntax(_) | Problem::Unfinished { .. }
+        ));
+    }
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_values() {
+    let clean = "name: café\nscript: |\n  a\n  b\nports: [80, 443]\n";
+    let expected = values::parse(clean).unwrap();
+    assert_eq!(
+        Value::Object(expected.clone()),
+        json!({"name": "café", "script": "a\nb\n", "ports": [80.0, 443.0]})
+    );
+    for saved in [
+        format!("\u{feff}{clean}"),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.trim_end().into(),
+        format!("---\n{clean}---\n"),
+        format!("# only a comment\n---\n---\n{clean}...\n"),
+        format!("\u{feff}name: other\n---\n\u{feff}{clean}"),
+        "{\n\t\"name\": \"caf\\u00e9\",\n\t\"script\": \"a\\nb\\n\",\n\t\"ports\": [80, 443]\n}\n"
+            .into(),
+        "<<: &all {name: café, script: \"a\\nb\\n\"}\nports: [80, 0x1bb]".into(),
+    ] {
+        assert_eq!(values::parse(&saved).as_ref(), Ok(&expected), "{saved:?}");
+    }
+}
+
+#[test]
+fn json_reads_as_json_even_where_yaml_would_refuse_it() {
+    let text =
+        "\t{\"smile\": \"\\ud83d\\ude00\", \"url\": \"a\\/b\", \"whole\": 2.0}\n\n{\"next\": 1}";
+    assert_eq!(
+        yaml::documents(text).unwrap()[1],
+        yaml::Document {
+            number: 2,
+            line: 3,
+            value: json!({"next": 1})
+        }
+    );
+    let documents = yaml::documents(text).unwrap();
+    assert_eq!(
+        documents[0].value,
+        json!({"smile": "😀", "url": "a/b", "whole": 2})
+    );
+}
+
+#[test]
+fn documents_know_their_place() {
+    let documents = yaml::documents("a: 1\n---\n# nothing\n---\n\nb: 2.5\n").unwrap();
+    let places: Vec<_> = documents
+        .into_iter()
+        .map(|d| (d.number, d.line, d.value))
+        .collect();
+    assert_eq!(places, [(1, 1, json!({"a": 1})), (3, 6, json!({"b": 2.5}))]);
+}
+
+#[test]
+fn errors_give_the_line_and_never_the_content() {
+    for (text, document, line, cause) in [
+        ("a:\n\tb: hunter2\n", 1, 2, "tab"),
+        ("a:\n  b: hunter2\n\tc: 1\n", 1, 3, "tab"),
+        ("a: 1\n---\nb:\n  \t- hunter2\n", 2, 4, "tab"),
+        ("a: |\n\thunter2\n", 1, 2, "tab"),
+        ("a: 1\nb: *hunter2\n", 1, 2, "anchor"),
+        ("a: 1\nb: \"hunter2\nc: 1\n", 1, 4, "starts on line 2"),
+        ("a: 1\nb: hunter2\x01\n", 1, 2, "control"),
+        ("a: !!int hunter2\n", 1, 1, "tag"),
+        ("a: 1\nb: hunter2: x\n", 1, 2, "mapping values"),
+    ] {
+        let error = yaml::documents(text).unwrap_err();
+        assert_eq!((error.document, error.line), (document, line), "{error}");
+        assert!(
+            error.to_string().contains(cause) && !error.to_string().contains("hunter2"),
+            "{error}"
+        );
+    }
+}
