@@ -198,6 +198,37 @@ fn schemas_pass_and_fail_the_same_values_as_in_helm() {
             json!(0.35),
         ),
         (
+            of_a(
+                "draft-07/",
+                json!({"pattern": r"^[\w-\.]+\_[[:digit:]]{2}\z"}),
+            ),
+            json!("a-b_12"),
+            json!("é_12"),
+        ),
+        (
+            of_a("", json!({"pattern": r"(?i)^{a}\pL$"})),
+            json!("{A}é"),
+            json!("{A}1"),
+        ),
+        (
+            of_a(
+                "draft-07/",
+                json!({"patternProperties": {r"^[\w-\.]+$": true}, "additionalProperties": false}),
+            ),
+            json!({"a.b": 1}),
+            json!({"a b": 1}),
+        ),
+        (
+            json!({"$id": "https://example.com/values.json", "$defs": {"default": {"pattern": r"^\d$"}}, "properties": {"a": {"$ref": "#/$defs/default"}}}),
+            json!("3"),
+            json!("٣"),
+        ),
+        (
+            of_a("draft-07/", json!({"const": {"pattern": "a"}})),
+            json!({"pattern": "a"}),
+            json!({"pattern": "b"}),
+        ),
+        (
             json!({"properties": {"a": {"$ref": "urn:example:other", "type": "string"}}}),
             json!("x"),
             json!(1),
@@ -247,6 +278,10 @@ fn violations_name_the_path_and_the_rule_but_never_the_value() {
         message.contains(r#"- sub.type: the value is not of type "integer""#),
         "{message}"
     );
+    assert!(
+        message.contains("- sub.pattern: the value does not match ^a\n"),
+        "{message}"
+    );
     for path in [
         "enum", "const", "pattern", "length", "any", "not", "false", "list.0", "list",
     ] {
@@ -275,6 +310,24 @@ fn a_schema_never_reaches_the_network_or_the_disk() {
         ours(&on_disk, &json!({})),
         Err(Error::Schema { .. })
     ));
+}
+
+#[test]
+fn a_broken_schema_is_an_error_as_in_helm() {
+    for schema in [
+        "{",
+        r#"{"type": "text"}"#,
+        r#"{"required": true}"#,
+        r#"{"pattern": "(?=a)"}"#,
+        r##"{"$ref": "#/nowhere"}"##,
+    ] {
+        let folder = lab::chart::write("chart", "1.0.0", &[("values.schema.json", schema)]);
+        helm(&folder, &json!({})).assert_failure();
+        assert!(
+            matches!(ours(&folder, &json!({})), Err(Error::Schema { .. })),
+            "{schema}"
+        );
+    }
 }
 
 #[test]

@@ -28,6 +28,7 @@ pub use error::Error;
 pub use functions::names as function_names;
 
 pub(super) use engine::Engine;
+pub(super) use go::regexp;
 pub(super) use go::text::lossy;
 pub(super) use value::{Access, List, ListType, Map, MapType, Shape, Value};
 
