@@ -7,6 +7,7 @@ use crate::apiserver::connect::Environment;
 use crate::resources::clusters::{Clusters, Registry};
 use crate::resources::connection::Connection;
 use crate::resources::kubeconfig::Kubeconfig;
+use crate::resources::{cluster_class::ClusterClass, tenant_cluster::TenantCluster};
 use crate::terraform::{Attributes, Catalog, Diagnostic, Provider, Schema};
 
 /// A part of its own, so that a password that is unknown at plan does not hide the cluster.
@@ -42,6 +43,8 @@ impl Provider for Clusters {
 
     fn catalog() -> Catalog<Self> {
         Catalog::new()
+            .resource::<ClusterClass>()
+            .resource::<TenantCluster>()
             .data_source::<Kubeconfig>()
             .ephemeral::<Kubeconfig>()
     }

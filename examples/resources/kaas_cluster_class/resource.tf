@@ -1,0 +1,25 @@
+variable "cloud_config" {
+  type      = string
+  sensitive = true
+}
+
+resource "kaas_cluster_class" "kubeadm" {
+  name             = "kubeadm"
+  namespace        = "kaas"
+  create_namespace = true
+
+  # One ClusterClass, its templates, and whatever else they need.
+  manifests = [
+    file("clusterclass.yaml"),
+    file("templates.yaml"),
+    {
+      apiVersion = "v1"
+      kind       = "Secret"
+      metadata   = { name = "cloud-config" }
+      stringData = { "clouds.yaml" = var.cloud_config }
+    },
+  ]
+
+  # Changing the flavor makes a new template, rolls the workers and removes the old one.
+  substitutions = { WORKER_FLAVOR = "m1.medium" }
+}

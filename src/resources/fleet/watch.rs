@@ -1,0 +1,180 @@
+//! Reading a cluster's objects, and waiting on them.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use tokio::time::Instant;
+
+use crate::{
+    apiserver::{Error, Query, Session},
+    capi::{
+        ApiVersion, CLUSTER_NAME, Family, cluster,
+        readiness::{self, Goal},
+        refs::Ref,
+    },
+    manifest::{Id, Object, ObjectRef, Readiness, Snapshot},
+    resources::clusters::kubeconfig_secret,
+};
+
+/// How long the topology controller may fail before that is taken for a fault.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A webhook's message may quote a whole object.
+const LONGEST_MESSAGE: usize = 1000;
+
+pub(super) async fn api_version(session: &Session) -> Result<ApiVersion, Error> {
+    let discovery = session.discover().await?;
+    let served = ApiVersion::NEWEST_FIRST
+        .into_iter()
+        .find(|version| discovery.find(version.as_str(), "Cluster").is_some());
+    Ok(served.unwrap_or(ApiVersion::V1Beta2))
+}
+
+pub async fn list_if_served(session: &Session, query: &Query) -> Result<Vec<Object>, Error> {
+    match session.list(query).await {
+        Err(error) if error.is_unknown_kind() => Ok(Vec::new()),
+        other => other,
+    }
+}
+
+/// Where a ref points: in the preferred version of its kind if it names none.
+fn locate(reference: &Ref) -> ObjectRef {
+    let target = &reference.target;
+    // A version that is not served falls back to the preferred one.
+    let api_version = reference
+        .api_version
+        .clone()
+        .unwrap_or_else(|| format!("{}/preferred", target.group));
+    ObjectRef::new(&api_version, &target.kind, &target.namespace, &target.name)
+}
+
+pub async fn get_target(session: &Session, reference: &Ref) -> Result<Option<Object>, Error> {
+    session.get(&locate(reference)).await
+}
+
+async fn cluster_reference(session: &Session, id: &Id) -> Result<ObjectRef, Error> {
+    Ok(ObjectRef::new(
+        api_version(session).await?.as_str(),
+        "Cluster",
+        &id.namespace,
+        &id.name,
+    ))
+}
+
+/// What lies below a Cluster, each kind before those that its controller writes.
+async fn children(session: &Session, cluster: &Object) -> Result<Vec<Query>, Error> {
+    let discovery = session.discover().await?;
+    let kinds = ["MachineDeployment", "MachinePool", "MachineSet", "Machine"].into_iter();
+    let served = kinds.filter(|kind| discovery.find(cluster.api_version(), kind).is_some());
+    let members = served.map(|kind| {
+        Query::all(cluster.api_version(), kind)
+            .within(cluster.namespace())
+            .label(CLUSTER_NAME, cluster.name())
+    });
+    Ok(cluster::control_plane(cluster)
+        .map(|plane| Query::one(&locate(&plane)))
+        .into_iter()
+        .chain(members)
+        .collect())
+}
+
+/// The Cluster, if it exists, with its control plane, pools, sets, Machines and kubeconfig Secret.
+pub async fn observe(session: &Session, id: &Id) -> Result<Snapshot, Error> {
+    let Some(cluster) = session.get(&cluster_reference(session, id).await?).await? else {
+        return Ok(Snapshot::default());
+    };
+    let mut queries = children(session, &cluster).await?;
+    queries.push(Query::one(&kubeconfig_secret(id)).metadata_only());
+    let lists = try_join_all(queries.iter().map(|query| list_if_served(session, query))).await?;
+    Ok(lists.into_iter().flatten().chain([cluster]).collect())
+}
+
+pub fn family<'a>(seen: &'a Snapshot, id: &Id) -> Option<Family<'a>> {
+    Family::of(seen, &id.namespace, &id.name)
+}
+
+/// How many Nodes a tenant has once it is as it was asked to be.
+pub async fn expected_nodes(session: &Session, id: &Id) -> Result<usize, Error> {
+    Ok(family(&observe(session, id).await?, id).map_or(0, |family| family.expected_nodes()))
+}
+
+/// Waits until the cluster has reached `goal`, and with `revision` until that class edit has reached it too.
+pub async fn await_goal(
+    session: &Session,
+    id: &Id,
+    goal: Goal,
+    revision: Option<&str>,
+) -> Result<(), Error> {
+    let reference = cluster_reference(session, id).await?;
+    let mut failing = Failing::default();
+    let mut judge = |seen: &Snapshot, goal| match family(seen, id) {
+        Some(family) => failing
+            .verdict(family.cluster, Instant::now())
+            .and(readiness::judge(&family, goal, revision)),
+        None => Readiness::failed(format!("{reference} has been deleted")),
+    };
+    // Only a control plane that answers is sure to be named on the Cluster, and so can be watched.
+    let mut queries = vec![
+        Query::one(&reference),
+        Query::one(&kubeconfig_secret(id)).metadata_only(),
+    ];
+    let seen = session
+        .wait(&queries, |seen| judge(seen, Goal::Answering))
+        .await?;
+    if let Some(cluster) = seen.get(&reference).filter(|_| goal > Goal::Answering) {
+        queries.extend(children(session, cluster).await?);
+        session
+            .wait_confirmed(&queries, |seen| judge(seen, goal))
+            .await?;
+    }
+    Ok(())
+}
+
+/// Since when the topology controller has been failing.
+#[derive(Default)]
+struct Failing(Option<Instant>);
+
+impl Failing {
+    fn verdict(&mut self, cluster: &Object, now: Instant) -> Readiness {
+        let Some(message) = readiness::topology_failure(cluster) else {
+            self.0 = None;
+            return Readiness::Ready;
+        };
+        let reason = format!(
+            "{cluster} cannot be reconciled: {}",
+            &message[..message.floor_char_boundary(LONGEST_MESSAGE)]
+        );
+        if now - *self.0.get_or_insert(now) < PATIENCE {
+            Readiness::pending(reason)
+        } else {
+            Readiness::failed(reason)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_lasting_reconcile_failure_ends_the_wait() {
+        let cluster = |status: &str| {
+            let condition = json!({"type": "TopologyReconciled", "status": status, "reason": "ReconcileFailed", "message": "why"});
+            Object::from(
+                json!({"kind": "Cluster", "metadata": {"name": "c"}, "status": {"conditions": [condition]}}),
+            )
+        };
+        let (start, mut failing) = (Instant::now(), Failing::default());
+        let mut at = |seconds, status| {
+            failing.verdict(&cluster(status), start + Duration::from_secs(seconds))
+        };
+        assert!(matches!(at(0, "False"), Readiness::Pending(_)));
+        assert_eq!(at(20, "True"), Readiness::Ready);
+        assert!(matches!(at(40, "False"), Readiness::Pending(_)));
+        assert_eq!(
+            at(70, "False"),
+            Readiness::failed("Cluster c cannot be reconciled: why")
+        );
+    }
+}
