@@ -2,32 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Error, write_document};
+use crate::helm::record::Hook;
 use crate::manifest::order::install_rank;
 use crate::yaml;
-
-/// A document with a `helm.sh/hook` annotation. It serialises as in Helm's record.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Hook {
-    pub name: String,
-    pub kind: String,
-    /// The template that it came from.
-    pub path: String,
-    pub manifest: String,
-    /// Such as `pre-install` or `test`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub events: Vec<String>,
-    pub weight: i64,
-    /// As written, in lower case. None means `before-hook-creation`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub delete_policies: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub output_log_policies: Vec<String>,
-}
 
 /// The manifest and the hooks of the rendered files.
 pub fn assemble(outputs: &BTreeMap<String, Vec<u8>>) -> Result<(String, Vec<Hook>), Error> {
@@ -140,6 +120,7 @@ impl Head {
             kind: self.kind,
             path: path.to_owned(),
             manifest: text.to_owned(),
+            ..Hook::default()
         })
     }
 }

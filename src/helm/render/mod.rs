@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 pub use cluster::Cluster;
-pub use documents::Hook;
 
 use super::chart::{Chart, File};
+use super::record::Hook;
 use super::resolve::{self, Resolved};
 use super::template::{self, Engine};
 pub use super::template::{Entropy, Lookup};
@@ -50,8 +50,12 @@ pub enum Error {
     InvalidKubeVersion(String),
     #[error("the chart requires kubeVersion {required}, which Kubernetes {found} does not meet")]
     KubeVersion { required: String, found: String },
-    #[error(transparent)]
-    Template(#[from] template::Error),
+    #[error("{error}")]
+    Template {
+        error: template::Error,
+        /// Whether the file had called `lookup` or `APIVersions.Has` before it failed.
+        asked_cluster: bool,
+    },
     #[error("{path} does not render to UTF-8 text")]
     Encoding { path: String },
     /// The line counts in the rendered document.
@@ -70,6 +74,20 @@ pub enum Error {
     },
     #[error("cannot render: {0}")]
     Thread(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether the same chart and values might render against another cluster.
+    pub fn may_depend_on_cluster(&self) -> bool {
+        matches!(
+            self,
+            Self::KubeVersion { .. }
+                | Self::Template {
+                    asked_cluster: true,
+                    ..
+                }
+        )
+    }
 }
 
 /// Renders a chart. It blocks, and does its work on a thread with a stack of its own.
@@ -92,7 +110,7 @@ pub fn render(
         Ok(Rendered {
             manifest,
             hooks,
-            crds: crds(&chart, &chart.metadata.name),
+            crds: crds_below(&chart, &chart.metadata.name),
             notes: template::lossy(&notes.unwrap_or_default()).into_owned(),
             volatile: engine.is_volatile(),
             chart,
@@ -109,21 +127,37 @@ fn run(
     let mut files: Vec<_> = files.into_iter().collect();
     files.sort_by_cached_key(|(path, _)| path.matches('/').count());
     files.reverse();
+    let failed = |error, engine: &Engine| Error::Template {
+        error,
+        asked_cluster: engine.asked_cluster(),
+    };
     for (path, file) in &files {
-        engine.add(path, file.source)?;
+        (engine.add(path, file.source)).map_err(|error| failed(error, engine))?;
     }
     let printed = files
         .into_iter()
         .filter(|(path, _)| !context::is_partial(path));
     printed
         .map(|(path, file)| {
-            let output = engine.render(&path, file.root(&path))?;
-            Ok((path, output))
+            let output = engine.render(&path, file.root(&path));
+            Ok((path, output.map_err(|error| failed(error, engine))?))
         })
         .collect()
 }
 
-fn crds(chart: &Chart, path: &str) -> Vec<File> {
+/// [`Rendered::crds`] without a render: Helm installs them first, so templates see their kinds.
+pub fn crds(chart: &Chart, user_values: &Values) -> Result<Vec<File>, Error> {
+    let name = &chart.metadata.name;
+    if (chart.dependencies.iter()).all(|child| crds_below(child, "").is_empty()) {
+        return Ok(crds_below(chart, name));
+    }
+    Ok(crds_below(
+        &resolve::resolve(chart, user_values)?.chart,
+        name,
+    ))
+}
+
+fn crds_below(chart: &Chart, path: &str) -> Vec<File> {
     let is_manifest = |name: &str| {
         let (_, extension) = name.rsplit_once('.').unwrap_or_default();
         ["yaml", "yml", "json"].contains(&&*extension.to_ascii_lowercase())
@@ -135,7 +169,7 @@ fn crds(chart: &Chart, path: &str) -> Vec<File> {
             data: file.data.clone(),
         });
     let below = (chart.dependencies.iter())
-        .flat_map(|child| crds(child, &format!("{path}/charts/{}", child.metadata.name)));
+        .flat_map(|child| crds_below(child, &format!("{path}/charts/{}", child.metadata.name)));
     own.chain(below).collect()
 }
 

@@ -36,6 +36,8 @@ pub struct Engine<'a> {
     printed: usize,
     depth: usize,
     pub(super) lookup: &'a Lookup<'a>,
+    /// Whether the file being rendered has called `lookup` or `APIVersions.Has`.
+    pub(super) asked_cluster: bool,
     pub(super) chance: Chance,
     pub(super) caches: Caches,
 }
@@ -71,6 +73,7 @@ impl<'a> Engine<'a> {
             printed: 0,
             depth: 0,
             lookup,
+            asked_cluster: false,
             chance: Chance::new(entropy),
             caches: Caches::default(),
         }
@@ -90,11 +93,17 @@ impl<'a> Engine<'a> {
 
     /// Runs a file that was added.
     pub fn render(&mut self, path: &str, dot: Value) -> Running<Vec<u8>> {
+        self.asked_cluster = false;
         if let Some(tree) = self.templates.get(path.as_bytes()).cloned() {
             self.run(&tree, dot)?;
         }
         self.printed += self.output.len();
         Ok(self.take_clean(0))
+    }
+
+    /// Whether the latest file to be rendered asked what the cluster holds or serves.
+    pub fn asked_cluster(&self) -> bool {
+        self.asked_cluster
     }
 
     /// Whether anything so far has depended on chance or on the clock.

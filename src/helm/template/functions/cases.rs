@@ -70,7 +70,7 @@ fn is_connector(rune: char) -> bool {
     matches!(rune, '-' | '_') || rune.is_whitespace()
 }
 
-/// Between words, one connector goes and the next word gets a capital. Other connectors stay.
+/// Between words one connector goes, and each word starts with exactly one capital.
 fn pascal_case(name: &str) -> String {
     let words = name.trim_start_matches(is_connector);
     let mut out = name[..name.len() - words.len()].to_owned();
@@ -80,12 +80,15 @@ fn pascal_case(name: &str) -> String {
         return name.chars().chain(name.chars().last()).collect();
     };
     out.push(to_upper(first));
+    let mut in_capitals = text::is_upper(first);
     for (before, rune) in words.chars().zip(runes) {
         if is_connector(before) && !is_connector(rune) {
             out.pop();
             out.push(to_upper(rune));
+            in_capitals = text::is_upper(rune);
         } else {
-            out.push(rune);
+            in_capitals &= text::is_upper(rune);
+            out.push(if in_capitals { to_lower(rune) } else { rune });
         }
     }
     out

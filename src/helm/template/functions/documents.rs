@@ -78,24 +78,44 @@ pub fn room_to_parse(text: &[u8]) -> Result<(), Fault> {
 }
 
 fn from_yaml(text: &[u8]) -> Outcome {
-    const FAILED: &str = "error converting YAML to JSON: yaml:";
     room_to_parse(text)?;
-    let text = str::from_utf8(text).map_err(|_| format!("{FAILED} invalid leading UTF-8 octet"))?;
-    let error = match yaml::first(text) {
-        Ok(document) => return Ok(Value::from_decoded(&document)),
-        Err(error) => error,
+    let complaint = match str::from_utf8(text).map(|text| (text, yaml::first(text))) {
+        Ok((_, Ok(document))) => return Ok(Value::from_decoded(&document)),
+        Ok((text, Err(error))) => go_complaint(text, &error)?,
+        Err(_) => "invalid leading UTF-8 octet".to_owned(),
     };
+    Err(format!("error converting YAML to JSON: yaml: {complaint}").into())
+}
+
+/// Words a syntax error as go-yaml does. Rarer problems keep our words.
+fn go_complaint(text: &str, error: &yaml::Error) -> Result<String, Fault> {
+    let mut lines = text.split('\n');
+    let mut line = error.line.min(lines.clone().count());
     let problem = match error.problem {
+        Problem::Syntax(problem) | Problem::Unfinished { problem, .. } => problem,
+        Problem::Tab => "found character that cannot start any token",
+        Problem::UnknownAnchor => {
+            let (_, alias) = lines
+                .nth(line.saturating_sub(1))
+                .and_then(|l| l.split_once('*'))
+                .unwrap_or_default();
+            let name = alias
+                .split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
+                .next();
+            return Ok(format!(
+                "unknown anchor '{}' referenced",
+                name.unwrap_or_default()
+            ));
+        }
         Problem::Depth | Problem::Expansion => {
             return Err(Fault::Refused(format!(
                 "cannot read this YAML: {}",
                 error.problem
             )));
         }
-        Problem::Syntax(problem) | Problem::Unfinished { problem, .. } => problem.to_owned(),
-        other => other.to_string(),
+        _ => return Ok(error.problem.to_string()),
     };
-    // go-yaml counts lines from 0 for these, and names no line for the first.
+    // go-yaml names no line for the first, and for these problems it counts from 0.
     let from_zero = [
         "key",
         "node content",
@@ -105,11 +125,13 @@ fn from_yaml(text: &[u8]) -> Outcome {
     ]
     .iter()
     .any(|what| problem.strip_prefix("did not find expected ") == Some(what));
-    Err(match error.line {
-        ..=1 => format!("{FAILED} {problem}"),
-        line => format!("{FAILED} line {}: {problem}", line - usize::from(from_zero)),
+    if from_zero || problem == "could not find expected ':'" {
+        line = error.line;
     }
-    .into())
+    Ok(match line {
+        ..=1 => problem.to_owned(),
+        _ => format!("line {}: {problem}", line - usize::from(from_zero)),
+    })
 }
 
 fn mismatch(prefix: &str, found: &Value, wanted: &str) -> String {

@@ -52,7 +52,8 @@ pub const KUBE_VERSION: &[Function] = &[pure("GitVersion", &[], |a| {
     Ok(a.fields(0)?.get("Version").clone())
 })];
 
-pub const API_VERSIONS: &[Function] = &[pure("Has", &[Text], |a| {
+pub const API_VERSIONS: &[Function] = &[hosted("Has", &[Text], |engine, a| {
+    engine.asked_cluster = true;
     let versions = a.list(0)?;
     let found = (versions.items().iter()).any(|version| version.as_bytes() == Some(a.bytes(1)));
     Ok(found.into())
@@ -63,6 +64,7 @@ fn refuse(args: Args) -> Outcome {
 }
 
 fn lookup(engine: &mut Engine, args: Args) -> Outcome {
+    engine.asked_cluster = true;
     let [api_version, kind, namespace, name] = [0, 1, 2, 3].map(|position| args.text(position));
     let found = budget::unmetered(|| (engine.lookup)(&api_version, &kind, &namespace, &name))?;
     Ok(match Value::from_json(&found) {

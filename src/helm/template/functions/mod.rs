@@ -14,6 +14,7 @@ mod dicts;
 mod documents;
 mod encoding;
 mod files;
+mod glob;
 mod helm;
 mod keys;
 mod lists;

@@ -30,7 +30,7 @@ struct Printer<'a> {
     rest: &'a [u8],
     values: &'a [Value],
     next: usize,
-    /// Whether the latest directive chose its argument, as in `%[2]s`.
+    /// Whether a directive has chosen its argument, as in `%[2]s`. Then none counts as left over.
     indexed: bool,
     bad_index: bool,
 }
@@ -43,7 +43,7 @@ impl Printer<'_> {
     }
 
     fn directive(&mut self) -> Result<(), Fault> {
-        (self.indexed, self.bad_index) = (false, false);
+        self.bad_index = false;
         let mut spec = self.layout();
         let Some((verb, length)) = text::first_rune(self.rest) else {
             self.out.extend(b"%!(NOVERB)");

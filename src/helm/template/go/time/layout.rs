@@ -62,7 +62,7 @@ impl Field {
     fn of(self, civil: &Civil) -> i64 {
         match self {
             Self::Year => civil.year,
-            Self::ShortYear => civil.year.max(0) % 100,
+            Self::ShortYear => civil.year.abs() % 100,
             Self::Month => civil.month,
             Self::Day => civil.day,
             Self::DayOfYear => civil.day_of_year(),
