@@ -44,7 +44,7 @@ faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<a
 	$(TEST) --test faults -- --ignored --nocapture whole_matrix
 
 corpus: tools ## Compare our rendering with Helm's on every chart below CHARTS=<folder>
-	$(TEST) --release --test render -- --ignored --nocapture corpus
+	CHARTS="$(abspath $(CHARTS))" $(TEST) --release --test render -- --ignored --nocapture corpus
 
 tools: target/tools/.installed target/helm3/.installed ## Install the pinned servers and CLIs under target/
 

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::apiserver::connect::Environment;
+use crate::resources::chart_template::ChartTemplate;
 use crate::resources::clusters::{Clusters, Registry};
+use crate::resources::cni_release::CniRelease;
 use crate::resources::connection::Connection;
 use crate::resources::kubeconfig::Kubeconfig;
 use crate::resources::{cluster_class::ClusterClass, tenant_cluster::TenantCluster};
@@ -45,6 +47,8 @@ impl Provider for Clusters {
         Catalog::new()
             .resource::<ClusterClass>()
             .resource::<TenantCluster>()
+            .resource::<CniRelease>()
+            .data_source::<ChartTemplate>()
             .data_source::<Kubeconfig>()
             .ephemeral::<Kubeconfig>()
     }

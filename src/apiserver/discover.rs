@@ -163,9 +163,6 @@ impl Session {
             if let Some(endpoint) = discovery.find(api_version, kind) {
                 return Ok(endpoint.clone());
             }
-            if discovery.find_any(api_version, kind).is_some() {
-                return Err(discovery.not_served(api_version, kind));
-            }
             backoff.pause(None).await;
             discovery = match self.rediscover().await {
                 Err(Error::Cancelled { .. }) => {

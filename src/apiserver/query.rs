@@ -49,6 +49,13 @@ impl Query {
     }
 
     #[must_use]
+    pub fn label_not(mut self, key: &str, value: &str) -> Self {
+        self.labels
+            .push(format!("{}!={}", label_text(key), label_text(value)));
+        self
+    }
+
+    #[must_use]
     pub fn has_label(mut self, key: &str) -> Self {
         self.labels.push(label_text(key));
         self

@@ -56,6 +56,15 @@ impl Api {
         &self.0.server
     }
 
+    /// Says that the server may have only just started, so that its first denials are not final.
+    pub fn may_be_starting(&self) {
+        *self
+            .0
+            .last_outage
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
     pub fn session(&self, deadline: Instant, cancel: CancellationToken) -> Session {
         Session {
             api: self.clone(),
@@ -340,12 +349,7 @@ impl Session {
             if connect::is_definite(&error) {
                 return broken(connect::describe(&error));
             }
-            *self
-                .api
-                .0
-                .last_outage
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+            self.api.may_be_starting();
             Setback::passing(connect::describe(&error))
         })
     }

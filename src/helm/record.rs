@@ -22,7 +22,7 @@ pub struct Record {
     pub name: String,
     pub namespace: String,
     #[serde(rename = "version")]
-    pub revision: u64,
+    pub revision: u32,
     pub info: Info,
     pub chart: Value,
     /// The user's values alone.

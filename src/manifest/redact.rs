@@ -3,15 +3,20 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{Json, Object};
+use super::{FieldPath, Json, Object};
 
 const MASK: &str = "(sensitive)";
 /// Shorter secrets, such as `true`, are masked only where they stand as a word.
 const SHORT: usize = 6;
 
+/// Shorter values that are not known to be secret are left alone: they are mostly ordinary words.
+const SHORT_VALUE: usize = 8;
+
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Vec<String>,
+    /// The user's other values, each with its path. Any of them may be marked `sensitive()`.
+    values: Vec<(String, String)>,
 }
 
 impl Redactor {
@@ -20,25 +25,27 @@ impl Redactor {
         if secret.trim().is_empty() {
             return;
         }
-        let quoted = Value::from(secret).to_string();
-        let escaped = &quoted[1..quoted.len() - 1];
-        let go_escaped = escaped
-            .replace('<', "\\u003c")
-            .replace('>', "\\u003e")
-            .replace('&', "\\u0026");
-        self.secrets.extend([
-            secret.to_owned(),
-            escaped.to_owned(),
-            go_escaped,
-            BASE64_STANDARD.encode(secret),
-        ]);
-        self.secrets.extend(
-            secret
-                .lines()
-                .map(str::trim)
-                .filter(|line| line.len() >= SHORT)
-                .map(str::to_owned),
-        );
+        self.secrets.extend(spellings(secret));
+    }
+
+    /// Learns values that [`Self::clean_quoting`] will name instead of showing.
+    pub fn add_values(&mut self, value: &Value, path: &FieldPath) {
+        match value {
+            Value::String(text) if text.len() >= SHORT_VALUE => {
+                let long = spellings(text).filter(|spelling| spelling.len() >= SHORT_VALUE);
+                self.values
+                    .extend(long.map(|spelling| (spelling, format!("(the value of {path})"))));
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add_values(item, &path.item(index, None, item));
+                }
+            }
+            Value::Object(map) => map
+                .iter()
+                .for_each(|(key, item)| self.add_values(item, &path.field(key))),
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
+        }
     }
 
     /// Learns every string and number in `value`.
@@ -70,28 +77,62 @@ impl Redactor {
         }
     }
 
+    /// The text without its secrets.
     pub fn clean(&self, text: &str) -> String {
-        let mut hidden = vec![false; text.len()];
-        for secret in &self.secrets {
-            for (start, _) in text.match_indices(secret.as_str()) {
-                let end = start + secret.len();
+        self.mask(text, &[])
+    }
+
+    /// As [`Self::clean`], for text that may quote any value: a template's error or a server's refusal.
+    pub fn clean_quoting(&self, text: &str) -> String {
+        self.mask(text, &self.values)
+    }
+
+    fn mask(&self, text: &str, values: &[(String, String)]) -> String {
+        let mut masks: Vec<Option<&str>> = vec![None; text.len()];
+        let values = values.iter().map(|(value, name)| (value, name.as_str()));
+        for (hidden, mask) in values.chain(self.secrets.iter().map(|secret| (secret, MASK))) {
+            for (start, _) in text.match_indices(hidden.as_str()) {
+                let end = start + hidden.len();
                 let is_word = !text[..start].ends_with(char::is_alphanumeric)
                     && !text[end..].starts_with(char::is_alphanumeric);
-                if secret.len() >= SHORT || is_word {
-                    hidden[start..end].fill(true);
+                if hidden.len() >= SHORT || is_word {
+                    masks[start..end].fill(Some(mask));
                 }
             }
         }
         let mut clean = String::with_capacity(text.len());
         for (at, character) in text.char_indices() {
-            if !hidden[at] {
-                clean.push(character);
-            } else if at == 0 || !hidden[at - 1] {
-                clean.push_str(MASK);
+            match masks[at] {
+                None => clean.push(character),
+                Some(mask) if at == 0 || masks[at - 1] != Some(mask) => clean.push_str(mask),
+                Some(_) => {}
             }
         }
         clean
     }
+}
+
+/// Each form in which a message may quote the text.
+fn spellings(text: &str) -> impl Iterator<Item = String> {
+    let quoted = Value::from(text).to_string();
+    let escaped = quoted[1..quoted.len() - 1].to_owned();
+    let go_escaped = escaped
+        .replace('<', "\\u003c")
+        .replace('>', "\\u003e")
+        .replace('&', "\\u0026");
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= SHORT)
+        .map(str::to_owned);
+    [
+        text.to_owned(),
+        escaped,
+        go_escaped,
+        BASE64_STANDARD.encode(text),
+    ]
+    .into_iter()
+    .chain(lines)
 }
 
 #[cfg(test)]
@@ -131,5 +172,19 @@ mod tests {
             &json!({"apiVersion": "v1", "kind": "Secret", "data": {"k": data}}).into(),
         ]);
         assert_eq!(redactor.clean("near second-line"), "near (sensitive)");
+    }
+
+    #[test]
+    fn a_quoted_value_is_named_by_its_path() {
+        let mut redactor = Redactor::default();
+        redactor.add_values(
+            &json!({"ipam": {"mode": "cluster-puddle"}}),
+            &FieldPath::default(),
+        );
+        assert_eq!(
+            redactor.clean_quoting("no mode cluster-puddle"),
+            "no mode (the value of ipam.mode)"
+        );
+        assert_eq!(redactor.clean("cluster-puddle"), "cluster-puddle");
     }
 }

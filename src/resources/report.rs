@@ -11,7 +11,10 @@ const MOST_DRIFT: usize = 20;
 
 /// An error from the cluster as a diagnostic, cleared of the secrets that `redactor` knows.
 pub fn failure(summary: impl Into<String>, error: &Error, redactor: &Redactor) -> Diagnostic {
-    let cause = sentence(&redactor.clean(&error.to_string()));
+    let cause = sentence(&match error.status() {
+        Some(_) => redactor.clean_quoting(&error.to_string()),
+        None => redactor.clean(&error.to_string()),
+    });
     let detail =
         advice(error).map_or_else(|| cause.clone(), |advice| format!("{cause}\n\n{advice}"));
     Diagnostic::error(summary, detail)
@@ -101,7 +104,7 @@ pub fn server_warnings<P>(cx: &Context<P>, session: &Session, subject: &str, red
     let warnings: Vec<String> = session
         .take_warnings()
         .iter()
-        .map(|warning| redactor.clean(warning))
+        .map(|warning| redactor.clean_quoting(warning))
         .collect();
     if !warnings.is_empty() {
         cx.warn(Diagnostic::warning(

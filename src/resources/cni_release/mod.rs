@@ -1,1 +1,173 @@
+//! `kaas_cni_release`: a Helm release that no interruption can strand.
+//!
+//! ```text
+//! plan, apply, refresh, uninstall, arrival    one for each thing that Terraform asks
+//! prepare → preflight → rollout               look, refuse, write
+//! draft, store, hooks, waiting, target        the I/O of those steps
+//! desired, history, decide, change, preview   their decisions, on plain values
+//! ```
 
+mod apply;
+mod arrival;
+mod change;
+mod decide;
+mod desired;
+mod draft;
+mod history;
+mod hooks;
+mod job;
+mod model;
+mod objects;
+mod plan;
+mod preflight;
+mod prepare;
+mod preview;
+mod refresh;
+mod rollout;
+mod store;
+mod target;
+mod uninstall;
+mod waiting;
+
+use async_trait::async_trait;
+
+use self::model::{Behaviour, Manifests, Status, Target, WriteOnly};
+use super::{
+    arguments::{Adoption, Placement, Timing},
+    charts::{self, ChartSource, Name, RepositoryAccess, UserValues, ValueArguments},
+    clusters::Clusters,
+};
+use crate::terraform::{
+    Attributes, Context, Diagnostic, Moved, Outcome, Plan, Resource, Schema, State, Successor,
+};
+
+pub struct CniRelease;
+
+#[async_trait]
+impl Resource<Clusters> for CniRelease {
+    const NAME: &'static str = "kaas_cni_release";
+    type Status = Status;
+
+    fn schema() -> Schema {
+        Schema::new(
+            "Installs a chart, plain manifests or both as a Helm release: a CNI first, then whatever else a cluster needs. \
+             It waits until the release is ready, and any interrupted apply can simply be run again.",
+        )
+        .arguments::<Name>()
+        .arguments::<Placement>()
+        .arguments::<Target>()
+        .arguments::<ChartSource>()
+        .arguments::<RepositoryAccess>()
+        .arguments::<ValueArguments>()
+        .arguments::<WriteOnly>()
+        .arguments::<Manifests>()
+        .arguments::<Behaviour>()
+        .arguments::<Adoption>()
+        .arguments::<Timing>()
+    }
+
+    fn validate(config: &Attributes) -> Vec<Diagnostic> {
+        let mut found = charts::validate(config);
+        if config.is_set("tenant") && config.is_set("kubernetes") {
+            let detail = "`tenant` and `kubernetes` both say where to install. Keep one of them.";
+            found.push(Diagnostic::error("Conflicting targets", detail).at("kubernetes"));
+        }
+        if let Ok(Some(Target {
+            kubernetes: Some(connection),
+            ..
+        })) = config.known()
+        {
+            found.extend(
+                connection
+                    .check()
+                    .into_iter()
+                    .map(|fault| fault.within("kubernetes")),
+            );
+        }
+        if let Ok(Some(WriteOnly { set_wo, .. })) = config.known() {
+            found.extend(UserValues::new(&ValueArguments::default(), &set_wo, None).err());
+        }
+        if let Ok(Some(manifests)) = config.known() {
+            found.extend(desired::objects_of(&manifests).err());
+        }
+        if config.is_null("chart") {
+            found.extend(without_chart(config));
+        }
+        found
+    }
+
+    async fn read(
+        cx: &Context<Clusters>,
+        state: State<Status>,
+    ) -> Result<Option<State<Status>>, Diagnostic> {
+        refresh::read(cx, state).await
+    }
+
+    async fn plan(
+        cx: &Context<Clusters>,
+        config: &Attributes,
+        prior: Option<&State<Status>>,
+        plan: &mut Plan,
+    ) -> Result<(), Diagnostic> {
+        plan::plan(cx, config, prior, plan).await
+    }
+
+    async fn plan_destroy(
+        _cx: &Context<Clusters>,
+        prior: &State<Status>,
+    ) -> Result<(), Diagnostic> {
+        uninstall::check_bound(prior)
+    }
+
+    async fn create(cx: &Context<Clusters>, planned: &Attributes) -> Outcome<Status> {
+        Box::pin(apply::apply(cx, planned, None)).await
+    }
+
+    async fn update(
+        cx: &Context<Clusters>,
+        planned: &Attributes,
+        prior: &State<Status>,
+    ) -> Outcome<Status> {
+        match planned.known() {
+            // The plan found that only settings change.
+            Ok(Some(status)) => Outcome::Done(status),
+            Ok(None) => Box::pin(apply::apply(cx, planned, Some(prior))).await,
+            Err(error) => error.into(),
+        }
+    }
+
+    async fn delete(
+        cx: &Context<Clusters>,
+        prior: &State<Status>,
+        successor: Successor,
+    ) -> Result<(), Diagnostic> {
+        uninstall::delete(cx, prior, successor).await
+    }
+
+    async fn import(cx: &Context<Clusters>, id: &str) -> Result<State<Status>, Diagnostic> {
+        arrival::import(cx, id).await
+    }
+
+    fn moved(from: Moved) -> Result<State<Status>, Diagnostic> {
+        arrival::moved(&from)
+    }
+}
+
+fn without_chart(config: &Attributes) -> Option<Diagnostic> {
+    if config.is_null("manifests") {
+        return Some(
+            Diagnostic::error("Nothing to install", "Set `chart`, `manifests` or both.")
+                .at("chart"),
+        );
+    }
+    let idle = ["repository", "version", "preset"]
+        .into_iter()
+        .find(|attribute| config.is_set(attribute))?;
+    Some(
+        Diagnostic::error(
+            "Missing chart",
+            format!("`{idle}` has no effect without `chart`."),
+        )
+        .at(idle),
+    )
+}

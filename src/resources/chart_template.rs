@@ -1,0 +1,117 @@
+//! `kaas_chart_template`: what `helm template` prints, with no cluster.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::{
+    charts::{self, ChartSource, RepositoryAccess, UserValues, ValueArguments},
+    clusters::Clusters,
+};
+use crate::{
+    helm::{
+        render::{self, Cluster, Entropy, Release},
+        version::Version,
+    },
+    manifest::{DnsLabel, DnsSubdomain},
+    terraform::{Attributes, Context, Diagnostic, Lookup, Schema, Secret},
+};
+
+pub struct ChartTemplate;
+
+#[derive(Deserialize, JsonSchema)]
+struct Options {
+    /// Name of the release: at most 53 characters.
+    name: DnsSubdomain<53>,
+    /// Namespace of the release.
+    #[serde(default = "DnsLabel::default_namespace")]
+    namespace: DnsLabel,
+    /// The Kubernetes version that the chart sees, such as `v1.33.1`. Without it, Helm's default.
+    kube_version: Option<String>,
+    /// API versions that the chart sees besides the built-in ones, as `group/version` or `group/version/Kind`.
+    #[serde(default)]
+    api_versions: Vec<String>,
+    /// Put the files of `crds/` first in the manifest.
+    #[serde(default)]
+    include_crds: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    /// The rendered documents, hooks included. What a chart generates, such as certificates, is new at every read.
+    manifest: Secret,
+    /// The version of the chart that was rendered.
+    chart_version: String,
+    /// The version of the application in that chart.
+    app_version: String,
+    /// SHA-256 of the chart's archive, or of its folder's files.
+    chart_digest: String,
+}
+
+#[async_trait]
+impl Lookup<Clusters> for ChartTemplate {
+    const NAME: &'static str = "kaas_chart_template";
+    type Output = Output;
+
+    fn schema() -> Schema {
+        Schema::new("Renders a chart as `helm template` does, for example for Talos inline manifests. It needs no cluster.")
+            .arguments::<Options>()
+            .arguments::<ChartSource>()
+            .arguments::<RepositoryAccess>()
+            .arguments::<ValueArguments>()
+    }
+
+    fn validate(config: &Attributes) -> Vec<Diagnostic> {
+        let mut found = charts::validate(config);
+        found.extend(config.is_null("chart").then(no_chart));
+        if let Ok(Some(Options {
+            kube_version: Some(version),
+            ..
+        })) = config.known()
+            && version.parse::<Version>().is_err()
+        {
+            found.push(
+                Diagnostic::error(
+                    "Invalid kube_version",
+                    "Expected a version such as \"v1.33.1\".",
+                )
+                .at("kube_version"),
+            );
+        }
+        found
+    }
+
+    async fn read(cx: &Context<Clusters>, config: &Attributes) -> Result<Output, Diagnostic> {
+        let options: Options = config.get()?;
+        let UserValues { values, redactor } = UserValues::new(&config.get()?, &[], None)?;
+        let request = charts::request(config.get()?, config.get()?, Some(&cx.provider))
+            .ok_or_else(no_chart)?;
+        let fetched = charts::fetch(cx, &request, Instant::now()).await?;
+        let rendering = tokio::task::spawn_blocking(move || {
+            let release = Release {
+                name: options.name.to_string(),
+                namespace: options.namespace.to_string(),
+                revision: 1,
+                is_upgrade: false,
+            };
+            let cluster = Cluster::offline(options.kube_version.as_deref(), &options.api_versions);
+            let rendered =
+                render::render(&fetched.chart, &values, &release, &cluster, Entropy::Real);
+            Ok(Output {
+                manifest: rendered
+                    .map_err(|error| charts::render_failure(&error, &redactor))?
+                    .printed(options.include_crds)
+                    .into(),
+                chart_version: fetched.chart.metadata.version.clone(),
+                app_version: fetched.chart.metadata.app_version.clone(),
+                chart_digest: fetched.digest,
+            })
+        });
+        rendering.await.map_err(Diagnostic::bug)?
+    }
+}
+
+fn no_chart() -> Diagnostic {
+    Diagnostic::error("Missing chart", "Set `chart` to the chart to render.").at("chart")
+}

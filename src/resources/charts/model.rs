@@ -1,0 +1,96 @@
+//! The attributes. Those that `helm_release` also has mean the same here.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    manifest::DnsSubdomain,
+    terraform::{Dynamic, Secret},
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Name {
+    /// Name of the release: at most 53 characters.
+    #[schemars(extend("x-replace" = true))]
+    pub name: DnsSubdomain<53>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ChartSource {
+    /// A chart's name in `repository`, or a folder, an archive, an archive's URL or an `oci://` reference.
+    pub chart: Option<String>,
+    /// URL of the chart repository: `https://`, `http://` or `oci://`.
+    pub repository: Option<String>,
+    /// The chart's version, or a range such as `~1.17`. With a range or none, the newest that fits is
+    /// chosen, and an installed version stays while it fits.
+    pub version: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[expect(clippy::struct_field_names, reason = "they are the attributes' names")]
+pub struct RepositoryAccess {
+    /// User name for the repository.
+    pub repository_username: Option<String>,
+    /// Password for the repository.
+    pub repository_password: Option<Secret>,
+    /// Path of a PEM file with the certificate authority of the repository.
+    pub repository_ca_file: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct ValueArguments {
+    /// Values for the chart: an object, YAML text, or a list of either, in which later items win.
+    pub values: Option<Dynamic>,
+    /// Values in the form of `helm --set`, applied after `values`.
+    #[serde(default)]
+    pub set: Vec<SetEntry>,
+    /// Lists in the form of `helm --set name={a,b}`, applied after `set`.
+    #[serde(default)]
+    pub set_list: Vec<SetList>,
+    /// As `set`, applied after `set_list`, with values that are hidden in plans and errors. They are stored in state.
+    #[serde(default)]
+    pub set_sensitive: Vec<SetSensitive>,
+    /// Cilium values for a kind of cluster, which all other values override. Both presets restart
+    /// agents and operator when their configuration changes. `talos` adds what Talos documents for
+    /// Cilium without kube-proxy. `kubeadm` takes `k8sServiceHost` and `k8sServicePort` from the
+    /// connection when `kubeProxyReplacement` is on.
+    pub preset: Option<Preset>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    Talos,
+    Kubeadm,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SetEntry {
+    /// The path, such as `a.b[0].c`. A backslash makes the next character literal.
+    pub name: String,
+    /// The value. As with `--set`, a comma starts another pair unless it is escaped, and `{a,b}` is a list.
+    pub value: Option<String>,
+    /// `auto` reads booleans, null and integers; `string` reads none; `literal` reads the value as
+    /// YAML, under the name as one key.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SetSensitive {
+    /// The path, as in `set`.
+    pub name: String,
+    /// The value, as in `set`.
+    pub value: Secret,
+    /// As in `set`.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SetList {
+    /// The path, as in `set`.
+    pub name: String,
+    /// The items.
+    pub value: Vec<Option<String>>,
+}

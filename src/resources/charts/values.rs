@@ -1,0 +1,250 @@
+//! The values arguments as one map, merged in the order that `helm_release` uses.
+
+use serde_json::Value;
+
+use super::{SetEntry, ValueArguments, preset};
+use crate::{
+    helm::{
+        set::{self, Typing},
+        values::{self, Values},
+    },
+    manifest::{FieldPath, redact::Redactor},
+    resources::report::sentence,
+    terraform::Diagnostic,
+};
+
+pub struct UserValues {
+    pub values: Values,
+    /// Knows every value, and which of them are secret.
+    pub redactor: Redactor,
+}
+
+impl UserValues {
+    /// `server` is the API server's URL, which a preset may need.
+    pub fn new(
+        arguments: &ValueArguments,
+        write_only: &[SetEntry],
+        server: Option<&str>,
+    ) -> Result<Self, Diagnostic> {
+        let mut redactor = Redactor::default();
+        let mut merged = arguments
+            .values
+            .as_ref()
+            .map_or_else(|| Ok(Values::new()), |given| files(&given.0))?;
+        for (index, entry) in arguments.set.iter().enumerate() {
+            Pair::of(entry).apply(&mut merged, "set", index)?;
+        }
+        for (index, list) in arguments.set_list.iter().enumerate() {
+            let items: Vec<&str> = list.value.iter().flatten().map(String::as_str).collect();
+            let pair = Pair {
+                name: &list.name,
+                value: &format!("{{{}}}", items.join(",")),
+                kind: None,
+            };
+            pair.apply(&mut merged, "set_list", index)?;
+        }
+        for (index, entry) in arguments.set_sensitive.iter().enumerate() {
+            let pair = Pair {
+                name: &entry.name,
+                value: entry.value.expose(),
+                kind: entry.kind.as_deref(),
+            };
+            pair.apply(&mut merged, "set_sensitive", index)?;
+            pair.hide(&mut redactor);
+        }
+        // `helm_release` reads these into a map of their own, so that their lists replace.
+        let mut hidden = Values::new();
+        for (index, pair) in write_only.iter().map(Pair::of).enumerate() {
+            pair.apply(&mut hidden, "set_wo", index)?;
+            pair.hide(&mut redactor);
+        }
+        values::merge(&mut merged, hidden);
+        for (key, value) in &merged {
+            redactor.add_values(value, &FieldPath::default().field(key));
+        }
+        let mut values = arguments
+            .preset
+            .map(|preset| preset::values(preset, &merged, server))
+            .unwrap_or_default();
+        values::merge(&mut values, merged);
+        Ok(Self { values, redactor })
+    }
+}
+
+fn files(given: &Value) -> Result<Values, Diagnostic> {
+    let invalid = |detail: String| Diagnostic::error("Invalid values", detail).at("values");
+    let Value::Array(items) = given else {
+        return file(given).map_err(|cause| invalid(format!("In values, {cause}.")));
+    };
+    let mut merged = Values::new();
+    for (index, item) in items.iter().enumerate() {
+        let next = file(item)
+            .map_err(|cause| invalid(format!("In values[{index}], {cause}.")).index(index))?;
+        values::merge(&mut merged, next);
+    }
+    Ok(merged)
+}
+
+fn file(item: &Value) -> Result<Values, String> {
+    match values::from_json(item.clone()) {
+        Value::Null => Ok(Values::new()),
+        Value::String(text) => values::parse(&text).map_err(|error| error.to_string()),
+        Value::Object(map) => Ok(map),
+        Value::Bool(_) | Value::Number(_) | Value::Array(_) => {
+            Err("there is neither an object nor YAML text".to_owned())
+        }
+    }
+}
+
+struct Pair<'a> {
+    name: &'a str,
+    value: &'a str,
+    kind: Option<&'a str>,
+}
+
+impl<'a> Pair<'a> {
+    fn of(entry: &'a SetEntry) -> Self {
+        Self {
+            name: &entry.name,
+            value: entry.value.as_deref().unwrap_or_default(),
+            kind: entry.kind.as_deref(),
+        }
+    }
+
+    fn apply(&self, target: &mut Values, attribute: &str, index: usize) -> Result<(), Diagnostic> {
+        self.assign(target).map_err(|cause| {
+            let detail = sentence(&format!("in {attribute}[{index}], {cause}"));
+            Diagnostic::error(format!("Invalid entry in {attribute}"), detail)
+                .at(attribute)
+                .index(index)
+        })
+    }
+
+    fn assign(&self, target: &mut Values) -> Result<(), String> {
+        let Self { name, value, kind } = self;
+        let typing = match kind.unwrap_or_default() {
+            "" | "auto" => Typing::Inferred,
+            "string" => Typing::String,
+            "literal" => {
+                let mut parsed = values::parse(&format!("{name}: {value}"))
+                    .map_err(|error| error.to_string())?;
+                target.insert(
+                    (*name).to_owned(),
+                    parsed.remove(*name).unwrap_or_else(|| (*value).into()),
+                );
+                return Ok(());
+            }
+            _ => return Err("`type` must be \"auto\", \"string\" or \"literal\"".to_owned()),
+        };
+        set::apply(target, &format!("{name}={value}"), typing).map_err(|error| error.to_string())
+    }
+
+    /// The value as written, and as it reads once escapes and lists are resolved.
+    fn hide(&self, redactor: &mut Redactor) {
+        redactor.add(self.value);
+        let mut alone = Values::new();
+        if self.assign(&mut alone).is_ok() {
+            redactor.add_all(&Value::Object(alone));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn merged(arguments: Value, write_only: Value) -> Result<UserValues, Diagnostic> {
+        let write_only: Vec<SetEntry> = serde_json::from_value(write_only).unwrap();
+        UserValues::new(
+            &serde_json::from_value(arguments).unwrap(),
+            &write_only,
+            Some("https://[2001:db8::1]:6443"),
+        )
+    }
+
+    #[test]
+    fn later_arguments_win_and_numbers_keep_helms_two_types() {
+        let arguments = json!({
+            "values": ["a: 1\nb: {x: 1, y: 1}\nlist: [1, 2]", null, {"b": {"y": 2}}],
+            "set": [{"name": "c", "value": "3"}, {"name": "d", "value": "4", "type": "string"}, {"name": "e", "value": "set"},
+                {"name": "f.g", "value": "[1]", "type": "literal"}],
+            "set_list": [{"name": "e", "value": ["x", null, "5"]}],
+            "set_sensitive": [{"name": "h\\.i[1]", "value": "s\\,t"}],
+        });
+        assert_eq!(
+            Value::Object(
+                merged(arguments, json!([{"name": "list[0]", "value": "w"}]))
+                    .unwrap()
+                    .values
+            ),
+            json!({"a": 1.0, "b": {"x": 1.0, "y": 2.0}, "c": 3, "d": "4", "e": ["x", 5], "f.g": [1.0], "h.i": [null, "s,t"], "list": ["w"]})
+        );
+    }
+
+    #[test]
+    fn a_secret_is_known_as_written_and_as_read() {
+        let found = merged(
+            json!({}),
+            json!([{"name": "a[0].key", "value": "hunter\\,two"}]),
+        )
+        .unwrap();
+        assert_eq!(
+            found.redactor.clean("hunter\\,two hunter,two"),
+            "(sensitive) (sensitive)"
+        );
+    }
+
+    #[test]
+    fn an_error_points_at_its_entry_without_the_value() {
+        let error = merged(
+            json!({"set_sensitive": [{"name": "a", "value": "hunter,two"}]}),
+            json!([]),
+        )
+        .err()
+        .unwrap();
+        assert!(
+            error
+                .detail
+                .starts_with("In set_sensitive[0], a name has no value")
+                && !error.detail.contains("two"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn a_preset_lies_below_the_users_values() {
+        let talos = merged(
+            json!({"preset": "talos", "values": {"cgroup": {"hostRoot": "/x"}}}),
+            json!([]),
+        )
+        .unwrap()
+        .values;
+        assert_eq!(
+            talos["cgroup"],
+            json!({"autoMount": {"enabled": false}, "hostRoot": "/x"})
+        );
+        assert_eq!(talos["k8sServicePort"], 7445.0);
+    }
+
+    #[test]
+    fn kubeadm_fills_the_endpoint_only_where_it_is_needed_and_missing() {
+        let endpoint = |values: Value| {
+            let merged = Value::Object(
+                merged(json!({"preset": "kubeadm", "values": values}), json!([]))
+                    .unwrap()
+                    .values,
+            );
+            json!([merged["k8sServiceHost"], merged["k8sServicePort"]])
+        };
+        assert_eq!(
+            endpoint(json!({"kubeProxyReplacement": true})),
+            json!(["2001:db8::1", 6443.0])
+        );
+        assert_eq!(
+            endpoint(json!({"kubeProxyReplacement": "true", "k8sServiceHost": "auto"})),
+            json!(["auto", null])
+        );
+        assert_eq!(endpoint(json!({})), json!([null, null]));
+    }
+}

@@ -1,0 +1,160 @@
+//! State for a release that something else installed: by `import`, or by `moved` from `helm_release`.
+//!
+//! Either leaves the state unbound. The update that follows takes the release over, and writes
+//! only its record if the configuration renders what is already there.
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{
+    job::{Fault, Job},
+    model::{self, Status, Target, note},
+    store::Store,
+    target,
+};
+use crate::{
+    manifest::{DnsLabel, DnsSubdomain, Id, Json, NameError},
+    resources::{arguments::Operation, clusters::Clusters},
+    terraform::{Attributes, Context, Diagnostic, Moved, State},
+};
+
+/// Arguments of `helm_release` that have the same type and meaning here.
+const CARRIED: [&str; 20] = [
+    "name",
+    "namespace",
+    "chart",
+    "repository",
+    "version",
+    "repository_username",
+    "repository_password",
+    "repository_ca_file",
+    "set",
+    "set_list",
+    "set_sensitive",
+    "set_wo_revision",
+    "wait",
+    "wait_for_jobs",
+    "timeout",
+    "atomic",
+    "skip_crds",
+    "max_history",
+    "create_namespace",
+    "take_ownership",
+];
+
+pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Status>, Diagnostic> {
+    let (tenant, id) = parse_id(import_id).map_err(|error| {
+        let detail = format!(
+            "Expected namespace/name, or tenant-namespace/tenant/namespace/name for a release in a tenant: {error}. \
+             A release behind `kubernetes` is adopted with `take_ownership` instead."
+        );
+        Diagnostic::error("Invalid import id", detail)
+    })?;
+    let job = Job::new(cx, id.clone(), tenant.as_ref());
+    let arguments = Attributes::empty()
+        .with("namespace", &id.namespace)
+        .with("name", &id.name)
+        .with("tenant", &tenant);
+    let target = Target {
+        tenant,
+        kubernetes: None,
+    };
+    let deadline = Instant::now() + model::allowed(&arguments, Operation::Read)?;
+    let found = async {
+        let session = &target::reach(&job, &target, deadline)
+            .await?
+            .required(&target)?
+            .session;
+        let history = Store { session, id: &id }.history().await?;
+        let Some(record) = history.newest_record().filter(|_| !history.is_absent()) else {
+            let detail = format!(
+                "{} has no Helm record of it. `helm list --all-namespaces` shows what there is.",
+                session.api().server()
+            );
+            return Err(Fault::from(Diagnostic::error(
+                format!("There is no {}", job.subject),
+                detail,
+            )));
+        };
+        let status = Status {
+            id: id.to_string(),
+            revision: record.revision,
+            status: record.info.status.to_string(),
+            chart_version: Some(record.chart_version().to_owned()),
+            app_version: Some(record.app_version().to_owned()),
+            cluster_uid: Some(session.cluster_uid().await?),
+            owner_token: history.token().map(|token| token.to_string()),
+            ..Status::default()
+        };
+        Ok(unbound(
+            arguments.with("chart", record.chart_name()),
+            status,
+        ))
+    };
+    found.await.map_err(|fault| job.word("import", fault))
+}
+
+fn parse_id(import_id: &str) -> Result<(Option<Id>, Id), NameError> {
+    let release = |namespace: &str, name: &str| {
+        Ok(Id::new(
+            &namespace.parse::<DnsLabel>()?,
+            &name.parse::<DnsSubdomain<53>>()?,
+        ))
+    };
+    match import_id.split('/').collect::<Vec<_>>()[..] {
+        [namespace, name] => Ok((None, release(namespace, name)?)),
+        [tenant_namespace, tenant, namespace, name] => Ok((
+            Some(format!("{tenant_namespace}/{tenant}").parse()?),
+            release(namespace, name)?,
+        )),
+        _ => Err(NameError::NotAnId),
+    }
+}
+
+pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
+    if from.provider != "helm" || from.type_name != "helm_release" {
+        return Err(from.unsupported("kaas_cni_release"));
+    }
+    let source = &from.json;
+    // 2.x stores a list of one where 3.x stores the object.
+    let metadata = source["metadata"].get(0).unwrap_or(&source["metadata"]);
+    let mut arguments = Attributes::empty().with("values", without_blanks(&source["values"]));
+    for name in CARRIED {
+        arguments = arguments.with(name, without_blanks(&source[name]));
+    }
+    let text = |pointer: &str| metadata.at(pointer).as_str().map(str::to_owned);
+    let status = Status {
+        id: model::id(&arguments)?.to_string(),
+        revision: u32::try_from(metadata.count("/revision")).unwrap_or_default(),
+        status: source.text("/status").to_owned(),
+        chart_version: text("/version"),
+        app_version: text("/app_version"),
+        ..Status::default()
+    };
+    Ok(unbound(arguments, status))
+}
+
+/// `helm_release` stores what is unset as empty, which would show as a change.
+fn without_blanks(value: &Value) -> Value {
+    match value {
+        Value::String(text) if text.is_empty() => Value::Null,
+        Value::Array(items) if items.is_empty() => Value::Null,
+        Value::Array(items) => {
+            let mut items = items.clone();
+            items
+                .iter_mut()
+                .filter(|entry| entry["type"] == "")
+                .for_each(|entry| entry["type"] = Value::Null);
+            json!(items)
+        }
+        other => other.clone(),
+    }
+}
+
+fn unbound(arguments: Attributes, status: Status) -> State<Status> {
+    let mut state = State::new(arguments, status);
+    state
+        .private
+        .insert(note::UNBOUND.to_owned(), String::new());
+    state
+}

@@ -1,0 +1,127 @@
+//! Running a chart's hooks for one event, one at a time.
+
+use super::{
+    job::{Fault, Job, MANAGER},
+    objects, waiting,
+};
+use crate::{
+    apiserver::{Deletion, Error, Session},
+    helm::record::{Hook, HookRun},
+    manifest::{Json, Object, ready::is_definition},
+};
+
+const SUCCEEDED: &str = "Succeeded";
+
+fn fires_on(hook: &Hook, event: &str) -> bool {
+    hook.events.iter().any(|listed| listed == event)
+}
+
+/// Whether the event has a hook that has not run well in this revision.
+pub fn are_due(hooks: &[Hook], event: &str) -> bool {
+    hooks
+        .iter()
+        .any(|hook| fires_on(hook, event) && hook.last_run.phase != SUCCEEDED)
+}
+
+fn has_policy(hook: &Hook, policy: &str) -> bool {
+    hook.delete_policies.iter().any(|listed| listed == policy)
+        || (hook.delete_policies.is_empty() && policy == "before-hook-creation")
+}
+
+/// Runs the hooks of `event`, and notes in each how it went.
+pub async fn run(
+    job: &Job<'_>,
+    session: &Session,
+    hooks: &mut [Hook],
+    event: &str,
+) -> Result<(), Fault> {
+    let mut due: Vec<&mut Hook> = hooks
+        .iter_mut()
+        .filter(|hook| fires_on(hook, event))
+        .collect();
+    due.sort_by(|one, other| (one.weight, &one.name).cmp(&(other.weight, &other.name)));
+    let mut to_remove = Vec::new();
+    let mut outcome = Ok(());
+    for hook in due {
+        let started_at = Some(jiff::Timestamp::now().to_string());
+        let objects = objects_of(job, session, hook).await?;
+        outcome = run_one(session, hook, &objects).await;
+        let (phase, policy) = if outcome.is_ok() {
+            (SUCCEEDED, "hook-succeeded")
+        } else {
+            ("Failed", "hook-failed")
+        };
+        hook.last_run = HookRun {
+            started_at,
+            completed_at: Some(jiff::Timestamp::now().to_string()),
+            phase: phase.to_owned(),
+        };
+        if has_policy(hook, policy) {
+            to_remove.extend(objects);
+        }
+        if outcome.is_err() {
+            break;
+        }
+    }
+    let cleaner = if outcome.is_ok() {
+        session.clone()
+    } else {
+        waiting::grace(session)
+    };
+    let mut removal = Ok(());
+    for object in to_remove.iter().rev() {
+        removal = removal.and(remove(&cleaner, object).await);
+    }
+    Ok(outcome.and(removal)?)
+}
+
+async fn objects_of(job: &Job<'_>, session: &Session, hook: &Hook) -> Result<Vec<Object>, Fault> {
+    let mut objects = objects::parse(&hook.manifest)?;
+    job.redactor().add_secrets(&objects);
+    for object in &mut objects {
+        session
+            .await_kind(object.api_version(), object.kind())
+            .await?;
+        objects::place(object, &job.id, Some(&*session.discover().await?));
+        if object.name().is_empty() {
+            // Naming it here, not on the server, makes a repeated request harmless.
+            let name = format!(
+                "{}{:05x}",
+                object.text("/metadata/generateName"),
+                fastrand::u32(..1 << 20)
+            );
+            object.set(&["metadata", "name"], name);
+        }
+    }
+    Ok(objects)
+}
+
+async fn run_one(session: &Session, hook: &Hook, objects: &[Object]) -> Result<(), Error> {
+    for object in objects {
+        // A Job or Pod that an interrupted run left behind would never run again, whatever its policy.
+        if has_policy(hook, "before-hook-creation")
+            || object.is("batch", "Job")
+            || object.is("", "Pod")
+        {
+            remove(session, object).await?;
+        }
+        session.apply(object, MANAGER).await?;
+    }
+    for object in objects {
+        waiting::hook(session, object).await?;
+    }
+    Ok(())
+}
+
+async fn remove(session: &Session, object: &Object) -> Result<(), Error> {
+    // Deleting a CRD would take all of its objects with it.
+    if !is_definition(object)
+        && let Some(live) = session.get(&object.reference()).await?
+        && session
+            .delete(&live.reference(), Deletion::of(&live))
+            .await?
+    {
+        session.wait_gone(&[&live]).await?;
+    }
+    Ok(())
+}

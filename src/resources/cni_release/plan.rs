@@ -1,0 +1,400 @@
+//! Planning: which chart is promised, whether the cluster needs any write, and what a reviewer should know.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{
+    apply,
+    change::{Action, Change},
+    decide::{self, Claim, Refusal},
+    desired::Desired,
+    draft::{Drafter, Purpose},
+    job::{Fault, Job},
+    model::{self, Behaviour, Manifests, Pin, Status, Target, WriteOnly, note},
+    preflight,
+    prepare::{ChartHandle, Preparation},
+    preview::Preview,
+    refresh,
+    target::{self, Link, Reach},
+};
+use crate::{
+    apiserver::Session,
+    manifest::{Id, ObjectRef},
+    resources::{
+        arguments::{Adoption, Operation, Placement},
+        charts::{self, ChartSource, Name, Preset, ValueArguments},
+        clusters::Clusters,
+        report::bullets,
+    },
+    terraform::{Attributes, Context, Diagnostic, Plan, State},
+};
+
+/// How long a plan tries a cluster that it has reason to think is not there.
+const BRIEFLY: Duration = Duration::from_secs(3);
+const PINS: [&str; 3] = ["chart_version", "app_version", "chart_digest"];
+
+pub async fn plan(
+    cx: &Context<Clusters>,
+    config: &Attributes,
+    prior: Option<&State<Status>>,
+    plan: &mut Plan,
+) -> Result<(), Diagnostic> {
+    // The CLI plans a replacement once more, without `prior`.
+    if plan.replaces() {
+        return Ok(());
+    }
+    plan.set("drift", Vec::<String>::new());
+    plan.set("unfinished", false);
+    let target: Option<Target> = config.known()?;
+    let id = match (config.known::<Placement>()?, config.known::<Name>()?) {
+        (Some(placement), Some(name)) => Id::new(&placement.namespace, &name.name),
+        (None, _) | (_, None) => return Ok(()),
+    };
+    let job = Job::new(
+        cx,
+        id,
+        target.as_ref().and_then(|target| target.tenant.as_ref()),
+    );
+    let deadline = Instant::now() + model::allowed(config, Operation::Read)?;
+    let planner = Planner {
+        job: &job,
+        config,
+        prior,
+        target,
+        deadline,
+    };
+    planner
+        .run(plan)
+        .await
+        .map_err(|fault| job.word("plan", fault))
+}
+
+struct Planner<'a> {
+    job: &'a Job<'a>,
+    config: &'a Attributes,
+    prior: Option<&'a State<Status>>,
+    target: Option<Target>,
+    deadline: Instant,
+}
+
+impl Planner<'_> {
+    async fn run(&self, plan: &mut Plan) -> Result<(), Fault> {
+        let mut chart = self.chart()?;
+        let is_new_content = !self
+            .prior
+            .is_some_and(|prior| model::is_bound(prior) && self.has_content_of(prior));
+        if let Some(chart) = chart
+            .as_mut()
+            .filter(|chart| is_new_content || chart.is_local())
+        {
+            chart.fetch(self.job, self.deadline).await?;
+        }
+        let reached = self.reach().await?;
+        let take_ownership = self
+            .config
+            .known::<Adoption>()?
+            .is_some_and(|adoption| adoption.take_ownership);
+        let claim = reached
+            .as_ref()
+            .map(|(_, uid)| apply::claim(self.job, self.prior, uid, take_ownership));
+        let link = reached.as_ref().map(|(link, _)| link);
+        let must_write = is_new_content
+            || chart.as_ref().is_some_and(ChartHandle::has_changed)
+            || matches!(claim, Some(Claim::New { .. }))
+            || self.is_unsettled(link, plan).await?;
+        if !must_write {
+            // With the whole status known, the update has nothing to ask of the cluster.
+            for attribute in
+                PINS.into_iter()
+                    .chain(["revision", "status", "cluster_uid", "owner_token"])
+            {
+                plan.keep(attribute);
+            }
+            return Ok(());
+        }
+        plan.update();
+        let desired = Desired::of(
+            self.config,
+            link.map(|link| link.session.api().server()),
+            &mut self.job.redactor(),
+        )?;
+        let Some(mut chart) = chart else {
+            return Ok(());
+        };
+        match (desired, link.zip(claim)) {
+            (Some(desired), Some((link, claim))) => {
+                self.preview(&desired, &mut chart, &link.session, &claim)
+                    .await?
+            }
+            (Some(desired), None) if is_new_content || chart.has_changed() => {
+                self.preview_offline(&desired, &chart).await?
+            }
+            (Some(_) | None, _) => {}
+        }
+        self.pin(&chart, plan);
+        Ok(())
+    }
+
+    /// `None` while it is unknown.
+    fn chart(&self) -> Result<Option<ChartHandle>, Diagnostic> {
+        let clusters = &self.job.cx.provider;
+        let (Some(source), Some(access), Some(_)) = (
+            self.config.known::<ChartSource>()?,
+            self.config.known()?,
+            clusters.registries(),
+        ) else {
+            return Ok(None);
+        };
+        // The installed version counts while the chart's name does, whichever mirror it comes from.
+        let name = |source: &ChartSource| {
+            source
+                .chart
+                .as_ref()
+                .and_then(|chart| Some(chart.rsplit('/').next()?.to_owned()))
+        };
+        let mut pin = Pin::default();
+        if let Some(prior) = self.prior
+            && name(&prior.arguments.get()?) == name(&source)
+        {
+            pin.chart_version.clone_from(&prior.status.chart_version);
+            pin.chart_digest.clone_from(&prior.status.chart_digest);
+        }
+        Ok(Some(ChartHandle::new(
+            charts::request(source, access, Some(clusters)),
+            pin,
+        )))
+    }
+
+    fn has_content_of(&self, prior: &State<Status>) -> bool {
+        let (config, before) = (self.config, &prior.arguments);
+        config.same::<ChartSource>(before)
+            && config.same::<ValueArguments>(before)
+            && config.same::<WriteOnly>(before)
+            && config.same::<Manifests>(before)
+    }
+
+    /// The cluster and its UID, or `None` where a plan must do without.
+    async fn reach(&self) -> Result<Option<(Link, String)>, Fault> {
+        let Some(target) = &self.target else {
+            return Ok(None);
+        };
+        let has_just_failed = |prior: &State<Status>| {
+            prior.private.contains_key(note::UNREAD) && self.config.same::<Target>(&prior.arguments)
+        };
+        let deadline = if self.prior.is_none_or(has_just_failed) {
+            self.deadline.min(Instant::now() + BRIEFLY)
+        } else {
+            self.deadline
+        };
+        let attempt = async {
+            let Reach::Open(mut link) = target::reach(self.job, target, deadline).await? else {
+                return Ok(None);
+            };
+            let uid = link.session.cluster_uid().await?;
+            link.session = link
+                .session
+                .until(Instant::now() + model::allowed(self.config, Operation::Read)?);
+            Ok(Some((*link, uid)))
+        };
+        let may_do_without = self.prior.is_none()
+            || target.tenant.is_some()
+            || self
+                .config
+                .known::<Behaviour>()?
+                .is_some_and(|b| b.keep_on_destroy);
+        match attempt.await {
+            Err(fault @ Fault::Cluster(_))
+                if may_do_without && !self.job.cx.cancel.is_cancelled() =>
+            {
+                self.do_without(fault)
+            }
+            Err(fault @ Fault::NoWayYet(_)) => self.do_without(fault),
+            other => return other,
+        }
+        Ok(None)
+    }
+
+    fn do_without(&self, fault: Fault) {
+        let cause = self.job.word("plan", fault).detail;
+        let cause = cause.split("\n\n").next().unwrap_or_default();
+        self.job.warn(
+            format!("Planned {} without its cluster", self.job.subject),
+            &format!("{cause}\n\nWhat needs the cluster is checked at apply."),
+        );
+    }
+
+    /// Whether the cluster needs a write although the content is as before.
+    async fn is_unsettled(&self, link: Option<&Link>, plan: &Plan) -> Result<bool, Fault> {
+        let Some(prior) = self.prior else {
+            return Ok(true);
+        };
+        let follows_endpoint = self
+            .config
+            .known::<ValueArguments>()?
+            .is_some_and(|values| values.preset == Some(Preset::Kubeadm));
+        let is_moved =
+            !self.config.same::<Target>(&prior.arguments) && (link.is_none() || follows_endpoint);
+        if is_moved || prior.status.unfinished || !prior.status.drift.is_empty() {
+            return Ok(true);
+        }
+        let Some(link) = link.filter(|_| prior.private.contains_key(note::UNREAD)) else {
+            return Ok(false);
+        };
+        let observed = refresh::observe(self.job, &link.session, prior).await?;
+        // A plan that changes only settings promises the whole status, which drift found later would break.
+        Ok(!plan.is_change() && observed.is_none_or(|state| !state.status.drift.is_empty()))
+    }
+
+    fn pin(&self, chart: &ChartHandle, plan: &mut Plan) {
+        match &chart.fetched {
+            Some(fetched) => {
+                let metadata = &fetched.chart.metadata;
+                for (attribute, value) in PINS.into_iter().zip([
+                    &metadata.version,
+                    &metadata.app_version,
+                    &fetched.digest,
+                ]) {
+                    plan.set(attribute, value);
+                }
+            }
+            None if self.config.is_null("chart") => PINS
+                .into_iter()
+                .for_each(|attribute| plan.set(attribute, None::<String>)),
+            None => PINS.into_iter().for_each(|attribute| plan.keep(attribute)),
+        }
+    }
+
+    fn skips_crds(&self) -> Result<bool, Diagnostic> {
+        Ok(self
+            .config
+            .known::<Behaviour>()?
+            .is_some_and(|behaviour| behaviour.skip_crds))
+    }
+
+    async fn preview_offline(&self, desired: &Desired, chart: &ChartHandle) -> Result<(), Fault> {
+        let chart = chart.fetched.as_ref().map(|fetched| fetched.chart.clone());
+        let drafter = Drafter {
+            job: self.job,
+            desired,
+            chart,
+            facts: None,
+            skip_crds: self.skips_crds()?,
+        };
+        let crds = drafter.crds()?;
+        match drafter.draft(1, false, &crds, Purpose::Preview).await {
+            Ok(draft) if self.prior.is_none() => {
+                self.show(Preview::adding(crds.iter().chain(&draft.objects)))
+            }
+            Ok(_) => {}
+            Err(fault @ Fault::NoWayYet(_)) => self.do_without(fault),
+            Err(fault) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    async fn preview(
+        &self,
+        desired: &Desired,
+        chart: &mut ChartHandle,
+        session: &Session,
+        claim: &Claim,
+    ) -> Result<(), Fault> {
+        let job = self.job;
+        let preparation = Preparation {
+            job,
+            desired,
+            claim,
+            skip_crds: self.skips_crds()?,
+            purpose: Purpose::Preview,
+        };
+        let change = match preparation.change(session, chart).await {
+            // A plan may have fewer rights than the apply, and a new cluster may come and go.
+            Err(Fault::Cluster(error))
+                if (error.is(403) || self.prior.is_none()) && !session.is_cancelled() =>
+            {
+                self.do_without(error.into());
+                return self.preview_offline(desired, chart).await;
+            }
+            other => other?,
+        };
+        let tenant = self
+            .target
+            .as_ref()
+            .and_then(|target| target.tenant.as_ref());
+        match decide::admit(claim, &change.history, change.action != Action::Add) {
+            // A create cannot tell whether this plan removes the release first.
+            Err(Refusal::Exists) => self.foretell(preflight::refusal(job, tenant, Refusal::Exists)),
+            Err(refusal) => return Err(preflight::refusal(job, tenant, refusal).into()),
+            Ok(_) if matches!(claim, Claim::New { .. }) => {}
+            Ok(_) => preflight::updates(job, session, &change).await?,
+        }
+        if !self
+            .config
+            .known::<Adoption>()?
+            .is_none_or(|adoption| adoption.take_ownership)
+            && let Some(refusal) = preflight::foreign_objects(job, &change)
+        {
+            self.foretell(refusal);
+        }
+        self.check_cluster(desired, &change, session).await?;
+        self.show(Preview::of(&change));
+        job.pass_on_warnings(session);
+        Ok(())
+    }
+
+    /// Warns of a refusal that something else in this apply may yet prevent.
+    fn foretell(&self, refusal: Diagnostic) {
+        let detail = refusal.detail.replace(
+            "Nothing was changed.",
+            "Unless this plan removes that first, the apply will refuse.",
+        );
+        self.job.warn(refusal.summary, &detail);
+    }
+
+    async fn check_cluster(
+        &self,
+        desired: &Desired,
+        change: &Change,
+        session: &Session,
+    ) -> Result<(), Fault> {
+        let (job, discovery) = (self.job, session.discover().await?);
+        let unserved = preflight::unserved(change, &discovery);
+        if !unserved.is_empty() {
+            let causes: std::collections::BTreeSet<String> = unserved
+                .iter()
+                .map(|object| {
+                    discovery
+                        .not_served(object.api_version(), object.kind())
+                        .to_string()
+                })
+                .collect();
+            let detail = format!(
+                "{}\n\nThe apply needs their CRDs, from this release's operator or from another.",
+                bullets(causes)
+            );
+            job.warn(
+                format!("Some kinds in {} are not served yet", job.subject),
+                &detail,
+            );
+        }
+        let kube_proxy = ObjectRef::new("apps/v1", "DaemonSet", "kube-system", "kube-proxy");
+        if charts::lacks_api_endpoint(&desired.values)
+            && matches!(session.get(&kube_proxy).await, Ok(None))
+        {
+            job.warn(
+                format!("The agents of {} will not reach the API", job.subject),
+                "`kubeProxyReplacement` is on without `k8sServiceHost`, and the cluster has no kube-proxy to reach the API through. \
+                 Set `k8sServiceHost` and `k8sServicePort`, or use a `preset`.",
+            );
+        }
+        Ok(())
+    }
+
+    fn show(&self, preview: Preview) {
+        if let Some(text) = preview.text() {
+            self.job
+                .warn(format!("Planned changes to {}", self.job.subject), &text);
+        }
+    }
+}

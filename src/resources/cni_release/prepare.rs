@@ -1,0 +1,315 @@
+//! Reading what is live and choosing the revision to bring about. Nothing here writes.
+//!
+//! A stored revision is used again wherever it holds what is wanted, because a new render would
+//! bring new certificates.
+
+use futures::future::try_join;
+use tokio::time::Instant;
+
+use super::{
+    change::{Action, Change, Inventory},
+    decide::Claim,
+    desired::Desired,
+    draft::{Drafter, Facts, Generated, Purpose},
+    history::History,
+    job::{Fault, Job},
+    model::Pin,
+    objects,
+    store::Store,
+};
+use crate::{
+    apiserver::Session,
+    helm::{
+        record::{Record, Status},
+        source::{Fetched, Request},
+    },
+    manifest::Object,
+    resources::charts,
+    terraform::Diagnostic,
+};
+
+/// The chart, fetched only if it turns out to be needed.
+pub struct ChartHandle {
+    request: Option<Request>,
+    /// The digest that is installed or planned, which may spare the fetch.
+    expected: Option<String>,
+    pub fetched: Option<Fetched>,
+}
+
+impl ChartHandle {
+    pub fn new(request: Option<Request>, pin: Pin) -> Self {
+        let expected = pin.chart_digest.filter(|_| request.is_some());
+        Self {
+            request: request.map(|request| Request {
+                installed: pin.chart_version,
+                ..request
+            }),
+            expected,
+            fetched: None,
+        }
+    }
+
+    pub async fn fetch(&mut self, job: &Job<'_>, deadline: Instant) -> Result<(), Diagnostic> {
+        if let (Some(request), None) = (&self.request, &self.fetched) {
+            self.fetched = Some(charts::fetch(job.cx, request, deadline).await?);
+        }
+        Ok(())
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.request.as_ref().is_some_and(Request::is_local)
+    }
+
+    pub fn digest(&self) -> Option<&str> {
+        self.fetched
+            .as_ref()
+            .map(|fetched| fetched.digest.as_str())
+            .or(self.expected.as_deref())
+    }
+
+    /// Whether the chart has turned out to be another than was expected.
+    pub fn has_changed(&self) -> bool {
+        self.expected.is_some() && self.digest() != self.expected.as_deref()
+    }
+}
+
+pub struct Preparation<'a> {
+    pub job: &'a Job<'a>,
+    pub desired: &'a Desired,
+    pub claim: &'a Claim,
+    pub skip_crds: bool,
+    pub purpose: Purpose,
+}
+
+struct Content {
+    record: Record,
+    crds: Vec<Object>,
+    generated: Generated,
+}
+
+impl Content {
+    fn stored(record: &Record, crds: Vec<Object>) -> Self {
+        Self {
+            record: record.clone(),
+            crds,
+            generated: Generated::new(),
+        }
+    }
+}
+
+impl Preparation<'_> {
+    pub async fn change(
+        &self,
+        session: &Session,
+        chart: &mut ChartHandle,
+    ) -> Result<Change, Fault> {
+        let store = Store {
+            session,
+            id: &self.job.id,
+        };
+        let (history, facts) =
+            try_join(store.history(), async { Ok(Facts::of(session).await?) }).await?;
+        let content = match self.finished(store, &history, chart.digest()).await? {
+            Some(record) => Content::stored(&record, Vec::new()),
+            None => self.rendered(&history, &facts, chart).await?,
+        };
+        let action = match history
+            .newest_record()
+            .filter(|newest| holds_same(newest, &content.record))
+            .map(|newest| newest.info.status)
+        {
+            Some(Status::Deployed) => Action::Keep,
+            Some(
+                Status::PendingInstall
+                | Status::PendingUpgrade
+                | Status::PendingRollback
+                | Status::Failed,
+            ) => Action::Resume,
+            Some(
+                Status::Superseded | Status::Uninstalling | Status::Uninstalled | Status::Unknown,
+            )
+            | None => Action::Add,
+        };
+        let mut record = match (action, history.newest_record()) {
+            (Action::Keep | Action::Resume, Some(newest)) => newest.clone(),
+            _ => as_next(content.record, &history),
+        };
+        self.desired.sign(&mut record, chart.digest());
+        observe(
+            self.job,
+            session,
+            history,
+            action,
+            Content { record, ..content },
+        )
+        .await
+    }
+
+    /// A record that we rendered from just these inputs and that was once wholly in place.
+    async fn finished(
+        &self,
+        store: Store<'_>,
+        history: &History,
+        digest: Option<&str>,
+    ) -> Result<Option<Record>, Fault> {
+        let is_wanted = |record: &&Record| self.desired.made(record, digest);
+        if let Some(base) = history
+            .base()
+            .and_then(|base| history.records.get(&base))
+            .filter(is_wanted)
+        {
+            return Ok(Some(base.clone()));
+        }
+        // Helm has moved on from the revision that this state applied.
+        let Claim::Held { revision, .. } = self.claim else {
+            return Ok(None);
+        };
+        match history.entries.get(revision).map(|entry| entry.status) {
+            Some(Status::Superseded) => Ok(store
+                .record(*revision)
+                .await?
+                .filter(|record| is_wanted(&record))),
+            Some(_) | None => Ok(None),
+        }
+    }
+
+    async fn rendered(
+        &self,
+        history: &History,
+        facts: &Facts,
+        chart: &mut ChartHandle,
+    ) -> Result<Content, Fault> {
+        chart.fetch(self.job, facts.session.deadline()).await?;
+        let drafter = Drafter {
+            job: self.job,
+            desired: self.desired,
+            chart: chart.fetched.as_ref().map(|fetched| fetched.chart.clone()),
+            facts: Some(facts),
+            skip_crds: self.skip_crds,
+        };
+        let crds = drafter.crds()?;
+        // An unfinished revision may have failed on what the cluster was like then, so it too is compared.
+        let is_candidate = |record: &&Record| {
+            self.desired.made(record, chart.digest())
+                || self.desired.may_have_made(record, drafter.chart.as_deref())
+        };
+        for record in history.records.values().rev().filter(is_candidate) {
+            let is_upgrade = history.base().is_some() && record.revision > 1;
+            let draft = drafter
+                .draft(record.revision, is_upgrade, &crds, Purpose::Preview)
+                .await?;
+            if draft.matches(record, &drafter.objects(&record.manifest)?) {
+                return Ok(Content::stored(record, crds));
+            }
+        }
+        let draft = drafter
+            .draft(
+                history.next_revision(),
+                history.base().is_some(),
+                &crds,
+                self.purpose,
+            )
+            .await?;
+        Ok(Content {
+            record: draft.record,
+            crds,
+            generated: draft.generated,
+        })
+    }
+}
+
+/// The change back to the last whole revision, if there is one.
+pub async fn roll_back(job: &Job<'_>, session: &Session) -> Result<Option<Change>, Fault> {
+    let history = Store {
+        session,
+        id: &job.id,
+    }
+    .history()
+    .await?;
+    let Some(base) = history.base().and_then(|base| history.records.get(&base)) else {
+        return Ok(None);
+    };
+    let content = Content::stored(&as_next(base.clone(), &history), Vec::new());
+    observe(job, session, history, Action::RollBack, content)
+        .await
+        .map(Some)
+}
+
+fn holds_same(one: &Record, other: &Record) -> bool {
+    one.manifest == other.manifest && one.chart == other.chart && one.config == other.config
+}
+
+fn as_next(mut record: Record, history: &History) -> Record {
+    record.revision = history.next_revision();
+    record.info.first_deployed = history
+        .records_in_effect()
+        .next()
+        .and_then(|first| first.info.first_deployed.clone());
+    record.info.rest.remove("deleted");
+    record
+        .hooks
+        .iter_mut()
+        .for_each(|hook| hook.last_run = crate::helm::record::HookRun::default());
+    record
+}
+
+async fn observe(
+    job: &Job<'_>,
+    session: &Session,
+    history: History,
+    action: Action,
+    content: Content,
+) -> Result<Change, Fault> {
+    let Content {
+        record,
+        mut crds,
+        generated,
+    } = content;
+    let discovery = session.discover().await?;
+    let objects = objects::written(&record.manifest, &job.id, Some(&discovery))?;
+    let earlier = inventories(job, session, &history).await?;
+    for definition in &mut crds {
+        objects::place(definition, &job.id, Some(&discovery));
+    }
+    let all = objects
+        .iter()
+        .chain(&crds)
+        .chain(earlier.iter().flat_map(Inventory::values));
+    let references: std::collections::BTreeMap<_, _> = all
+        .rev()
+        .map(|object| (object.key(), object.reference()))
+        .collect();
+    let live = session
+        .get_all(references.into_values().collect::<Vec<_>>())
+        .await?;
+    job.redactor()
+        .add_secrets(objects.iter().chain(live.objects()));
+    Ok(Change {
+        id: job.id.clone(),
+        history,
+        action,
+        record,
+        objects,
+        crds,
+        generated,
+        earlier,
+        live,
+    })
+}
+
+/// What each revision that is in effect wrote, oldest first.
+pub async fn inventories(
+    job: &Job<'_>,
+    session: &Session,
+    history: &History,
+) -> Result<Vec<Inventory>, Fault> {
+    let discovery = session.discover().await?;
+    let inventory = |record: &Record| {
+        let objects = objects::written(&record.manifest, &job.id, Some(&discovery))?;
+        Ok(objects
+            .into_iter()
+            .map(|object| (object.key(), object))
+            .collect())
+    };
+    history.records_in_effect().map(inventory).collect()
+}

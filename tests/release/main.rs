@@ -1,0 +1,18 @@
+//! `kaas_cni_release` as users meet it: the real CLIs and the real Helm, against real control planes.
+//!
+//! With `CHART=<Cilium's archive>`, the tests that take any CNI chart use that one.
+
+mod bad_input;
+mod drift;
+mod end_to_end;
+mod helm_interop;
+mod hooks;
+mod lifecycle;
+mod manifests;
+mod moving_in;
+mod outages;
+mod ownership;
+mod previews;
+mod readiness;
+mod site;
+mod template;
