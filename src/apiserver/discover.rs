@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::{BoxFuture, join_all, try_join};
+use futures::future::{join_all, try_join};
 use tokio::{
     sync::{Mutex, OnceCell},
     time::Instant,
@@ -180,18 +180,13 @@ impl Session {
         }
     }
 
-    /// The error for a kind that has stopped being served, if it has. Boxed because discovery sends requests too.
-    pub(super) fn withdrawn<'a>(
-        &'a self,
-        kind: Option<&'a (String, String)>,
-    ) -> BoxFuture<'a, Option<Error>> {
-        Box::pin(async move {
-            let (api_version, kind) = kind?;
-            let discovery = self.rediscover().await.ok()?;
-            let is_gone =
-                discovery.find(api_version, kind).is_none() && !discovery.is_silent(api_version);
-            is_gone.then(|| discovery.not_served(api_version, kind))
-        })
+    /// The error for a kind that has stopped being served, if it has.
+    pub(super) async fn withdrawn(&self, kind: Option<&(String, String)>) -> Option<Error> {
+        let (api_version, kind) = kind?;
+        let discovery = self.rediscover().await.ok()?;
+        let is_gone =
+            discovery.find(api_version, kind).is_none() && !discovery.is_silent(api_version);
+        is_gone.then(|| discovery.not_served(api_version, kind))
     }
 
     /// The server's version, such as `v1.34.3`.

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::BoxFuture;
 use http::{Method, header};
 use serde_json::Value;
 use tokio::{
@@ -211,7 +212,12 @@ impl Session {
     }
 
     /// Sends `request`, which must be safe to repeat, and returns the JSON of its success.
-    pub(super) async fn send(&self, request: &Request) -> Result<Value, Error> {
+    /// Boxed, or every caller's future would hold a whole exchange, and discovery would contain itself.
+    pub(super) fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Value, Error>> {
+        Box::pin(self.persist(request))
+    }
+
+    async fn persist(&self, request: &Request) -> Result<Value, Error> {
         let mut last_cause = String::from("no answer");
         let attempts = async {
             let (mut backoff, mut patience) = (Backoff::default(), FIRST_PATIENCE);

@@ -26,7 +26,7 @@ fn is_ready(node: &Value) -> bool {
 
 fn run_through(cli: Cli) {
     let (management, repository, workspace) = (
-        Management::with_tenants(Version::V1Beta2),
+        Management::with_tenants(Version::V1beta2),
         Repository::start(),
         Workspace::new(cli, PROVIDER),
     );

@@ -135,7 +135,12 @@ impl Drafter<'_> {
             return Ok(Vec::new());
         };
         // INTERIM: render::crds
-        let files: Vec<File> = chart.files.iter().filter(|file| file.name.starts_with("crds/")).cloned().collect();
+        let files: Vec<File> = chart
+            .files
+            .iter()
+            .filter(|file| file.name.starts_with("crds/"))
+            .cloned()
+            .collect();
         let parse = |file: &File| {
             objects::parse(&format!(
                 "# Source: {}\n{}",
@@ -271,9 +276,12 @@ impl Drafter<'_> {
         match (finished.map_err(Diagnostic::bug)?, lookups.failure.take()) {
             (Ok(rendered), _) => Ok(Some(rendered)),
             (Err(_), Some(failure)) => Err(failure.into()),
-            (Err(error), None) if self.facts.is_none() && /* INTERIM */ matches!(error, render::Error::KubeVersion { .. }) => Err(
-                Fault::NoWayYet(render_failure(&error, &self.job.redactor())),
-            ),
+            (Err(error), None) if self.facts.is_none() && /* INTERIM */ matches!(error, render::Error::KubeVersion { .. }) => {
+                Err(Fault::NoWayYet(render_failure(
+                    &error,
+                    &self.job.redactor(),
+                )))
+            }
             (Err(error), None) => Err(render_failure(&error, &self.job.redactor()).into()),
         }
     }

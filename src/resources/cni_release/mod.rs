@@ -120,7 +120,7 @@ impl Resource<Clusters> for CniRelease {
     }
 
     async fn create(cx: &Context<Clusters>, planned: &Attributes) -> Outcome<Status> {
-        Box::pin(apply::apply(cx, planned, None)).await
+        apply::apply(cx, planned, None).await
     }
 
     async fn update(
@@ -131,7 +131,7 @@ impl Resource<Clusters> for CniRelease {
         match planned.known() {
             // The plan found that only settings change.
             Ok(Some(status)) => Outcome::Done(status),
-            Ok(None) => Box::pin(apply::apply(cx, planned, Some(prior))).await,
+            Ok(None) => apply::apply(cx, planned, Some(prior)).await,
             Err(error) => error.into(),
         }
     }

@@ -91,6 +91,7 @@ fn ten() -> usize {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[expect(clippy::struct_field_names, reason = "they are the attributes' names")]
 pub struct Status {
     /// `namespace/name`.
     #[schemars(extend("x-stable" = true))]
