@@ -124,11 +124,11 @@ fn cause(pod: &Object) -> String {
     {
         return format!("not scheduled: {}", scheduled.message);
     }
-    let containers = pod
+    let mut containers = pod
         .items("/status/initContainerStatuses")
         .iter()
         .chain(pod.items("/status/containerStatuses"));
-    let first = containers.filter_map(container_trouble).next();
+    let first = containers.find_map(container_trouble);
     first.unwrap_or_else(|| {
         format!(
             "{} {}",
