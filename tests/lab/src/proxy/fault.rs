@@ -1,7 +1,7 @@
 //! What can go wrong, and when.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A request that reached the proxy.
 #[derive(Clone, Debug)]
@@ -9,6 +9,7 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub query: String,
+    pub arrived: Instant,
     /// The connection that carried it, counted from 1.
     pub connection: usize,
     pub http2: bool,

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use http::{Response, StatusCode, Uri, Version, header};
@@ -134,6 +134,7 @@ impl Server {
             method: head.method.to_string(),
             path: head.uri.path().to_owned(),
             query: head.uri.query().unwrap_or_default().to_owned(),
+            arrived: Instant::now(),
             connection: connection.number,
             http2: head.version == Version::HTTP_2,
             status: None,
