@@ -1,0 +1,109 @@
+//! The files that `.ci/dist` packs, installed and used as a user would.
+//!
+//! `DIST=<folder>` names a real release. Otherwise the test build is packed in its place.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use lab::tools::checkout;
+use lab::{Cli, Folder, Management, Run, Version, Workspace, chart};
+use serde_json::{Value, json};
+
+const PREFIX: &str = concat!("terraform-provider-kaas_", env!("CARGO_PKG_VERSION"));
+
+/// The folder with the release's files.
+fn release() -> PathBuf {
+    static PACKED: LazyLock<Folder> = LazyLock::new(|| {
+        let folder = Folder::new();
+        let binary = fs::read(env!("CARGO_BIN_EXE_terraform-provider-kaas")).unwrap();
+        let platform = lab::tools::platform();
+        folder.write(&format!("in/{platform}/terraform-provider-kaas"), binary);
+        folder.write(
+            "in/windows_amd64/terraform-provider-kaas.exe",
+            "another platform",
+        );
+        let mut pack = Command::new(checkout(".ci/dist"));
+        pack.args(["pack", "in", "out"]).current_dir(folder.path());
+        Run::start(pack.env("ZIPOPT", "-1")).wait().assert_success();
+        folder
+    });
+    match std::env::var("DIST") {
+        Ok(folder) => checkout(&folder),
+        Err(_) => PACKED.path().join("out"),
+    }
+}
+
+fn file_names() -> Vec<String> {
+    let entries = fs::read_dir(release()).unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.collect()
+}
+
+#[test]
+fn the_checksums_cover_every_archive_and_the_manifest() {
+    let read = |name: &str| fs::read(release().join(name)).unwrap();
+    let sums = String::from_utf8(read(&format!("{PREFIX}_SHA256SUMS"))).unwrap();
+    let mut listed: Vec<_> = sums.lines().collect();
+    let mut expected: Vec<_> = file_names()
+        .iter()
+        .filter(|name| !name.contains("SHA256SUMS"))
+        .map(|name| format!("{}  {name}", hex::encode(digest(&SHA256, &read(name)))))
+        .collect();
+    listed.sort_unstable();
+    expected.sort_unstable();
+    assert_eq!(listed, expected);
+
+    let manifest: Value =
+        serde_json::from_slice(&read(&format!("{PREFIX}_manifest.json"))).unwrap();
+    let protocols = json!({ "protocol_versions": ["6.0"] });
+    assert_eq!(manifest, json!({ "version": 1, "metadata": protocols }));
+}
+
+/// The quickstart, initialised from a mirror that holds nothing but the release's archives.
+fn quickstart(cli: Cli, management: &Management) -> Workspace {
+    let workspace = Workspace::with_installed_provider(cli);
+    let mirror = workspace.home().join("mirror");
+    let provider = mirror.join("terraform.local/kaas/kaas");
+    fs::create_dir_all(&provider).unwrap();
+    for name in file_names() {
+        fs::copy(release().join(&name), provider.join(&name)).unwrap();
+    }
+    let settings = format!(
+        "provider_installation {{\n filesystem_mirror {{ path = {} }}\n}}\n",
+        json!(mirror)
+    );
+    workspace.env(
+        "TF_CLI_CONFIG_FILE",
+        workspace.file("mirror.tfrc", settings),
+    );
+    let read = |name| fs::read_to_string(checkout("examples/quickstart").join(name)).unwrap();
+    workspace.write(&read("main.tf"));
+    for name in ["clusterclass.yaml", "templates.yaml"] {
+        workspace.file(name, read(name));
+    }
+    workspace.env("TF_VAR_kubeconfig", management.kubeconfig());
+    workspace.env("TF_VAR_chart", chart::cni());
+    workspace
+}
+
+#[test]
+fn both_clis_install_the_archive_and_run_the_quickstart_with_it() {
+    let management = Management::with_tenants(Version::V1beta2);
+    let tofu = quickstart(Cli::Tofu, &management);
+    tofu.apply().assert_says("3 added");
+    let lock = fs::read_to_string(tofu.path().join(".terraform.lock.hcl")).unwrap();
+    assert!(lock.contains(env!("CARGO_PKG_VERSION")), "{lock}");
+    let nodes = management.tenant("kaas/cluster01").list("Node", "", "");
+    assert_eq!(nodes.len(), 5);
+    for node in nodes {
+        assert_eq!(node["status"]["conditions"][0]["status"], "True");
+    }
+
+    let terraform = quickstart(Cli::Terraform, &management);
+    terraform.file("terraform.tfstate", tofu.state().to_string());
+    terraform.assert_empty_plan();
+    terraform.destroy().assert_says("3 destroyed");
+}
