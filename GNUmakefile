@@ -42,6 +42,11 @@ dist: ## Write the release files to target/dist
 
 faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<archive> for the real Cilium
 	$(TEST) --test faults -- --ignored --nocapture whole_matrix
+	$(TEST) --test fleet -- --ignored faults::
+
+testacc: tools ## Run the Cluster API scenarios on real controllers; needs KUBECONFIG=<file>
+	$(if $(filter command,$(origin KUBECONFIG)),,$(error Name the cluster on the command line: make testacc KUBECONFIG=<file>))
+	TESTACC_KUBECONFIG="$(abspath $(KUBECONFIG))" $(TEST) --test fleet -- --ignored --test-threads 4 real::
 
 corpus: tools ## Compare our rendering with Helm's on every chart below CHARTS=<folder>
 	CHARTS="$(abspath $(CHARTS))" $(TEST) --release --test render -- --ignored --nocapture corpus

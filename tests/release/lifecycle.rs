@@ -13,11 +13,11 @@ fn an_upgrade_writes_what_changed_and_prunes_what_is_gone() {
     site.apply();
     site.configure(
         path(&chart),
-        r#"values = { maps = { same = { a = "1" }, edited = { a = "2 größe \u0085" } } }"#,
+        r#"values = { maps = { same = { a = "1" }, edited = { a = "2 größe" } } }"#,
     );
     proxy.clear();
     site.apply();
-    assert_eq!(site.data("edited"), json!({"a": "2 größe \u{85}"}));
+    assert_eq!(site.data("edited"), json!({"a": "2 größe"}));
     assert!(!site.has("ConfigMap", "dropped"));
     assert!(
         !proxy

@@ -12,7 +12,7 @@ fn manifests_alone_have_a_record_pruning_and_drift_even_with_their_own_namespace
     site.file("all.yaml", format!("{home}{}", pool_definition("alone")));
     let pool = |name: &str| {
         format!(
-            r#"{{ apiVersion = "alone.example.com/v1", kind = "Pool", metadata = {{ name = "{name}" }}, spec = {{ size = 3, text = "{{{{ on }}}}" }} }}"#
+            r#"{{ apiVersion = "alone.example.com/v1", kind = "Pool", metadata = {{ name = "{name}" }}, spec = {{ size = 3, text = "{{{{ on }}}} \u0085\u007f\u2028" }} }}"#
         )
     };
     site.configure_bare(&format!(
@@ -24,7 +24,7 @@ fn manifests_alone_have_a_record_pruning_and_drift_even_with_their_own_namespace
     assert_eq!(
         site.cluster
             .object("Pool.alone.example.com", "alone-own/one")["spec"],
-        json!({"size": 3, "text": "{{ on }}"})
+        json!({"size": 3, "text": "{{ on }} \u{85}\u{7f}\u{2028}"})
     );
     site.helm(&["get", "manifest", "alone"])
         .assert_says("kind: Pool");

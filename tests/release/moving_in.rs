@@ -1,6 +1,6 @@
 //! Taking over what already runs restarts no pod and changes no CA.
 
-use lab::{Cli, Helm, Image, chart, documents, eventually};
+use lab::{Cli, Helm, Image, chart, eventually};
 use serde_json::{Value, json};
 
 use crate::site::{RELEASE, Site, any_cni};
@@ -31,8 +31,8 @@ fn create_inline(site: &Site, chart: &str, values: &str) {
         "--set",
         values,
     ]);
-    for object in documents(&printed.stdout) {
-        site.cluster.create(&object);
+    for document in kaas::yaml::documents(&printed.stdout).unwrap() {
+        site.cluster.create(&document.value);
     }
 }
 

@@ -171,44 +171,13 @@ impl<'a> Apply<'a> {
                 token: &admitted.token,
             };
             let outcome = rollout.run(&mut admitted.change).await;
-            let mut status = status(&admitted, chart.digest(), &cluster_uid);
+            let status = status(&admitted, chart.digest(), &cluster_uid);
             let Err(fault) = outcome else {
                 return Ok(status);
             };
             let rolled_back = self.roll_back(&rollout, &admitted.change, &fault).await;
-            match (self.prior, &claim) {
-                (None, _) if !admitted.is_taking() => {
-                    *reached = Some(Status {
-                        unfinished: true,
-                        ..status
-                    })
-                }
-                // The prior arguments stay in state, so the status must not speak of another target.
-                (Some(prior), Claim::Held { .. } | Claim::New { .. })
-                    if self.is_at_prior_target(prior, &claim) =>
-                {
-                    if let Some(revision) = rolled_back {
-                        (status.revision, status.status) =
-                            (revision, RecordStatus::Deployed.to_string());
-                    } else {
-                        status.drift = vec![UNFINISHED_UPDATE.to_owned()];
-                    }
-                    let Status {
-                        chart_version,
-                        app_version,
-                        chart_digest,
-                        unfinished,
-                        ..
-                    } = prior.status.clone();
-                    *reached = Some(Status {
-                        chart_version,
-                        app_version,
-                        chart_digest,
-                        unfinished,
-                        ..status
-                    });
-                }
-                (None | Some(_), _) => {}
+            if !matches!(fault, Fault::Overtaken(_)) {
+                *reached = self.after_failure(&claim, &admitted, status, rolled_back);
             }
             Err(fault)
         };
@@ -217,8 +186,49 @@ impl<'a> Apply<'a> {
         outcome
     }
 
-    fn is_at_prior_target(&self, prior: &State<Status>, claim: &Claim) -> bool {
-        matches!(claim, Claim::Held { .. }) || self.planned.same::<Target>(&prior.arguments)
+    /// What the state should say once a rollout has failed, or `None` to leave it as it was.
+    fn after_failure(
+        &self,
+        claim: &Claim,
+        admitted: &Admitted,
+        mut status: Status,
+        rolled_back: Option<u32>,
+    ) -> Option<Status> {
+        let is_own = match (claim, self.prior) {
+            (Claim::Held { .. }, _) => true,
+            (Claim::Unbound, _) => false,
+            // A failed update keeps its prior arguments, so its status must not speak of another target.
+            (Claim::New { .. }, prior) => {
+                !admitted.is_taking()
+                    && prior.is_none_or(|prior| self.planned.same::<Target>(&prior.arguments))
+            }
+        };
+        let Some(prior) = self.prior else {
+            return is_own.then_some(Status {
+                unfinished: true,
+                ..status
+            });
+        };
+        match rolled_back {
+            Some(revision) => {
+                (status.revision, status.status) = (revision, RecordStatus::Deployed.to_string())
+            }
+            None => status.drift = vec![UNFINISHED_UPDATE.to_owned()],
+        }
+        let Status {
+            chart_version,
+            app_version,
+            chart_digest,
+            unfinished,
+            ..
+        } = prior.status.clone();
+        is_own.then_some(Status {
+            chart_version,
+            app_version,
+            chart_digest,
+            unfinished,
+            ..status
+        })
     }
 
     /// Everything that can refuse the change, before anything is written.

@@ -63,7 +63,7 @@ pub struct Behaviour {
     /// Seconds that a create, an update or a destroy may take, unless `timeouts` says otherwise.
     #[serde(default = "five_minutes")]
     pub timeout: NonZeroU32,
-    /// Roll a failed upgrade back. A failed install is never uninstalled: the next apply resumes it.
+    /// Roll a failed upgrade back, which implies `wait`. A failed install is never uninstalled: the next apply resumes it.
     #[serde(default)]
     pub atomic: bool,
     /// Do not create the CRDs in the chart's `crds/` folder.

@@ -154,7 +154,7 @@ impl Rollout<'_> {
             {
                 all(stage.iter().map(|live| self.delete(live)).collect()).await?;
             }
-            if self.behaviour.wait {
+            if self.behaviour.wait || self.behaviour.atomic {
                 watch.until_ready(self.job, self.session, self.link).await?;
             }
             Ok(())

@@ -106,7 +106,13 @@ impl Uninstall<'_> {
         };
         let outcome = self.remove(lease.session(), true).await;
         lease.release().await;
-        outcome
+        match outcome {
+            // The Lease goes with the last record, so it can vanish while that delete is being repeated.
+            Err(Fault::Cluster(Error::LeaseLost { .. })) if store.index().await?.is_absent() => {
+                Ok(())
+            }
+            other => other,
+        }
     }
 
     fn is_superseded(&self, history: &History) -> bool {
