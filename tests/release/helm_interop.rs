@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::site::{RELEASE, Site, path, plain_chart};
 
-const HELMS: [(&str, fn() -> Helm); 2] = [("3", Helm::v3), ("4", Helm::v4)];
+type Major = (&'static str, fn() -> Helm);
+const HELMS: [Major; 2] = [("3", Helm::v3), ("4", Helm::v4)];
 
 #[test]
 fn helm_lists_gets_rolls_back_upgrades_and_uninstalls_our_release() {

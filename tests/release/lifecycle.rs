@@ -110,7 +110,7 @@ fn an_installed_version_stays_while_it_fits_and_needs_no_repository() {
         site.configure(
             "versioned",
             &format!("repository = {:?}\nversion = {range:?}", repository.url()),
-        )
+        );
     };
     repository.publish(versioned("1.0.0", "first").path());
     configure("~1");

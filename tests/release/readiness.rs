@@ -28,7 +28,7 @@ fn one_node_is_enough_for_the_operator_but_not_an_agent_that_never_pulls() {
         .assert_says("Pod kube-system/cilium-operator-")
         .assert_says("cannot be placed");
     site.cluster.wait_for_condition("Node", "node-1", "Ready");
-    site.configure_cni(r#"values = { config = { mtu = 1400 } }"#);
+    site.configure_cni(r"values = { config = { mtu = 1400 } }");
     site.apply().assert_says("still runs its old version");
 }
 

@@ -49,10 +49,10 @@ impl<'a> Nodes<'a> {
             }
             Some(0) => {}
             Some(_) | None if self.0.is_empty() => {
-                reasons.push("no Node has joined the cluster".to_owned())
+                reasons.push("no Node has joined the cluster".to_owned());
             }
             Some(_) | None if self.reachable().next().is_none() => {
-                reasons.push("no Node is reachable".to_owned())
+                reasons.push("no Node is reachable".to_owned());
             }
             Some(_) | None => {}
         }

@@ -211,7 +211,7 @@ impl<'a> Apply<'a> {
         };
         match rolled_back {
             Some(revision) => {
-                (status.revision, status.status) = (revision, RecordStatus::Deployed.to_string())
+                (status.revision, status.status) = (revision, RecordStatus::Deployed.to_string());
             }
             None => status.drift = vec![UNFINISHED_UPDATE.to_owned()],
         }

@@ -125,10 +125,10 @@ impl Planner<'_> {
         match (desired, link.zip(claim)) {
             (Some(desired), Some((link, claim))) => {
                 self.preview(&desired, &mut chart, &link.session, &claim)
-                    .await?
+                    .await?;
             }
             (Some(desired), None) if is_new_content || chart.has_changed() => {
-                self.preview_offline(&desired, &chart).await?
+                self.preview_offline(&desired, &chart).await?;
             }
             (Some(_) | None, _) => {}
         }
@@ -207,7 +207,7 @@ impl Planner<'_> {
             Err(fault @ Fault::Cluster(_))
                 if may_do_without && !self.job.cx.cancel.is_cancelled() =>
             {
-                self.do_without(fault)
+                self.do_without(fault);
             }
             Err(fault @ Fault::NoWayYet(_)) => self.do_without(fault),
             other => return other,
@@ -284,7 +284,7 @@ impl Planner<'_> {
         let crds = drafter.crds()?;
         match drafter.draft(1, false, &crds, Purpose::Preview).await {
             Ok(draft) if self.prior.is_none() => {
-                self.show(Preview::adding(crds.iter().chain(&draft.objects)))
+                self.show(Preview::adding(crds.iter().chain(&draft.objects)));
             }
             Ok(_) => {}
             Err(fault @ Fault::NoWayYet(_)) => self.do_without(fault),

@@ -84,10 +84,10 @@ impl Rollout<'_> {
             Action::Resume => {
                 self.store()
                     .update(&change.record, Some(self.token))
-                    .await?
+                    .await?;
             }
             Action::Add | Action::RollBack | Action::Keep => {
-                self.store().create(&change.record, self.token).await?
+                self.store().create(&change.record, self.token).await?;
             }
         }
         self.create_crds(change).await?;
