@@ -1,0 +1,148 @@
+//! The client's promises that no CLI run shows well, against a real API server.
+
+use std::{sync::LazyLock, time::Duration};
+
+use kaas::{
+    apiserver::{
+        Error, Query, Session,
+        connect::{self, Environment, kubeconfig},
+    },
+    manifest::{Object, ObjectRef, Readiness},
+};
+use lab::{Cluster, Fault, Proxy, Request, When};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::api_only);
+
+/// A proxy, and a session that leads through it.
+fn connected(namespace: &str) -> (Proxy, Session) {
+    CLUSTER.namespace(namespace);
+    let proxy = Proxy::start(&CLUSTER);
+    let settings = kubeconfig::from_untrusted(proxy.kubeconfig_text()).unwrap();
+    let (client, server) = connect::client(&settings, &Environment::default()).unwrap();
+    let session = kaas::apiserver::Api::new(client, server).session(
+        Instant::now() + Duration::from_mins(2),
+        CancellationToken::new(),
+    );
+    (proxy, session)
+}
+
+fn config_map(namespace: &str, name: &str) -> Object {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}}).into()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_holder_that_was_cut_off_cannot_write_after_its_successor() {
+    let ((cut_off, first), (_proxy, second)) = (connected("fenced"), connected("fenced"));
+    let lease = first.lease("fenced", "lock", None).await.unwrap();
+    assert!(matches!(
+        second.lease("fenced", "lock", None).await,
+        Err(Error::Busy { .. })
+    ));
+
+    cut_off.go_down();
+    let late = config_map("fenced", "late");
+    let takeover = async {
+        let successor = second.lease("fenced", "lock", None).await.unwrap();
+        cut_off.come_up();
+        successor
+    };
+    let (written, _successor) = tokio::join!(lease.session().apply(&late, "test"), takeover);
+    assert!(
+        matches!(written, Err(Error::LeaseLost { .. })),
+        "{written:?}"
+    );
+    lease.release().await;
+    assert!(CLUSTER.get("ConfigMap", "fenced/late").is_none());
+    assert!(CLUSTER.get("Lease", "fenced/lock").is_some());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_wait_makes_no_request_while_nothing_changes() {
+    let (proxy, session) = connected("quiet");
+    let awaited = config_map("quiet", "awaited");
+    let queries = [Query::one(&awaited.reference())];
+    let waiting = session.wait(&queries, |seen| {
+        if seen.is_empty() {
+            Readiness::pending("it")
+        } else {
+            Readiness::Ready
+        }
+    });
+    let meanwhile = async {
+        while !proxy.requests().iter().any(Request::is_watch) {
+            sleep(Duration::from_millis(50)).await;
+        }
+        proxy.clear();
+        sleep(Duration::from_secs(5)).await;
+        CLUSTER.apply(awaited.json());
+    };
+    tokio::join!(waiting, meanwhile).0.unwrap();
+    assert_eq!(proxy.requests().len(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_objects_are_read_in_pages_or_one_by_one_without_the_right_to_list() {
+    let (proxy, session) = connected("many");
+    let objects: Vec<Object> = (0..520)
+        .map(|number| config_map("many", &format!("m{number}")))
+        .collect();
+    futures::future::try_join_all(objects.iter().map(|object| session.apply(object, "test")))
+        .await
+        .unwrap();
+    let wanted = |count: usize| {
+        objects[..count]
+            .iter()
+            .map(Object::reference)
+            .chain([config_map("many", "absent").reference()])
+    };
+    proxy.clear();
+    assert_eq!(
+        session
+            .get_all(wanted(510))
+            .await
+            .unwrap()
+            .objects()
+            .count(),
+        510
+    );
+    assert_eq!(proxy.requests().len(), 2);
+
+    let denial = proxy.inject(
+        When::matching(|request| request.path.ends_with("/configmaps")),
+        Fault::Status(403),
+    );
+    assert_eq!(
+        session.get_all(wanted(20)).await.unwrap().objects().count(),
+        20
+    );
+    denial.assert_fired();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_object_whose_crd_has_gone_since_discovery_is_gone() {
+    let (_proxy, session) = connected("withdrawn");
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    CLUSTER.apply(&json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "pools.example.com"},
+        "spec": {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Pool", "plural": "pools"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
+    }));
+    session.await_kind("example.com/v1", "Pool").await.unwrap();
+    CLUSTER.delete("CustomResourceDefinition", "pools.example.com");
+    CLUSTER.wait_until_gone("CustomResourceDefinition", "pools.example.com");
+    assert_eq!(
+        session
+            .get(&ObjectRef::new(
+                "example.com/v1",
+                "Pool",
+                "withdrawn",
+                "one"
+            ))
+            .await
+            .unwrap(),
+        None
+    );
+}
