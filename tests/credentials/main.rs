@@ -1,10 +1,13 @@
 //! Credentials and secrets, against a real API server and through proxies on loopback.
 
+mod atlantis;
 mod exec;
 mod identity;
 mod network;
 mod pki;
 mod provider;
+mod release;
+mod secrets;
 mod servers;
 mod support;
 mod trust;

@@ -8,7 +8,7 @@ use http::Request;
 use kaas::apiserver::connect::{self, Environment};
 use kaas::resources::connection::Connection;
 use kaas::terraform::Diagnostic;
-use lab::{Cli, Management, Version, Workspace};
+use lab::{Cli, Folder, Management, Version, Workspace};
 use serde_json::{Value, json};
 
 pub static CLUSTER: LazyLock<Management> =
@@ -165,4 +165,42 @@ pub fn saved_plan(workspace: &Workspace) -> String {
 pub fn assert_not_stored(workspace: &Workspace, secrets: &[&str]) {
     assert_hidden("the state", &format!("{:#}", workspace.state()), secrets);
     assert_hidden("the saved plan", &saved_plan(workspace), secrets);
+}
+
+/// A chart whose one config map is named after the release and holds `.Values.text`.
+pub fn note_chart(version: &str) -> Folder {
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}}, data: {text: '{{ .Values.text }}'}}";
+    lab::chart::write(
+        "note",
+        version,
+        &[("templates/map.yaml", map), ("values.yaml", "text: hello")],
+    )
+}
+
+/// `kaas_cni_release.it`, for a cluster that has no nodes.
+pub fn release(name: &str, chart: &Folder, more: &str) -> String {
+    format!(
+        r#"
+        resource "kaas_cni_release" "it" {{
+          name           = "{name}"
+          chart          = {}
+          wait_for_nodes = false
+          {more}
+        }}
+        "#,
+        json!(chart.path())
+    )
+}
+
+pub fn everything() -> Value {
+    json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])
+}
+
+/// Deletes a service account, and waits until the server has stopped remembering its token.
+pub fn revoke(account: &str, token: &str) {
+    CLUSTER.delete("ServiceAccount", account);
+    let holder = lab::Client::new(&CLUSTER.kubeconfig_for(&json!({"token": token})));
+    lab::eventually("the token is refused", || {
+        (holder.request("GET", "/api", &Value::Null).0 == 401).then_some(())
+    });
 }
