@@ -1,0 +1,11 @@
+//! Applies each module under `examples/modules` in the lab.
+//!
+//! Small charts stand in for the public ones, so these tests judge the values that a module passes
+//! and not what upstream makes of them. `CHART` brings in the real Cilium, and `LAB_CRDS` the real
+//! schemas of Cluster API and its providers.
+
+mod management_addons;
+mod openstack_kamaji;
+mod proxmox_kubeadm;
+mod support;
+mod talos_cilium;
