@@ -2,6 +2,8 @@
 //!
 //! `FUZZ_SEED` picks another run, and `FUZZ_SCALE` multiplies its length.
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use kaas::helm::render::Entropy;
 use kaas::helm::template::function_names;
@@ -15,6 +17,10 @@ const OPERANDS: &str = r#"nil ; true ; false ; 0 ; 1 ; 2 ; 3 ; 7 ; -1 ; -4 ; 0.5
     $v.nope ; ($v.nope) ; $v.three ; $v.text ; $v.none ; $v.letters ; $v.mixed ; $v.bare ; $v.nested ; $v.tables ;
     (dict "name" "" "inner" (dict "hole" 1 "list" nil)) ; (until 3) ; (splitList "," "b,a") ; (split "," "b,a") ;
     (concat) ; (fromJson "null") ; (semver "1.2.3-a") ; (toDate "2006-01-02" "2024-02-29") ; (.Files.GetBytes "files/b.conf")"#;
+
+const EXTREMES: &str = r#"9223372036854775807 ; -9223372036854775808 ; (int64 9223372036854775807) ; (int64 -9223372036854775808) ;
+    1.7e308 ; -5e-324 ; (float64 "nan") ; (float64 "-inf") ; 1i ; "" ; "\xff\xc3" ; "\x00" ; "a: |\n b" ; "-2562047h47m16.854775808s" ;
+    (toDate "" "") ; (genCA "" 9223372036854775807) ; (semver "18446744073709551615.0.0") ; (list nil (list nil)) ; $ ; .Files"#;
 
 /// Strings are built from one of these alphabets, each split at its spaces.
 const PROSE: &str = r"a b ab A B HTTP é É ß 中 1 20 _ - \x20 \x20 . , $ / \n \t ' < \\";
@@ -38,11 +44,15 @@ struct Fuzzer {
 }
 
 impl Fuzzer {
-    fn run(rounds: usize, mut round: impl FnMut(&mut Self)) {
-        let mut fuzzer = Self {
+    fn new() -> Self {
+        Self {
             random: Rng::with_seed(setting("FUZZ_SEED", 1).into()),
             trials: Vec::new(),
-        };
+        }
+    }
+
+    fn run(rounds: usize, mut round: impl FnMut(&mut Self)) {
+        let mut fuzzer = Self::new();
         for _ in 0..rounds * usize::from(setting("FUZZ_SCALE", 1)) {
             round(&mut fuzzer);
         }
@@ -75,22 +85,49 @@ impl Fuzzer {
         self.string(alphabet)
     }
 
+    /// A call of a function. Our own complaints steer towards arguments that get into its body.
+    fn call(&mut self, name: &str, operand: fn(&mut Self) -> String) -> (String, Outcome) {
+        static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"takes (?:at least )?(\d) argument|argument (\d) must be an? ").unwrap()
+        });
+        let mut arguments: Vec<_> = (0..self.random.usize(1..4))
+            .map(|_| operand(self))
+            .collect();
+        loop {
+            let case = shown(&format!("{name} {}", arguments.join(" ")));
+            let ours = probe::ours(&case, Entropy::StandIn(0));
+            let hint = ours
+                .as_ref()
+                .err()
+                .and_then(|error| COMPLAINT.captures(error));
+            let Some(hint) = hint.filter(|_| self.random.u8(..30) > 0) else {
+                return (case, ours);
+            };
+            let number = |group| {
+                hint.get(group)
+                    .map(|n| n.as_str().parse::<usize>().unwrap())
+            };
+            match (number(1), number(2)) {
+                (Some(count), _) => arguments.resize_with(count, || operand(self)),
+                (_, position) => arguments[position.unwrap() - 1] = operand(self),
+            }
+        }
+    }
+
     /// Keeps the case, unless it meets one of the documented differences from Helm.
     fn keep(&mut self, case: String, ours: Outcome) {
+        assert_has_a_place(&case, &ours);
         let comparable = match &ours {
             Ok(output) => {
-                !String::from_utf8_lossy(output).contains("0xc000000000")
+                // An address, or the name of the case's file, which is numbered for Helm.
+                let output = String::from_utf8_lossy(output);
+                !output.contains("0xc000000000")
+                    && !output.contains("case-0")
                     && ours == probe::ours(&case, Entropy::StandIn(1))
             }
-            Err(error) => {
-                assert!(
-                    error.starts_with("probe/") || error.contains("tpl)"),
-                    "{case}: {error}"
-                );
-                !["not supported", "limit of", "contains itself"]
-                    .iter()
-                    .any(|e| error.contains(e))
-            }
+            Err(error) => !["not supported", "limit of", "contains itself"]
+                .iter()
+                .any(|e| error.contains(e)),
         };
         if comparable {
             self.trials.push((case, ours));
@@ -100,6 +137,16 @@ impl Fuzzer {
     fn expression(&mut self, expression: &str) {
         let case = shown(expression);
         self.keep(case.clone(), probe::ours(&case, Entropy::StandIn(0)));
+    }
+}
+
+/// A crash is caught at the edge of the render, where it has no place.
+fn assert_has_a_place(case: &str, ours: &Outcome) {
+    if let Err(error) = ours {
+        assert!(
+            error.starts_with("probe/") || error.starts_with("(text given to tpl)"),
+            "{case}: {error}"
+        );
     }
 }
 
@@ -128,35 +175,27 @@ fn is_unfit(source: &str) -> bool {
 
 #[test]
 fn random_calls_of_every_function_agree_with_helm() {
-    let complaint =
-        Regex::new(r"takes (?:at least )?(\d) argument|argument (\d) must be an? ").unwrap();
     Fuzzer::run(3, |fuzzer| {
         for name in function_names().filter(|name| !is_unfit(name)) {
-            let count = fuzzer.random.usize(1..4);
-            let mut arguments: Vec<_> = (0..count).map(|_| fuzzer.operand()).collect();
-            // Our own complaints steer towards arguments that get into the function's body.
-            for attempts_left in (0..fuzzer.random.usize(1..40)).rev() {
-                let case = shown(&format!("{name} {}", arguments.join(" ")));
-                let ours = probe::ours(&case, Entropy::StandIn(0));
-                let hint = ours
-                    .as_ref()
-                    .err()
-                    .and_then(|error| complaint.captures(error));
-                let Some(hint) = hint.filter(|_| attempts_left > 0) else {
-                    fuzzer.keep(case, ours);
-                    break;
-                };
-                let number = |group| {
-                    hint.get(group)
-                        .map(|n| n.as_str().parse::<usize>().unwrap())
-                };
-                match (number(1), number(2)) {
-                    (Some(count), _) => arguments.resize_with(count, || fuzzer.operand()),
-                    (_, position) => arguments[position.unwrap() - 1] = fuzzer.operand(),
-                }
-            }
+            let (case, ours) = fuzzer.call(name, Fuzzer::operand);
+            fuzzer.keep(case, ours);
         }
     });
+}
+
+/// Helm is no oracle here: it would run out of memory, or draw other random numbers.
+#[test]
+fn no_function_crashes_on_extreme_arguments() {
+    let mut fuzzer = Fuzzer::new();
+    for _ in 0..6 * setting("FUZZ_SCALE", 1) {
+        for name in function_names().filter(|name| *name != "derivePassword") {
+            let (case, ours) = fuzzer.call(name, |fuzzer| match fuzzer.random.u8(..3) {
+                0 => fuzzer.operand(),
+                _ => fuzzer.pick(EXTREMES.split(';')).trim().to_owned(),
+            });
+            assert_has_a_place(&case, &ours);
+        }
+    }
 }
 
 #[test]

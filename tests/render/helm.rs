@@ -1,7 +1,9 @@
 //! One chart and one set of values, rendered by the real Helm or by us.
 
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use kaas::helm::render::{self, Cluster, Entropy, Release};
 use kaas::helm::{chart, values};
@@ -11,12 +13,21 @@ pub fn fixture(name: &str) -> PathBuf {
     root.join("tests/fixtures/render").join(name)
 }
 
-/// Helm, with no cluster and none of the user's configuration.
+/// A proxy that hangs up on everyone. Helm would download whatever a chart's schema refers to.
+static DEAD_END: LazyLock<String> = LazyLock::new(|| {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    url
+});
+
+/// Helm, with no cluster, no network and none of the user's configuration.
 pub fn command() -> Command {
     let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/bin/helm");
     assert!(program.exists(), "Helm is missing: `make test` installs it");
     let mut command = Command::new(program);
     command.env_clear().env("HOME", env!("CARGO_TARGET_TMPDIR"));
+    command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &*DEAD_END)));
     command.envs(std::env::var_os("TZ").map(|zone| ("TZ", zone)));
     command
 }
@@ -70,7 +81,11 @@ impl Job {
                 .map(|v| format!("--api-versions={v}")),
         );
         helm.args(self.is_upgrade.then_some("--is-upgrade"));
-        let output = helm.output().unwrap();
+        let mut output = helm.output().unwrap();
+        // The templates of a chart whose schema needs the network can still be compared.
+        if String::from_utf8_lossy(&output.stderr).contains("failing loading \"http") {
+            output = helm.arg("--skip-schema-validation").output().unwrap();
+        }
         if output.status.success() {
             Ok(String::from_utf8_lossy(&output.stdout).into_owned())
         } else {

@@ -44,7 +44,7 @@ pub fn render_with<P: Into<String>, S: Into<Vec<u8>>>(
     templates: impl IntoIterator<Item = (P, S)>,
     cluster: &Cluster,
     entropy: Entropy,
-) -> Result<Rendered, String> {
+) -> Result<Rendered, render::Error> {
     let mut chart = PROBE.clone();
     chart
         .templates
@@ -52,13 +52,17 @@ pub fn render_with<P: Into<String>, S: Into<Vec<u8>>>(
             name: name.into(),
             data: source.into().into(),
         }));
-    let rendered = render::render(&chart, &Values::new(), &helm::release(), cluster, entropy);
-    rendered.map_err(|error| error.to_string())
+    render::render(&chart, &Values::new(), &helm::release(), cluster, entropy)
 }
 
 pub fn ours(case: &str, entropy: Entropy) -> Outcome {
-    let rendered = render_with(files(0, case), &Cluster::offline(None, &[]), entropy)?;
+    let rendered = render_with(files(0, case), &Cluster::offline(None, &[]), entropy);
+    let rendered = rendered.map_err(|error| error.to_string())?;
     Ok(outputs(&rendered.manifest).next().unwrap().1)
+}
+
+pub fn helms(case: &str) -> Vec<u8> {
+    by_helm([(0, case)].into()).remove(&0).unwrap().unwrap()
 }
 
 fn write_chart<'a>(folder: &Path, cases: impl IntoIterator<Item = (usize, &'a str)>) {

@@ -71,7 +71,25 @@ pub fn release(bytes: usize) {
     HELD.set(HELD.get().saturating_sub(bytes));
 }
 
-/// Counts one action, call, turn of a loop or visit to a collection.
+/// Memory outside any value, which counts until this is dropped.
+#[derive(Default)]
+pub struct Claim(usize);
+
+impl Claim {
+    pub fn grow(&mut self, bytes: usize) -> Result<(), Limit> {
+        self.0 += bytes;
+        hold(bytes);
+        room_for(0)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        release(self.0);
+    }
+}
+
+/// Counts one block, call, turn of a loop or visit to a collection.
 pub fn step() -> Result<(), Limit> {
     let taken = TAKEN.get() + 1;
     TAKEN.set(taken);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::budget::{self, Limit};
+use super::budget::{self, Claim, Limit};
 use super::chance::{Chance, Entropy};
 use super::error::{Error, Fault};
 use super::functions::Caches;
@@ -27,6 +27,7 @@ const TPL_CACHE: usize = 1 << 20;
 
 pub struct Engine<'a> {
     templates: FxHashMap<Str, Rc<Tree>>,
+    sizes: Vec<Claim>,
     /// The `tpl` calls under way, whose definitions hide the chart's.
     overlays: Vec<Rc<Parsed>>,
     parsed_texts: FxHashMap<Str, Rc<Parsed>>,
@@ -66,6 +67,7 @@ impl<'a> Engine<'a> {
     pub fn new(lookup: &'a Lookup<'a>, entropy: Entropy) -> Self {
         Self {
             templates: FxHashMap::default(),
+            sizes: Vec::new(),
             overlays: Vec::new(),
             parsed_texts: FxHashMap::default(),
             parsed_size: 0,
@@ -82,7 +84,12 @@ impl<'a> Engine<'a> {
     /// Adds a file and the templates that it defines. A later definition replaces an earlier one.
     pub fn add(&mut self, path: &str, text: &[u8]) -> Running<()> {
         let (name, text) = (path.to_owned(), text.into());
-        let Parsed { body, definitions } = syntax::parse(Source { name, text })?;
+        let Parsed {
+            body,
+            definitions,
+            size,
+        } = syntax::parse(Source { name, text })?;
+        self.sizes.push(size);
         for (name, tree) in definitions.into_iter().chain([(path.into(), body)]) {
             if !tree.is_blank() || !self.templates.contains_key(&name) {
                 self.templates.insert(name, tree);

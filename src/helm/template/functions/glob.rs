@@ -27,17 +27,12 @@ impl Glob {
 
     pub fn matches(&self, name: &str) -> Result<bool, Limit> {
         let name: Vec<char> = name.chars().collect();
-        let reaches_end = |parts| Ok(advance(parts, &name, [0].into())?.contains(&name.len()));
-        if let [Part::Choice(options)] = &self.0[..] {
-            return (options.iter())
-                .try_fold(false, |found, parts| Ok(found || reaches_end(parts)?));
-        }
         // Text, `**` and text is checked as a prefix and a suffix, which may overlap: `a/**/b` takes `a/b`.
         let halves = self.0.split(|part| matches!(part, Part::DoubleStar));
         let halves: Option<Vec<_>> = halves.map(literal).collect();
         match halves.as_deref() {
             Some([prefix, suffix]) => Ok(name.starts_with(prefix) && name.ends_with(suffix)),
-            _ => reaches_end(&self.0),
+            _ => Ok(advance(&self.0, &name, [0].into())?.contains(&name.len())),
         }
     }
 }
@@ -117,7 +112,16 @@ fn advance(
     name: &[char],
     starts: BTreeSet<usize>,
 ) -> Result<BTreeSet<usize>, Limit> {
-    parts.iter().try_fold(starts, |starts, part| {
+    (parts.iter().enumerate()).try_fold(starts, |starts, (index, part)| {
+        // The library holds a choice to its assumed width only when it joins it to a neighbour.
+        let joined = |first: usize| {
+            parts
+                .get(first..=first + 1)
+                .and_then(assumed_width)
+                .is_some()
+        };
+        let is_held = joined(index) || index.checked_sub(1).is_some_and(joined);
+        let width = assumed_width(&parts[index..=index]).filter(|_| is_held);
         let mut ends = BTreeSet::new();
         for start in starts {
             budget::step()?;
@@ -135,7 +139,6 @@ fn advance(
                 }
                 Part::DoubleStar => ends.extend(start..=name.len()),
                 Part::Choice(options) => {
-                    let width = assumed_width(std::slice::from_ref(part));
                     for option in options {
                         let reached = advance(option, name, [start].into())?.into_iter();
                         ends.extend(reached.filter(|end| width.is_none_or(|w| *end == start + w)));

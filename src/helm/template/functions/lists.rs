@@ -129,6 +129,15 @@ fn sort(args: Args) -> Outcome {
         return Ok(Value::strings([text_of(args.get(0))?]));
     }
     let texts = texts_of(args.get(0))?;
+    // A sort cannot be interrupted, and a short list can refer to one huge string many times.
+    budget::room_for(
+        texts
+            .items()
+            .iter()
+            .filter_map(Value::as_bytes)
+            .map(<[u8]>::len)
+            .sum(),
+    )?;
     texts.sort_strings();
     Ok(texts.into())
 }

@@ -8,6 +8,7 @@ use std::fmt::Write as _;
 
 use regex::{Regex, RegexBuilder};
 
+const LONGEST: usize = 64 << 10;
 const MOST_REPEATS: u32 = 1_000;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
@@ -31,6 +32,9 @@ pub struct Pattern {
 }
 
 pub fn compile(pattern: &[u8]) -> Result<Pattern, Error> {
+    if pattern.len() > LONGEST {
+        return Err(Error::Unsupported);
+    }
     let pattern = str::from_utf8(pattern).map_err(|_| Error::Syntax("invalid UTF-8"))?;
     let mut rewriter = Rewriter {
         rest: pattern,

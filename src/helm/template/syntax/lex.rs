@@ -3,6 +3,7 @@
 use memchr::memmem;
 
 use super::{Source, Span};
+use crate::helm::template::budget;
 use crate::helm::template::error::Error;
 use crate::helm::template::go::text;
 
@@ -145,6 +146,8 @@ impl<'a> Lexer<'a> {
             let (end, spaced) = (self.at, std::mem::take(&mut spaced));
             let span = Span { start, end };
             tokens.push(Token { kind, span, spaced });
+            budget::items(tokens.len())
+                .map_err(|_| self.source.malformed(opened, "the action is too long"))?;
             if kind == Kind::End {
                 tokens.reverse();
                 return Ok(tokens);

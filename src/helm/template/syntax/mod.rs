@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 pub use parse::parse;
 
+use super::budget::Claim;
 use super::error::{Error, Fault, Place};
 use super::functions::Function;
 use super::go::text;
@@ -81,6 +82,8 @@ impl Source {
 pub struct Parsed {
     pub body: Rc<Tree>,
     pub definitions: Vec<(Str, Rc<Tree>)>,
+    /// The memory that these trees take.
+    pub size: Claim,
 }
 
 pub struct Tree {

@@ -7,10 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::lex::{Kind, Lexer, Piece, Token};
 use super::{Node, Parsed, Source, Span, Tree, Variable};
-use crate::helm::template::budget::NESTING;
+use crate::helm::template::budget::{Claim, NESTING};
 use crate::helm::template::error::Error;
 use crate::helm::template::go::{quote, text};
 use crate::helm::template::value::Str;
+
+/// About how many bytes of tree a token becomes.
+const TOKEN: usize = 150;
 
 pub(super) type Parsing<T> = Result<T, Error>;
 
@@ -24,6 +27,7 @@ pub fn parse(source: Source) -> Parsing<Parsed> {
         names: FxHashMap::from_iter([(&b"$"[..], Variable::ROOT)]),
         declared: vec![Variable::ROOT],
         definitions: FxHashMap::default(),
+        size: Claim::default(),
         loops: 0,
         depth: 0,
     };
@@ -35,6 +39,7 @@ pub fn parse(source: Source) -> Parsing<Parsed> {
     Ok(Parsed {
         body: parser.tree(nodes),
         definitions: parser.definitions.into_iter().collect(),
+        size: parser.size,
     })
 }
 
@@ -46,6 +51,7 @@ pub(super) struct Parser<'a> {
     pub names: FxHashMap<&'a [u8], Variable>,
     pub declared: Vec<Variable>,
     definitions: FxHashMap<Str, Rc<Tree>>,
+    size: Claim,
     loops: usize,
     depth: usize,
 }
@@ -134,6 +140,9 @@ impl<'a> Parser<'a> {
                 }
                 Piece::Action(tokens) => self.tokens = tokens,
             }
+            self.size.grow(self.tokens.len() * TOKEN).map_err(|limit| {
+                (self.source).malformed(self.peek().span.start, limit.to_string())
+            })?;
             let first = self.take();
             nodes.push(match self.text(first) {
                 b"end" => {

@@ -3,8 +3,8 @@
 use super::lex::{Kind, Token};
 use super::parse::{Parser, Parsing};
 use super::{Command, Number, Operand, Pipeline, Span, Term, Variable};
-use crate::helm::template::functions;
 use crate::helm::template::go::text;
+use crate::helm::template::{budget, functions};
 
 impl Parser<'_> {
     /// Reads up to `closer`, and leaves it unread. `range` may declare two variables, all else one.
@@ -91,6 +91,7 @@ impl Parser<'_> {
     fn operand(&mut self) -> Parsing<Operand> {
         let first = self.take();
         let mut span = first.span;
+        budget::step().map_err(|limit| self.source.malformed(span.start, limit.to_string()))?;
         let mut fields = Vec::new();
         let without_dot = |Span { start, end }| Span {
             start: start + 1,

@@ -2,6 +2,7 @@
 
 use super::super::{number, text};
 use super::{Flags, Spec, typed, write};
+use crate::helm::template::budget;
 use crate::helm::template::error::Fault;
 use crate::helm::template::value::Value;
 
@@ -43,6 +44,8 @@ impl Printer<'_> {
     }
 
     fn directive(&mut self) -> Result<(), Fault> {
+        budget::step()?;
+        budget::text(self.out.len())?;
         self.bad_index = false;
         let mut spec = self.layout();
         let Some((verb, length)) = text::first_rune(self.rest) else {
