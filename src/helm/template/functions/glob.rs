@@ -128,14 +128,14 @@ fn advance(
             let rest = &name[start..];
             match part {
                 Part::Literal(rune) => {
-                    ends.extend((rest.first() == Some(rune)).then_some(start + 1))
+                    ends.extend((rest.first() == Some(rune)).then_some(start + 1));
                 }
                 Part::Class(members, negated) => {
                     let fits = |rune: &&char| members.iter().any(|m| m.contains(*rune)) != *negated;
                     ends.extend(rest.first().filter(fits).map(|_| start + 1));
                 }
                 Part::Star => {
-                    ends.extend(start..=start + rest.iter().take_while(|r| **r != '/').count())
+                    ends.extend(start..=start + rest.iter().take_while(|r| **r != '/').count());
                 }
                 Part::DoubleStar => ends.extend(start..=name.len()),
                 Part::Choice(options) => {
