@@ -33,6 +33,7 @@ impl FromIterator<Step> for proto::Path {
 
 impl From<Diagnostic> for proto::Diagnostic {
     fn from(diagnostic: Diagnostic) -> Self {
+        let diagnostic = diagnostic.locatable();
         let severity = if diagnostic.is_error() {
             Severity::Error
         } else {

@@ -87,6 +87,26 @@ impl Diagnostic {
         self
     }
 
+    /// Cuts the path to what a CLI can find in the source: a top-level attribute and a list index.
+    ///
+    /// Given a nested attribute, it quotes the resource's header instead. Given a map key, it
+    /// crashes if the map is written with a key such as `1` that is not a string.
+    #[must_use]
+    pub fn locatable(mut self) -> Self {
+        let kept = match self.path.get(1) {
+            Some(Step::Index(_)) => 2,
+            Some(Step::Attribute(_) | Step::Key(_)) | None => 1,
+        };
+        if self.path.len() > kept {
+            let place = format!("`{}`", spell(&self.path));
+            if !self.summary.contains(&place) && !self.detail.contains(&place) {
+                self.detail = format!("In {place}: {}", self.detail);
+            }
+            self.path.truncate(kept);
+        }
+        self
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -306,6 +306,16 @@ fn validate_quotes_the_line_at_fault_while_its_neighbours_are_unknown() {
               pools = {
                 cpu = { class = var.later, replicas = -1 }
               }
+              set = [
+                { name = "a" },
+                { name = "B" },
+              ]
+              link = { pool = { class = "C" } }
+            }
+            resource "kaas_note" "odd" {
+              name  = "odd"
+              pools = { 1 = { class = "a" } }
+              tags  = concat(["a"], [null])
             }
             "#,
         );
@@ -314,7 +324,11 @@ fn validate_quotes_the_line_at_fault_while_its_neighbours_are_unknown() {
             .run(&["validate"])
             .assert_failure()
             .assert_says("size = 70000 The value of `size` is not valid")
-            .assert_says("Invalid value for `pools[\"cpu\"].replicas`");
+            .assert_says("The value of `pools[\"cpu\"].replicas`")
+            .assert_says("{ name = \"B\" }, The value of `set[1].name`")
+            .assert_says("{ class = \"C\" } } The value of `link.pool.class`")
+            .assert_says("{ class = \"a\" } } The value of `pools[\"1\"]`")
+            .assert_says("[null]) The value of `tags[1]`");
     });
 }
 

@@ -104,6 +104,15 @@ fn a_path_tells_attributes_from_map_keys() {
 }
 
 #[test]
+fn a_path_that_is_cut_for_the_cli_is_spelled_in_the_detail() {
+    let error = Diagnostic::error("No such file", "It is absent.").at("link");
+    assert_eq!(error.clone().locatable(), error);
+    let cut = error.clone().attribute("path").locatable();
+    assert_eq!(cut.path, error.path);
+    assert_eq!(cut.detail, "In `link.path`: It is absent.");
+}
+
+#[test]
 fn every_bad_attribute_is_reported_at_once() {
     assert_eq!(
         validate(json!({ "name": "A", "size": -1, "tags": [null] })).len(),
