@@ -39,7 +39,7 @@ pub enum Problem {
     Depth,
     #[error("a merge key (<<) needs a map or a list of maps")]
     Merge,
-    #[error("a map key must be a string, a number or a boolean")]
+    #[error("a map key cannot be null, a list, a map or a huge integer; quote it if it is text")]
     Key,
     #[error("the value does not fit its tag")]
     Tag,

@@ -118,24 +118,11 @@ pub(super) fn is_forbidden(c: char) -> bool {
         || matches!(c, '\u{fffe}' | '\u{ffff}')
 }
 
-/// Files that were joined into one stream keep their marks, next to the `---` lines.
+/// Files that were joined keep their marks, at the start of a line. The port counts one there as
+/// indentation, and go-yaml as part of the key.
 fn without_byte_order_marks(text: &str) -> String {
-    if !text.contains('\u{feff}') {
-        return text.to_owned();
-    }
-    let mut clean = String::with_capacity(text.len());
-    let mut starts_document = true;
-    for line in text.split_inclusive('\n') {
-        let bare = line.strip_prefix('\u{feff}').unwrap_or(line);
-        let is_separator = bare.trim_end() == "---";
-        clean.push_str(if starts_document || is_separator {
-            bare
-        } else {
-            line
-        });
-        starts_document = is_separator;
-    }
-    clean
+    text.trim_start_matches('\u{feff}')
+        .replace("\n\u{feff}", "\n")
 }
 
 /// The offsets, in order, of the characters that need a stand-in:
@@ -152,7 +139,7 @@ fn hazards(text: &str) -> Vec<usize> {
         match byte {
             b'\'' if escaped => found.push(at - 1),
             b':' if matches!(bytes.get(at + 1), Some(b',' | b']' | b'}'))
-                && (previous.is_ascii_alphanumeric() || b":./-_".contains(&previous)) =>
+                && ends_plain_text(&bytes[..at]) =>
             {
                 found.push(at);
             }
@@ -171,6 +158,22 @@ fn hazards(text: &str) -> Vec<usize> {
     }
     found.sort_unstable();
     found
+}
+
+/// Whether a colon after this would continue a plain scalar, rather than start a token.
+fn ends_plain_text(before: &[u8]) -> bool {
+    let text = before.trim_ascii_end();
+    let is_syntax = |byte: &u8| b"\"'[]{},?".contains(byte);
+    if text.len() == before.len() {
+        return text.last().is_some_and(|byte| !is_syntax(byte));
+    }
+    let word = text
+        .rsplit(|byte| byte.is_ascii_whitespace() || is_syntax(byte))
+        .next();
+    !matches!(
+        word,
+        None | Some([] | [b'&' | b'*' | b'!', ..] | [.., b':'])
+    )
 }
 
 struct StandIns {

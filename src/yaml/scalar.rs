@@ -55,6 +55,7 @@ impl Scalar {
 
     pub fn into_key(self) -> Result<String, Problem> {
         match self {
+            Self::Integer(n) if !n.is_i64() => Err(Problem::Key),
             Self::Float(f) if f.is_nan() => Ok(".nan".into()),
             Self::Float(f) => Ok(single_precision(f)),
             other => text_of(&other.into_value()?).ok_or(Problem::Key),

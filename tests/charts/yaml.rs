@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use kaas::helm::values;
 use kaas::yaml::{self, Problem};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::judge::{self, assert_no_mismatch};
@@ -160,6 +161,18 @@ fn document(rng: &mut Rng) -> String {
     }
 }
 
+fn differs_on_purpose(text: &str, we_read_it: bool, helm_reads_it: bool) -> bool {
+    // A tag with a comma or a bracket in it.
+    let odd_tag = || Regex::new(r"[\s,\[{]!\S*[,\[\]]").unwrap().is_match(text);
+    match (we_read_it, helm_reads_it) {
+        // go-yaml refuses a `?` in a flow scalar.
+        (true, false) if text.contains('?') => true,
+        (false, true) if odd_tag() => true,
+        // It takes a byte order mark on a later line for part of the key.
+        _ => text.contains("\n\u{feff}"),
+    }
+}
+
 #[test]
 fn the_reader_agrees_with_helm_on_sound_and_damaged_documents() {
     for mut rng in rounds() {
@@ -176,13 +189,7 @@ fn the_reader_agrees_with_helm_on_sound_and_damaged_documents() {
                 Ok(Value::Null) => Some(json!({})),
                 other => other.ok().filter(Value::is_object).map(values::from_json),
             };
-            // libyaml takes a `?` inside a flow scalar as text, where go-yaml sees a key.
-            // It also ends a tag at a comma or a bracket, where go-yaml goes on.
-            let known = helm.is_none() && text.contains('?')
-                || ours.is_none()
-                    && text
-                        .split_whitespace()
-                        .any(|word| word.starts_with('!') && word.contains([',', '[', ']']));
+            let known = differs_on_purpose(text, ours.is_some(), helm.is_some());
             (ours != helm && !known)
                 .then(|| format!("{case}\n  ours {:?}\n  Helm {helm:?}", yaml::first(text)))
         };
@@ -240,6 +247,7 @@ fn input_that_trips_the_libyaml_port_reads_as_in_helm() {
         (r#"a: "it\'s \\'""#, r"it's \'"),
         (r"a: 'C:\'", r"C:\"),
         ("{a: fd00::}", "fd00::"),
+        ("{a: é\n :}", "é :"),
         ("{a: hi!,b: c}", "hi!"),
     ] {
         assert_eq!(yaml::first(text).unwrap()["a"], expected, "{text:?}");
@@ -266,6 +274,7 @@ fn files_as_people_save_them_give_the_same_values() {
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),
         clean.trim_end().into(),
+        format!("# joined to a header\n\u{feff}{clean}"),
         format!("---\n{clean}---\n"),
         format!("# only a comment\n---\n---\n{clean}...\n"),
         format!("\u{feff}name: other\n---\n\u{feff}{clean}"),
@@ -317,6 +326,7 @@ fn errors_give_the_line_and_never_the_content() {
         ("a: 1\nb: \"hunter2\nc: 1\n", 1, 4, "starts on line 2"),
         ("a: 1\nb: hunter2\x01\n", 1, 2, "control"),
         ("a: !!int hunter2\n", 1, 1, "tag"),
+        ("9223372036854775879: hunter2\n", 1, 1, "map key"),
         ("a: 1\nb: hunter2: x\n", 1, 2, "mapping values"),
     ] {
         let error = yaml::documents(text).unwrap_err();
