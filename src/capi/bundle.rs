@@ -35,6 +35,10 @@ pub enum Error {
     StrayClass(String),
     #[error("{0} belongs in a kaas_tenant_cluster of its own")]
     StrayCluster(String),
+    #[error(
+        "{0} would be deleted with everything in it; leave it out, and set `namespace` and `create_namespace`"
+    )]
+    Namespace(String),
     #[error("{0} refers to itself, directly or through other templates")]
     Cycle(String),
 }
@@ -76,6 +80,8 @@ impl Bundle {
                 return Err(Error::StrayClass(title(object)));
             } else if object.is(GROUP, "Cluster") {
                 return Err(Error::StrayCluster(title(object)));
+            } else if object.is("", "Namespace") {
+                return Err(Error::Namespace(title(object)));
             } else if !seen.insert((
                 object.group().to_owned(),
                 object.kind().to_owned(),
@@ -101,6 +107,8 @@ impl Bundle {
                 }
             });
             object.set_namespace(&id.namespace);
+            // An exported object's owners have other UIDs by now, so it would be collected as garbage.
+            object.remove(&["metadata", "ownerReferences"]);
             drop_nulls(object.json_mut());
             if kind == "Cluster" {
                 join_cluster(object, &written_name, &id.name);
@@ -324,7 +332,7 @@ fn canonical(value: &Value, text: &mut String) {
             text.push(']');
         }
         Value::Number(number) if number.is_f64() => {
-            text.push_str(&number.as_f64().unwrap_or_default().to_string())
+            text.push_str(&number.as_f64().unwrap_or_default().to_string());
         }
         scalar => text.push_str(&scalar.to_string()),
     }
@@ -480,6 +488,22 @@ mod tests {
             error(&[CLASS, &CLASS.replace("ClusterClass", "Cluster")]),
             Error::StrayCluster(_)
         ));
+    }
+
+    #[test]
+    fn nothing_is_written_that_would_take_other_objects_with_it() {
+        let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: kaas}}";
+        assert!(matches!(
+            bundle("ClusterClass", "kaas/a", &[CLASS, namespace]),
+            Err(Error::Namespace(_))
+        ));
+        let exported = "{apiVersion: cluster.x-k8s.io/v1beta1, kind: Cluster, metadata: {name: a, ownerReferences: [{uid: stale}]},
+            spec: {controlPlaneEndpoint: {host: '', port: 0}}}";
+        let root = bundle("Cluster", "kaas/a", &[exported]).unwrap().root;
+        assert_eq!(
+            (root.at("/metadata"), root.at("/spec")),
+            (&json!({"name": "a", "namespace": "kaas"}), &json!({}))
+        );
     }
 
     #[test]

@@ -64,7 +64,7 @@ pub fn documents(bundle: &Bundle) -> Vec<Problem> {
         }
     }
     let mut fault = |object: &Object, text: &str| {
-        problems.push(Subject::Documents.has(format!("{} {text}", title(object))))
+        problems.push(Subject::Documents.has(format!("{} {text}", title(object))));
     };
     for object in bundle.objects() {
         let replicas = object.integer("/spec/replicas");

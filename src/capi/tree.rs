@@ -82,6 +82,8 @@ fn troubles(object: &Object) -> Vec<String> {
         match notes.iter_mut().find(|(_, first)| {
             first["message"] == condition["message"] && first["reason"] == condition["reason"]
         }) {
+            // One cause, such as a control plane that is not up, can be behind a dozen conditions.
+            Some((states, _)) if states.len() >= 2 => {}
             Some((states, _)) => states.push(state),
             None => notes.push((vec![state], condition)),
         }

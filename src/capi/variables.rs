@@ -118,7 +118,7 @@ fn as_json_schema(schema: &mut Value) {
     for (keyword, below) in keywords {
         match (keyword.as_str(), below) {
             ("properties", Value::Object(properties)) => {
-                properties.values_mut().for_each(as_json_schema)
+                properties.values_mut().for_each(as_json_schema);
             }
             ("items" | "additionalProperties", below) => as_json_schema(below),
             _ => {}

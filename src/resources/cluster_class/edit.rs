@@ -1,10 +1,14 @@
 //! Writing a class, and seeing an edit through its clusters.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
 use serde_json::json;
+use tokio::time::Instant;
 
 use crate::{
     apiserver::{Error, Patch, Query, Session},
@@ -13,7 +17,7 @@ use crate::{
         readiness::{self, Goal},
         retention::{self, Kept},
     },
-    manifest::{Id, Json, Object, Readiness},
+    manifest::{Id, Json, Object, Readiness, Snapshot},
     resources::{
         fleet::{
             Failure, Job, Survey, Writer,
@@ -29,6 +33,8 @@ use crate::{
 
 /// How many clusters a message names.
 const NAMED: usize = 20;
+/// Cluster API takes in a class within seconds or never, while the timeout is sized for a rollout.
+const PATIENCE: Duration = Duration::from_mins(5);
 
 pub struct Edit {
     pub wait_for_rollout: bool,
@@ -194,10 +200,13 @@ impl Steps for Edit {
 async fn await_class(session: &Session, class: &Object) -> Result<(), Error> {
     let reference = class.reference();
     let gone = || Readiness::failed(format!("{reference} has been deleted"));
+    let began = Instant::now();
+    let judge = |seen: &Snapshot| match seen.get(&reference).map_or_else(gone, class::reconciled) {
+        Readiness::Pending(reasons) if began.elapsed() > PATIENCE => Readiness::Failed(reasons),
+        verdict => verdict,
+    };
     session
-        .wait(&[Query::one(&reference)], |seen| {
-            seen.get(&reference).map_or_else(gone, class::reconciled)
-        })
+        .wait(&[Query::one(&reference)], judge)
         .await
         .map(drop)
 }

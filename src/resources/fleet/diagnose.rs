@@ -15,7 +15,7 @@ use crate::{
 
 /// For the management cluster, and then again for the tenant. After Ctrl-C the user is waiting.
 const TIME: Duration = Duration::from_secs(5);
-const TIME_WHEN_INTERRUPTED: Duration = Duration::from_secs(1);
+const TIME_WHEN_INTERRUPTED: Duration = Duration::from_secs(3);
 /// How many Machines have their infrastructure and bootstrap objects read.
 const MACHINES: usize = 10;
 const REASONS: usize = 8;
@@ -93,9 +93,13 @@ fn brief(job: &Job<'_>) -> Session {
 
 /// As much as can be read: a diagnosis must not hide the error that it is for.
 async fn gather(job: &Job<'_>, id: &Id, error: &Error) -> Snapshot {
+    // A deadline that passes in the middle of a request reads as an outage.
     if !matches!(
         error,
-        Error::TimedOut { .. } | Error::Cancelled { .. } | Error::Failed { .. }
+        Error::TimedOut { .. }
+            | Error::Cancelled { .. }
+            | Error::Failed { .. }
+            | Error::Unreachable { .. }
     ) {
         return Snapshot::default();
     }

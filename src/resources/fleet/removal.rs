@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 
 use super::{
-    Failure, Holding, Job, Record, Role, Standing, Wanted, diagnose, survey::owned_parts, watch,
-    writer,
+    Failure, Holding, Job, Record, Role, Standing, Wanted, diagnose,
+    survey::{has_leftovers, owned_parts},
+    watch, writer,
 };
 use crate::{
     apiserver::{Deletion, Error, Propagation, Query, Session},
@@ -85,14 +86,12 @@ pub async fn remove(
             .iter()
             .map(|entry| entry.object.clone()),
     );
-    if root.is_none() && owned_parts(job, kinds.clone()).await?.is_empty() {
+    if root.is_none() && !has_leftovers(job, kinds.clone()).await? {
         return Ok(());
     }
-    // With nothing left afterwards to make anyone return, a Lease that outlived a kill would stay for ever.
-    let anchor = root.filter(|_| kinds.is_empty());
     let lease = match job
         .session
-        .lease(&job.owner.id.namespace, &job.owner.lease_name(), anchor)
+        .lease(&job.owner.id.namespace, &job.owner.lease_name(), None)
         .await
     {
         // Nothing can be created in a namespace that is being deleted, so no one else writes there.
@@ -112,11 +111,7 @@ pub async fn remove(
             Target::Ours(Some(root)) => remove_root(job, session, &root).await?,
             Target::Ours(None) => {}
         }
-        let session = if anchor.is_some() {
-            &job.session
-        } else {
-            session
-        };
+
         let (running, rest) = owned_parts(job, kinds)
             .await?
             .into_iter()

@@ -80,7 +80,7 @@ impl Survey {
                 .into_iter()
                 .flat_map(|wanted| &wanted.bundle.others)
                 .map(Object::reference);
-            let is_clean = owned_parts(job, kinds.collect()).await?.is_empty();
+            let is_clean = !has_leftovers(job, kinds.collect()).await?;
             return Ok(if is_clean {
                 Refreshed::Gone
             } else {
@@ -262,6 +262,22 @@ impl Survey {
                 .filter(|part| part.is("", "Secret"))
                 .all(has_data)
     }
+}
+
+/// Whether a delete that has removed the root still has work to do. A killed one leaves at least its Lease.
+pub(super) async fn has_leftovers(job: &Job<'_>, examples: Vec<ObjectRef>) -> Result<bool, Error> {
+    let lease = ObjectRef::new(
+        "coordination.k8s.io/v1",
+        "Lease",
+        &job.owner.id.namespace,
+        &job.owner.lease_name(),
+    );
+    let has_lease = match job.session.get(&lease).await {
+        // An identity that only plans has no use for Leases.
+        Err(error) if error.is(403) => false,
+        other => other?.is_some(),
+    };
+    Ok(has_lease || !owned_parts(job, examples).await?.is_empty())
 }
 
 /// Our parts among the kinds of `examples`. This also finds those that an apply made just before it

@@ -270,6 +270,11 @@ pub fn imported(cluster: &Object) -> Attributes {
     arguments
 }
 
+/// The part of a live cluster that arguments can describe.
+pub fn as_it_is(cluster: &Object, id: &Id) -> Result<Option<Object>, Diagnostic> {
+    Ok(wanted(&imported(cluster), id, ApiVersion::of(cluster))?.map(|wanted| wanted.bundle.root))
+}
+
 fn imported_pool(pool: &Value) -> Pool {
     let strings = |pointer| {
         serde_json::from_value::<BTreeMap<String, String>>(pool.at(pointer).clone())

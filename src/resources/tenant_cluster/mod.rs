@@ -5,7 +5,10 @@ mod model;
 mod rollout;
 mod rules;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
+use tokio::time::Instant;
 
 use self::{
     model::{Documents, Metadata, Name, Protection, Status, Topology, Variables, Waiting},
@@ -23,7 +26,7 @@ use super::{
 };
 use crate::{
     capi::{ApiVersion, cluster},
-    manifest::{Id, Object},
+    manifest::{Id, Object, diff},
     terraform::{
         Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
     },
@@ -165,7 +168,12 @@ fn new_status(id: &Id, written: Written, unfinished: bool) -> Status {
 
 /// The cluster's CA, if its kubeconfig can be read now. A later refresh tries again.
 async fn authority(job: &Job<'_>) -> Option<String> {
-    match clusters::tenant_kubeconfig(&job.session, &job.owner.id).await {
+    let brief = job.session.until(
+        job.session
+            .deadline()
+            .min(Instant::now() + Duration::from_secs(15)),
+    );
+    match clusters::tenant_kubeconfig(&brief, &job.owner.id).await {
         Ok(Tenant::Reachable(kubeconfig)) => kubeconfig.settings.cluster.authority,
         Ok(Tenant::Gone | Tenant::NoKubeconfig) | Err(_) => None,
     }
@@ -293,6 +301,24 @@ async fn foresee(
     // Which templates of an import keep their names depends on what is live at apply.
     if prior.is_some() && (survey.record.token.is_some() || steps.is_from_class) {
         plan.set("templates", survey.wanted.template_names());
+    }
+    // Terraform shows a create, so only this says what becomes of the cluster that is there.
+    if let Some(live) = survey
+        .root()
+        .filter(|_| prior.is_none() && adoption.take_ownership && steps.is_from_class)
+        && let Some(as_it_is) = desired::as_it_is(live, &job.owner.id)?
+    {
+        let changes = diff::changed_fields(as_it_is.json(), wanted.bundle.root.json());
+        if !changes.is_empty() {
+            let detail = format!(
+                "These fields differ, and what the configuration leaves out is removed:\n{}",
+                report::bullets(changes)
+            );
+            job.cx.warn(Diagnostic::warning(
+                format!("Taking over {} changes it", job.owner),
+                detail,
+            ));
+        }
     }
     let repointed = survey.repointed();
     if (prior.is_some() || adoption.take_ownership) && !repointed.is_empty() {

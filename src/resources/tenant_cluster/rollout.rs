@@ -7,7 +7,7 @@ use super::{desired, rules};
 use crate::{
     apiserver::{Error, Patch},
     capi::{
-        ApiVersion, GROUP,
+        GROUP,
         checks::{self, Problem, Subject},
         class, cluster, owners,
         readiness::{self, Goal},
@@ -161,7 +161,7 @@ impl Steps for Rollout {
     async fn write(&self, writer: &mut Writer<'_>, wedged: &Wedged) -> Result<(), Failure> {
         let (job, root) = (writer.job, &writer.survey.wanted.root);
         let id = &job.owner.id;
-        let goal = match self.goal {
+        let mut goal = match self.goal {
             Some(_) if !writer.record.unfinished => attainable(writer).await?,
             goal => goal,
         };
@@ -172,6 +172,14 @@ impl Steps for Rollout {
             writer.take_over(root).await?;
         }
         writer.write(root).await?;
+        if goal.is_some() && writer.root.as_ref().is_some_and(cluster::is_paused) {
+            let detail = "It was written, but nothing acts on it until the pause ends, so nothing was awaited.";
+            job.cx.warn(Diagnostic::warning(
+                format!("{} is paused", job.owner),
+                detail,
+            ));
+            goal = None;
+        }
         let leaving = writer.prune(is_pool).await?;
         if let Some(goal) = goal {
             let verb = if writer.record.unfinished {
@@ -213,9 +221,7 @@ pub async fn is_settled(job: &Job<'_>) -> Result<bool, Error> {
 async fn attainable(writer: &mut Writer<'_>) -> Result<Option<Goal>, Error> {
     let job = writer.job;
     let id = &job.owner.id;
-    if cluster::is_paused(&writer.survey.wanted.root) {
-        return Ok(None);
-    }
+
     let seen = watch::observe(writer.session, id).await?;
     let Some(family) = watch::family(&seen, id) else {
         return Ok(None);
@@ -270,14 +276,8 @@ async fn take_over_arguments(writer: &mut Writer<'_>) -> Result<(), Failure> {
         .items("/metadata/managedFields")
         .iter()
         .any(|entry| entry["manager"] == MANAGER);
-    if is_new_to_us
-        && let Some(as_it_is) = desired::wanted(
-            &desired::imported(&live),
-            &writer.job.owner.id,
-            ApiVersion::of(&live),
-        )?
-    {
-        writer.write_root(&as_it_is.bundle.root).await?;
+    if is_new_to_us && let Some(as_it_is) = desired::as_it_is(&live, &writer.job.owner.id)? {
+        writer.write_root(&as_it_is).await?;
     }
     Ok(writer
         .reassign(&live, |live| owners::unshared(live, MANAGER))

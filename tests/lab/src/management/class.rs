@@ -10,7 +10,9 @@ use crate::api::{items, text};
 
 /// A class owns its templates, and is observed only while they all exist.
 pub fn reconcile_all(world: &World) -> Result<()> {
-    for class in world.all("ClusterClass", |_| true)? {
+    for class in world.all("ClusterClass", |class| {
+        class["metadata"]["deletionTimestamp"].is_null()
+    })? {
         let spec = &class["spec"];
         let control_plane = &spec["controlPlane"];
         let mut parts = vec![
