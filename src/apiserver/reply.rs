@@ -13,9 +13,10 @@ pub(super) enum Verdict {
 }
 
 /// 500s that the same request will get again.
-const LASTING_500: [&str; 5] = [
+const LASTING_500: [&str; 6] = [
     "field not declared in schema",
     "failed to create typed patch object",
+    "unable to convert unstructured object",
     "denied the request",
     "request is too large",
     "larger than max",
@@ -112,6 +113,13 @@ mod tests {
             verdict(".spec.x: field not declared in schema"),
             Verdict::Definite(_)
         ));
+    }
+
+    #[test]
+    fn a_value_that_the_server_cannot_decode_is_not_sent_again() {
+        let message = "unable to convert unstructured object to /v1, Kind=Secret: illegal base64 data";
+        let verdict = judge(500, &status(500, message, ""), false);
+        assert!(matches!(verdict, Verdict::Definite(_)));
     }
 
     #[test]
