@@ -65,6 +65,7 @@ fn what_we_cannot_do_as_helm_does_is_an_error_that_names_the_function() {
         ("toYamlPretty .Capabilities", "toYamlPretty"),
         ("toToml .Capabilities", "toToml"),
         (r#"fromToml "a = 2024-01-02""#, "fromToml"),
+        (r#"fromJsonArray "[1e999]""#, "fromJsonArray"),
         ("now.ISOWeek", "ISOWeek"),
         (r#"regexMatch (repeat 20 `\pL{1000}`) "a""#, "regexMatch"),
     ];

@@ -74,6 +74,8 @@ impl std::error::Error for Error {}
 #[derive(Debug)]
 pub enum Fault {
     Invalid(String),
+    /// Something that Helm does and we do not. Functions that hide their errors never hide it.
+    Unsupported(String),
     /// The chart's own words, from `fail` or `required`.
     Refused(String),
     Limit(Limit),

@@ -223,7 +223,9 @@ fn within_limits(value: Value) -> Result<Value, Fault> {
 /// Puts the function's name before its complaint.
 fn named(source: &Source, name: Span, fault: Fault) -> Fault {
     match fault {
-        Fault::Invalid(message) => format!("{}: {message}", source.excerpt(name)).into(),
+        Fault::Invalid(message) | Fault::Unsupported(message) => {
+            format!("{}: {message}", source.excerpt(name)).into()
+        }
         Fault::Limit(limit) => format!("{}: {limit}", source.excerpt(name)).into(),
         Fault::Refused(_) | Fault::Nested(_) => fault,
     }

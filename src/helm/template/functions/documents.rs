@@ -108,10 +108,7 @@ fn go_complaint(text: &str, error: &yaml::Error) -> Result<String, Fault> {
             ));
         }
         Problem::Depth | Problem::Expansion => {
-            return Err(Fault::Refused(format!(
-                "cannot read this YAML: {}",
-                error.problem
-            )));
+            return Err(Fault::Unsupported(error.problem.to_string()));
         }
         _ => return Ok(error.problem.to_string()),
     };

@@ -70,7 +70,9 @@ impl Source {
     pub fn blame(&self, span: Span, fault: impl Into<Fault>) -> Error {
         let place = self.place(span.start);
         match fault.into() {
-            Fault::Invalid(message) => Error::new(place, message, Some(self.excerpt(span))),
+            Fault::Invalid(message) | Fault::Unsupported(message) => {
+                Error::new(place, message, Some(self.excerpt(span)))
+            }
             Fault::Limit(limit) => Error::new(place, limit.to_string(), Some(self.excerpt(span))),
             Fault::Refused(message) => Error::new(place, message, None),
             Fault::Nested(error) => error.called_from(place),

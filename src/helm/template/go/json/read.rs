@@ -100,7 +100,7 @@ impl Reader<'_> {
         }
         let literal = text::lossy(&start[..start.len() - self.rest.len()]);
         let finite = literal.parse().ok().filter(|value: &f64| value.is_finite());
-        let too_large = || Fault::Refused("a number in the JSON is too large for a float".into());
+        let too_large = || Fault::Unsupported("a number beyond a float64 is not supported".into());
         finite.map(Value::Float).ok_or_else(too_large)
     }
 
