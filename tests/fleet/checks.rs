@@ -80,7 +80,7 @@ fn manifests_that_the_server_could_not_use_fail_at_plan() {
         .assert_says("DevMachineTemplate cp-machine")
         .assert_says("neither in `manifests` nor in the cluster");
     plan(&|documents| {
-        documents[0]["apiVersion"] = "infrastructure.cluster.x-k8s.io/v1beta1".into()
+        documents[0]["apiVersion"] = "infrastructure.cluster.x-k8s.io/v1beta1".into();
     })
     .assert_says("use one version for both");
     let stranger = |api_version: &str, kind: &str| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}});
@@ -88,14 +88,14 @@ fn manifests_that_the_server_could_not_use_fail_at_plan() {
         documents.push(stranger(
             "infrastructure.cluster.x-k8s.io/v1alpha7",
             "OpenStackMachineTemplate",
-        ))
+        ));
     })
     .assert_says("only in infrastructure.cluster.x-k8s.io/v1beta1");
     plan(&|documents| {
         documents.push(stranger(
             "infrastructure.cluster.x-k8s.io/v1beta2",
             "AWSMachineTemplate",
-        ))
+        ));
     })
     .assert_says("clusterctl init --infrastructure")
     .assert_says("DevMachineTemplate");

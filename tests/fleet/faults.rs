@@ -62,7 +62,7 @@ impl Life {
                 &site.tenant(""),
             ]),
             Form::Manifests => {
-                site.configure(&[&site.plain_tenant(&Plain::with_flavor(flavor), "")])
+                site.configure(&[&site.plain_tenant(&Plain::with_flavor(flavor), "")]);
             }
         };
         let count = || {

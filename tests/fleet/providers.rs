@@ -52,7 +52,7 @@ fn a_talos_control_plane_rotates_in_manifests() {
         site.configure(&[&site.resource(
             TENANT,
             &format!("wait_for = \"available\"\n{}", manifests(&documents(text))),
-        )])
+        )]);
     };
     configure(&TALOS_ON_PROXMOX.replace("full: true", "full: false"));
     site.plan().assert_says("A linked clone takes no format");

@@ -270,7 +270,7 @@ fn a_fleet_is_refreshed_with_one_list_and_only_the_servers_404_means_gone() {
     let site = Site::new();
     (0..30).for_each(|index| {
         site.management()
-            .hold(&site.id(&format!("t{index}")), Hold::Everything)
+            .hold(&site.id(&format!("t{index}")), Hold::Everything);
     });
     let fleet = site.tenant("count = 30\nname = \"t${count.index}\"\nwait_for = \"none\"\ntimeouts = { read = \"20s\" }");
     site.configure(&[&site.class(&Class::default(), ""), &fleet]);
