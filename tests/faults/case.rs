@@ -116,6 +116,8 @@ pub struct Outcome {
     pub delay: Option<Duration>,
     /// The request that the fault struck.
     pub struck: String,
+    /// Why the command failed, under a fault that it should have ridden out.
+    pub error: Option<String>,
 }
 
 impl Outcome {
@@ -133,6 +135,9 @@ impl Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?} at {}", self.verdict, self.struck)?;
+        if let Some(error) = &self.error {
+            write!(f, ", after {error:?}")?;
+        }
         self.delay
             .map_or(Ok(()), |delay| write!(f, " ({delay:.1?})"))
     }

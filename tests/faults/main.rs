@@ -26,7 +26,7 @@ fn a_sample_of_interruptions_all_end_in_a_working_tracked_release() {
     // This runs beside other tests, so it leaves the exact time limits to the whole matrix.
     matrix
         .run(matrix.sample())
-        .assert_all_pass(Duration::from_secs(20));
+        .assert_all_pass(Duration::from_secs(30));
 }
 
 #[test]

@@ -96,6 +96,7 @@ pub fn run(bench: &mut Bench, case: Case, undisturbed: &Undisturbed) -> Outcome 
         verdict,
         delay,
         struck,
+        error: (disruption.limit().is_none() && !first.succeeded()).then(|| error_of(&first)),
     }
 }
 
