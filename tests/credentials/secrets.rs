@@ -180,7 +180,7 @@ fn no_canary_escapes_in_the_life_of_a_release_under_terraform() {
     life_of_a_release(Cli::Terraform, "life-terraform");
 }
 
-/// Applies one release for each chart and way of passing `.Values.it`. Each must fail, cleanly.
+/// Applies one release for each chart and way of passing `.Values.it`. Each must fail cleanly, at once.
 fn assert_failures_are_clean(group: &str, charts: &[&[(&str, &str)]]) {
     let ways = [
         "values = { it = var.stored }",
@@ -194,11 +194,7 @@ fn assert_failures_are_clean(group: &str, charts: &[&[(&str, &str)]]) {
     let (mut configuration, mut names) = (CLUSTER.provider_block() + VARIABLES, Vec::new());
     for (chart, way) in charts.iter().flat_map(|chart| ways.map(|way| (chart, way))) {
         let name = format!("{group}-{}", names.len());
-        configuration += &release(&name, chart, &format!("{way}\ntimeout = 30")).replacen(
-            "\"it\"",
-            &format!("\"{name}\""),
-            1,
-        );
+        configuration += &release(&name, chart, way).replacen("\"it\"", &format!("\"{name}\""), 1);
         names.push(name);
     }
     let workspace = workspace(Cli::Terraform);
@@ -207,6 +203,7 @@ fn assert_failures_are_clean(group: &str, charts: &[&[(&str, &str)]]) {
     workspace.write(&configuration);
     let output = workspace.apply_fails();
     assert_clean(&output, &[]);
+    output.assert_never_says("before the deadline");
     for name in names {
         assert_error_about(&output, &format!("kaas_cni_release.{name}"));
     }
