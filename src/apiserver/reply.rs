@@ -117,7 +117,8 @@ mod tests {
 
     #[test]
     fn a_value_that_the_server_cannot_decode_is_not_sent_again() {
-        let message = "unable to convert unstructured object to /v1, Kind=Secret: illegal base64 data";
+        let message =
+            "unable to convert unstructured object to /v1, Kind=Secret: illegal base64 data";
         let verdict = judge(500, &status(500, message, ""), false);
         assert!(matches!(verdict, Verdict::Definite(_)));
     }

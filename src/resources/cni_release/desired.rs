@@ -92,8 +92,7 @@ impl Desired {
             record.chart = stored_chart(&rendered.chart);
             record.info.notes = rendered.notes;
             record.manifest = rendered.manifest;
-            // INTERIM: one Hook type
-            record.hooks = serde_json::from_value(json!(rendered.hooks)).unwrap_or_default();
+            record.hooks = rendered.hooks;
         }
         for object in &self.manifests {
             record.manifest += "---\n# Source: manifests\n";

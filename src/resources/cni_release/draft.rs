@@ -134,13 +134,8 @@ impl Drafter<'_> {
         let Some(chart) = self.chart.as_ref().filter(|_| !self.skip_crds) else {
             return Ok(Vec::new());
         };
-        // INTERIM: render::crds
-        let files: Vec<File> = chart
-            .files
-            .iter()
-            .filter(|file| file.name.starts_with("crds/"))
-            .cloned()
-            .collect();
+        let files = render::crds(chart, &self.desired.values)
+            .map_err(|error| render_failure(&error, &self.job.redactor()))?;
         let parse = |file: &File| {
             objects::parse(&format!(
                 "# Source: {}\n{}",
@@ -276,12 +271,9 @@ impl Drafter<'_> {
         match (finished.map_err(Diagnostic::bug)?, lookups.failure.take()) {
             (Ok(rendered), _) => Ok(Some(rendered)),
             (Err(_), Some(failure)) => Err(failure.into()),
-            (Err(error), None) if self.facts.is_none() && /* INTERIM */ matches!(error, render::Error::KubeVersion { .. }) => {
-                Err(Fault::NoWayYet(render_failure(
-                    &error,
-                    &self.job.redactor(),
-                )))
-            }
+            (Err(error), None) if self.facts.is_none() && error.may_depend_on_cluster() => Err(
+                Fault::NoWayYet(render_failure(&error, &self.job.redactor())),
+            ),
             (Err(error), None) => Err(render_failure(&error, &self.job.redactor()).into()),
         }
     }
