@@ -43,6 +43,9 @@ impl<S: Subscriber> Layer<S> for JsonLines {
             metadata.level().as_str().to_lowercase().into(),
         );
         line.insert("@module".into(), metadata.target().into());
+        // The CLI reads the line as JSON only if the time has exactly six decimals.
+        let now = format!("{:.6}", jiff::Timestamp::now());
+        line.insert("@timestamp".into(), now.into());
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             let key = match field.name() {
                 "message" => "@message",

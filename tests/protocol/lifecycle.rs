@@ -282,6 +282,7 @@ fn write_only_and_ephemeral_values_reach_the_resource_but_no_file_or_log() {
             .run(&["apply", "saved.tfplan"])
             .assert_success()
             .assert_says("[DEBUG] provider.terraform-provider-kaas: ApplyResourceChange ends")
+            .assert_never_says("timestamp=0001")
             .assert_never_says("a-library-spoke")
             .assert_never_says("canarycanary");
         let received = bench.received("one");
