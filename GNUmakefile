@@ -11,6 +11,8 @@ CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v 
 TEST    := cargo test --locked --workspace
 
 export CHECKPOINT_DISABLE := 1
+# For `zip`, where the machine has none.
+export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
 .PHONY: help build install tools demo test lint docs dist faults corpus testacc
 

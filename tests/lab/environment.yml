@@ -10,3 +10,4 @@ dependencies:
   - opentofu=1.11.5
   - terraform=1.15.5
   - terraform-provider-helm=3.1.2
+  - zip=3.0

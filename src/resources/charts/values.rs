@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn later_arguments_win_and_numbers_keep_helms_two_types() {
         let arguments = json!({
-            "values": ["a: 1\nb: {x: 1, y: 1}\nlist: [1, 2]", null, {"b": {"y": 2}}],
+            "values": ["a: 1\nb: {x: 1, z: 1}\nlist: [1, 2]", null, {"b": {"z": 2}}],
             "set": [{"name": "c", "value": "3"}, {"name": "d", "value": "4", "type": "string"}, {"name": "e", "value": "set"},
                 {"name": "f.g", "value": "[1]", "type": "literal"}],
             "set_list": [{"name": "e", "value": ["x", null, "5"]}],
@@ -178,7 +178,7 @@ mod tests {
                     .unwrap()
                     .values
             ),
-            json!({"a": 1.0, "b": {"x": 1.0, "y": 2.0}, "c": 3, "d": "4", "e": ["x", 5], "f.g": [1.0], "h.i": [null, "s,t"], "list": ["w"]})
+            json!({"a": 1.0, "b": {"x": 1.0, "z": 2.0}, "c": 3, "d": "4", "e": ["x", 5], "f.g": [1.0], "h.i": [null, "s,t"], "list": ["w"]})
         );
     }
 

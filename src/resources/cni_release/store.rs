@@ -141,7 +141,7 @@ impl Store<'_> {
 
     /// The right to write this release. With an `owner`, the Lease goes when that does.
     pub async fn lease(self, owner: Option<&Entry>) -> Result<Lease, crate::apiserver::Error> {
-        let name = format!("terraform-provider-kaas.release.{}", self.id.name);
+        let name = format!("kaas.release.{}", self.id.name);
         self.session
             .lease(&self.id.namespace, &name, owner.map(|entry| &entry.secret))
             .await
