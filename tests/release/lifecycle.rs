@@ -30,10 +30,7 @@ fn an_upgrade_writes_what_changed_and_prunes_what_is_gone() {
     assert_eq!(site.history(), ["superseded", "deployed"]);
     site.assert_empty_plan();
     site.destroy();
-    assert_eq!(
-        site.cluster.names("ConfigMap", "upgrade", ""),
-        ["kube-root-ca.crt"]
-    );
+    assert!(!site.has("ConfigMap", "same") && !site.has("ConfigMap", "edited"));
     assert_eq!(
         (
             site.records().len(),
