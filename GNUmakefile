@@ -14,10 +14,10 @@ export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test lint docs dist faults corpus testacc
+.PHONY: help build install tools demo test lint docs dist faults fleet-faults corpus testacc
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' GNUmakefile | expand -t 10
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 14
 
 build: ## Build the provider
 	cargo build --locked --release
@@ -44,7 +44,9 @@ dist: ## Write the release files to target/dist
 
 faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<archive> for the real Cilium
 	$(TEST) --test faults -- --ignored --nocapture whole_matrix
-	$(TEST) --test fleet -- --ignored faults::
+
+fleet-faults: tools ## The same for the create, rotation and delete of classes and tenants
+	$(TEST) --test fleet -- --ignored --nocapture faults::
 
 testacc: tools ## Run the Cluster API scenarios on real controllers; needs KUBECONFIG=<file>
 	$(if $(filter command,$(origin KUBECONFIG)),,$(error Name the cluster on the command line: make testacc KUBECONFIG=<file>))
