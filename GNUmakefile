@@ -14,7 +14,7 @@ export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test lint docs dist faults fleet-faults corpus testacc
+.PHONY: help build install tools demo test lint docs dist bench faults fleet-faults corpus testacc
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 14
@@ -42,6 +42,10 @@ docs: tools ## Write the reference pages and the schema snapshot
 dist: ## Write the release files to target/dist
 	.ci/dist
 
+bench: tools target/bench/.installed build ## Measure against hashicorp's providers; CHARTS=<folder> with Cilium, ARGS=--help
+	cargo bench --locked --workspace --profile profiling --bench cli -- \
+	  --provider "$${CARGO_TARGET_DIR:-target}/release/$(NAME)" $(if $(CHARTS),--charts "$(CHARTS)") $(ARGS)
+
 faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<archive> for the real Cilium
 	$(TEST) --test faults -- --ignored --nocapture whole_matrix
 
@@ -59,6 +63,7 @@ tools: target/tools/.installed target/helm3/.installed ## Install the pinned ser
 
 target/tools/.installed: tests/lab/environment.yml
 target/helm3/.installed: tests/lab/environment-helm3.yml
+target/bench/.installed: tests/lab/environment-bench.yml
 target/%/.installed:
 ifeq ($(CONDA),)
 	$(error The lab's servers and CLIs come from conda-forge. Install micromamba (https://mamba.readthedocs.io), mamba or conda)

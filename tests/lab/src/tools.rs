@@ -14,7 +14,8 @@ pub fn program(name: &str) -> PathBuf {
     installed(&format!("tools/bin/{name}"))
 }
 
-pub(crate) fn installed(path: &str) -> PathBuf {
+/// A path below `target/` that `make` fills.
+pub fn installed(path: &str) -> PathBuf {
     let path = checkout("target").join(path);
     assert!(
         path.exists(),

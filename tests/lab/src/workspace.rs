@@ -67,9 +67,14 @@ impl Workspace {
 
     /// With the provider that `make install` put in the user's home, and no other.
     pub fn with_installed_provider(cli: Cli) -> Self {
-        let workspace = Self::bare(cli);
         let home = std::env::home_dir().expect("a home folder");
-        workspace.install_from(&home.join(".terraform.d/plugins"));
+        Self::with_mirror(cli, &home.join(".terraform.d/plugins"))
+    }
+
+    /// With the providers in this folder, laid out as a filesystem mirror.
+    pub fn with_mirror(cli: Cli, mirror: &Path) -> Self {
+        let workspace = Self::bare(cli);
+        workspace.install_from(mirror);
         workspace
     }
 
