@@ -53,7 +53,7 @@ impl Session {
         let Some(mut known) = turn else {
             return self
                 .grace(Duration::from_millis(500))
-                .ask()
+                .read_discovery()
                 .await
                 .map(Arc::new);
         };
@@ -61,12 +61,12 @@ impl Session {
             return Ok(Arc::clone(discovery));
         }
         let asked = Instant::now();
-        let discovery = Arc::new(self.ask().await?);
+        let discovery = Arc::new(self.read_discovery().await?);
         *known = Some((asked, Arc::clone(&discovery)));
         Ok(discovery)
     }
 
-    async fn ask(&self) -> Result<Discovery, Error> {
+    async fn read_discovery(&self) -> Result<Discovery, Error> {
         let root = |path: &str| Request {
             accept: AGGREGATED,
             ..Request::get(ACTION.to_owned(), path.to_owned())
@@ -114,6 +114,9 @@ impl Session {
         kind: &str,
         find: impl Fn(&Discovery) -> Option<Endpoint>,
     ) -> Result<Endpoint, Error> {
+        if let Some(endpoint) = Endpoint::foregone(api_version, kind) {
+            return Ok(endpoint);
+        }
         if let Some(endpoint) = find(&*self.discover().await?) {
             return Ok(endpoint);
         }
@@ -213,13 +216,12 @@ impl Session {
             "read Namespace kube-system".to_owned(),
             "/api/v1/namespaces/kube-system".to_owned(),
         );
-        let mut backoff = Backoff::default();
-        loop {
-            match self.send(&request).await {
-                // A new API server answers before it has made its own namespaces.
-                Err(error) if error.is(404) => backoff.pause(None).await,
-                other => return other.map(|namespace| namespace.text("/metadata/uid").to_owned()),
-            }
+        let (mut answer, mut backoff) = (self.ask(&request).await, Backoff::default());
+        // A new API server answers before it has made its own namespaces.
+        while answer.as_ref().is_err_and(|error| error.is(404)) {
+            backoff.pause(None).await;
+            answer = self.send(&request).await;
         }
+        Ok(answer?.text("/metadata/uid").to_owned())
     }
 }

@@ -22,6 +22,16 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// Every server has its Secrets here, so a release's records can be read while discovery is under way.
+    pub(super) fn foregone(api_version: &str, kind: &str) -> Option<Self> {
+        (api_version == "v1" && kind == "Secret").then(|| Self {
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+            plural: "secrets".to_owned(),
+            namespaced: true,
+        })
+    }
+
     /// The path of the collection in `namespace`, or in all namespaces when that is empty.
     pub(super) fn collection(&self, namespace: &str) -> Result<String, Error> {
         let root = version_path(&self.api_version);

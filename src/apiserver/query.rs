@@ -5,6 +5,10 @@ use std::fmt;
 use super::{Endpoint, Error, session::Request};
 use crate::manifest::ObjectRef;
 
+/// Asks for one object's metadata alone.
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Query {
     pub(super) api_version: String,
@@ -13,6 +17,7 @@ pub struct Query {
     labels: Vec<String>,
     fields: Vec<String>,
     metadata_only: bool,
+    is_shortcut: bool,
 }
 
 impl Query {
@@ -25,6 +30,7 @@ impl Query {
             labels: Vec::new(),
             fields: Vec::new(),
             metadata_only: false,
+            is_shortcut: false,
         }
     }
 
@@ -80,6 +86,12 @@ impl Query {
         self
     }
 
+    /// See [`Request::is_shortcut`].
+    pub(super) fn shortcut(mut self) -> Self {
+        self.is_shortcut = true;
+        self
+    }
+
     pub(super) fn list(
         &self,
         endpoint: &Endpoint,
@@ -91,11 +103,9 @@ impl Query {
     }
 
     pub(super) fn watch(&self, endpoint: &Endpoint, version: &str) -> Result<Request, Error> {
-        let partial =
-            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         self.request(
             "watch",
-            partial,
+            METADATA,
             endpoint,
             &[
                 ("watch", "true"),
@@ -129,6 +139,7 @@ impl Query {
             format!("{}?{query}", endpoint.collection(&self.namespace)?),
         );
         request.kind = Some((endpoint.api_version.clone(), endpoint.kind.clone()));
+        request.is_shortcut = self.is_shortcut;
         if self.metadata_only {
             request.accept = partial;
         }

@@ -1,16 +1,18 @@
 //! Reading objects.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::{Endpoint, Error, Query, Session, session::Request};
-use crate::manifest::{Json, Object, ObjectRef, Snapshot};
+use super::{Endpoint, Error, Query, Session, session::Request, watch::trim};
+use crate::manifest::{Json, Object, ObjectRef};
 
-/// From this many objects of one kind in one namespace, a list is cheaper than a request for each.
-const WORTH_A_LIST: usize = 12;
 const PAGE: &str = "500";
+
+pub(super) struct Page {
+    pub objects: Vec<Object>,
+    /// The position of the next page, or empty.
+    pub next: String,
+    version: String,
+}
 
 impl Session {
     /// The object, or `None` if the API server itself says that it, or its kind, does not exist.
@@ -20,68 +22,26 @@ impl Session {
             let endpoint = self
                 .locate_any(&reference.api_version, &reference.kind)
                 .await?;
-            self.send(&Request::about("read", &endpoint, reference)?)
+            self.ask(&Request::about("read", &endpoint, reference)?)
                 .await
         };
         absent_as_none(found.await.map(Object::from))
     }
 
-    /// Those of the objects that exist.
-    pub async fn get_all(
-        &self,
-        references: impl IntoIterator<Item = ObjectRef>,
-    ) -> Result<Snapshot, Error> {
-        let mut groups: BTreeMap<Query, Vec<ObjectRef>> = BTreeMap::new();
-        for reference in references {
-            let query =
-                Query::all(&reference.api_version, &reference.kind).within(&reference.namespace);
-            groups.entry(query).or_default().push(reference);
-        }
-        let found = try_join_all(
-            groups
-                .iter()
-                .map(|(query, wanted)| self.get_group(query, wanted)),
-        )
-        .await?;
-        Ok(found.into_iter().flatten().collect())
-    }
-
-    async fn get_group(&self, query: &Query, wanted: &[ObjectRef]) -> Result<Vec<Object>, Error> {
-        // A cluster's CRDs and Helm's records can come to hundreds of megabytes.
-        if wanted.len() >= WORTH_A_LIST && query.kind != "CustomResourceDefinition" {
-            let is_secret = query.api_version == "v1" && query.kind == "Secret";
-            let query = if is_secret {
-                query.clone().field_not("type", "helm.sh/release.v1")
-            } else {
-                query.clone()
-            };
-            let names: BTreeSet<&str> = wanted
-                .iter()
-                .map(|reference| reference.name.as_str())
-                .collect();
-            match self.list(&query).await {
-                Ok(all) => {
-                    return Ok(all
-                        .into_iter()
-                        .filter(|object| names.contains(object.name()))
-                        .collect());
-                }
-                Err(error) if error.is(403) || error.is_unknown_kind() => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(
-            try_join_all(wanted.iter().map(|reference| self.get(reference)))
-                .await?
-                .into_iter()
-                .flatten()
-                .collect(),
-        )
-    }
-
     pub async fn list(&self, query: &Query) -> Result<Vec<Object>, Error> {
         let endpoint = self.locate_any(&query.api_version, &query.kind).await?;
         Ok(self.list_at(&endpoint, query, |object| object).await?.0)
+    }
+
+    /// What a list has brought when it ends or fails, for a message that cannot wait.
+    pub async fn list_some(&self, query: &Query) -> Vec<Object> {
+        let mut objects = Vec::new();
+        if let Ok(endpoint) = self.locate_any(&query.api_version, &query.kind).await {
+            self.read_pages(&endpoint, query, trim, &mut objects)
+                .await
+                .ok();
+        }
+        objects
     }
 
     /// The objects, each passed through `trim`, and the resource version to watch from.
@@ -91,28 +51,61 @@ impl Session {
         query: &Query,
         trim: fn(Object) -> Object,
     ) -> Result<(Vec<Object>, String), Error> {
-        let (mut objects, mut next) = (Vec::new(), String::new());
+        let mut objects = Vec::new();
+        let version = self.read_pages(endpoint, query, trim, &mut objects).await?;
+        Ok((objects, version))
+    }
+
+    async fn read_pages(
+        &self,
+        endpoint: &Endpoint,
+        query: &Query,
+        trim: fn(Object) -> Object,
+        objects: &mut Vec<Object>,
+    ) -> Result<String, Error> {
+        let mut next = String::new();
         loop {
-            let request = query.list(endpoint, &[("limit", PAGE), ("continue", &next)])?;
-            let mut page = match self.send(&request).await {
+            let page = match self.page(endpoint, query, &next).await {
                 // The pages took so long that the first has been compacted.
                 Err(error) if error.is(410) && !next.is_empty() => {
-                    (objects, next) = (Vec::new(), String::new());
+                    objects.clear();
+                    next.clear();
                     continue;
                 }
                 other => other?,
             };
-            if !page.text("/kind").ends_with("List") {
-                return Err(self.unreachable(&request.action, "the answer is not a list"));
+            objects.extend(page.objects.into_iter().map(trim));
+            if page.next.is_empty() {
+                return Ok(page.version);
             }
-            if let Value::Array(items) = page["items"].take() {
-                objects.extend(items.into_iter().map(|item| trim(typed(item, endpoint))));
-            }
-            page.text("/metadata/continue").clone_into(&mut next);
-            if next.is_empty() {
-                return Ok((objects, page.text("/metadata/resourceVersion").to_owned()));
-            }
+            next = page.next;
         }
+    }
+
+    /// The page at `position`, which is empty for the first.
+    pub(super) async fn page(
+        &self,
+        endpoint: &Endpoint,
+        query: &Query,
+        position: &str,
+    ) -> Result<Page, Error> {
+        let request = query.list(endpoint, &[("limit", PAGE), ("continue", position)])?;
+        let mut list = self.ask(&request).await?;
+        if !list.text("/kind").ends_with("List") {
+            return Err(self.unreachable(&request.action, "the answer is not a list"));
+        }
+        let items = match list["items"].take() {
+            Value::Array(items) => items,
+            _ => Vec::new(),
+        };
+        Ok(Page {
+            objects: items
+                .into_iter()
+                .map(|item| typed(item, endpoint))
+                .collect(),
+            next: list.text("/metadata/continue").to_owned(),
+            version: list.text("/metadata/resourceVersion").to_owned(),
+        })
     }
 }
 

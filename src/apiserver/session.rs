@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{Method, header};
 use serde_json::Value;
@@ -19,6 +20,7 @@ use super::{
     Error, connect,
     discover::Known,
     lease::Tenure,
+    recall::{Handovers, Recall},
     reply::{self, Verdict},
 };
 
@@ -39,6 +41,7 @@ pub(super) struct Cluster {
     in_flight: Semaphore,
     last_outage: Mutex<Option<Instant>>,
     pub known: Known,
+    pub handovers: Handovers,
 }
 
 impl Api {
@@ -50,6 +53,7 @@ impl Api {
             in_flight: Semaphore::new(IN_FLIGHT),
             last_outage: Mutex::default(),
             known: Known::default(),
+            handovers: Handovers::default(),
         }))
     }
 
@@ -74,6 +78,8 @@ impl Api {
             cancel,
             warnings: Arc::default(),
             tenure: None,
+            recall: None,
+            is_terse: false,
         }
     }
 }
@@ -86,9 +92,12 @@ pub struct Session {
     pub(super) deadline: Instant,
     pub(super) cancel: CancellationToken,
     pub(super) tenure: Option<Tenure>,
+    pub(super) recall: Option<Arc<Recall>>,
+    pub(super) is_terse: bool,
     pub(super) warnings: Arc<Mutex<BTreeSet<String>>>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Request {
     /// Reads after "could not".
     pub action: String,
@@ -99,6 +108,8 @@ pub(super) struct Request {
     pub body: Option<(&'static str, Vec<u8>)>,
     /// The API version and kind behind `path`, to tell a removed kind from a proxy's 404.
     pub kind: Option<(String, String)>,
+    /// There is another way to the same end, so a denial is final even from a server that is starting.
+    pub is_shortcut: bool,
 }
 
 impl Request {
@@ -110,6 +121,7 @@ impl Request {
             accept: "application/json",
             body: None,
             kind: None,
+            is_shortcut: false,
         }
     }
 }
@@ -181,6 +193,15 @@ impl Session {
         }
     }
 
+    /// The same session, whose creates and patches return only the object's metadata.
+    #[must_use]
+    pub fn terse(&self) -> Self {
+        Self {
+            is_terse: true,
+            ..self.clone()
+        }
+    }
+
     /// Takes the `Warning` headers received so far.
     pub fn take_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
@@ -212,12 +233,20 @@ impl Session {
     }
 
     /// Sends `request`, which must be safe to repeat, and returns the JSON of its success.
+    pub(super) async fn send(&self, request: &Request) -> Result<Value, Error> {
+        Ok(self.exchange(request).await?.1)
+    }
+
+    /// The same, with the bytes that the JSON came as.
     /// Boxed, or every caller's future would hold a whole exchange, and discovery would contain itself.
-    pub(super) fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Value, Error>> {
+    pub(super) fn exchange<'a>(
+        &'a self,
+        request: &'a Request,
+    ) -> BoxFuture<'a, Result<(Bytes, Value), Error>> {
         Box::pin(self.persist(request))
     }
 
-    async fn persist(&self, request: &Request) -> Result<Value, Error> {
+    async fn persist(&self, request: &Request) -> Result<(Bytes, Value), Error> {
         let mut last_cause = String::from("no answer");
         let attempts = async {
             let (mut backoff, mut patience) = (Backoff::default(), FIRST_PATIENCE);
@@ -253,14 +282,14 @@ impl Session {
         answer.ok_or_else(|| self.unreachable(&request.action, last_cause))
     }
 
-    async fn attempt(&self, request: &Request) -> Result<Value, Setback> {
+    async fn attempt(&self, request: &Request) -> Result<(Bytes, Value), Setback> {
         let body = self.open(request).await?;
         let bytes = body
             .collect_bytes()
             .await
             .map_err(|error| Setback::passing(connect::describe(&error)))?;
         match serde_json::from_slice(&bytes) {
-            Ok(value @ Value::Object(_)) => Ok(value),
+            Ok(value @ Value::Object(_)) => Ok((bytes, value)),
             _ => Err(Setback::passing(
                 "the reply is not JSON, so it is not the API server's own",
             )),
@@ -299,7 +328,8 @@ impl Session {
             .last_outage
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        let is_starting = last_outage.is_some_and(|outage| outage.elapsed() < WARM_UP);
+        let is_starting =
+            !request.is_shortcut && last_outage.is_some_and(|outage| outage.elapsed() < WARM_UP);
         Err(
             match reply::judge(head.status.as_u16(), &bytes, is_starting) {
                 Verdict::Definite(status) => Setback::Definite(Error::Refused {

@@ -68,7 +68,7 @@ impl Session {
         queries: &[Query],
         judge: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
-        self.drive(queries, false, judge).await
+        self.afresh().drive(queries, false, judge).await
     }
 
     /// As [`Self::wait`], for a judge that compares objects of different queries.
@@ -80,7 +80,7 @@ impl Session {
         queries: &[Query],
         judge: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
-        self.drive(queries, true, judge).await
+        self.afresh().drive(queries, true, judge).await
     }
 
     /// Waits until each of these very objects is gone.

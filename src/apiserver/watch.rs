@@ -16,7 +16,7 @@ use super::{
     read::typed,
     session::{Backoff, Setback},
 };
-use crate::manifest::{Json, Object};
+use crate::manifest::{Json, Object, ready};
 
 /// The server sends a bookmark each minute, so a longer silence is a watch that has died unseen.
 const SILENCE: Duration = Duration::from_secs(75);
@@ -45,9 +45,10 @@ impl Feed {
     }
 }
 
-/// A wait holds its objects for a long time and has no use for their largest part.
+/// A wait holds its objects for a long time and has no use for their largest parts.
 pub(super) fn trim(mut object: Object) -> Object {
     object.remove(&["metadata", "managedFields"]);
+    ready::slim(&mut object);
     object
 }
 

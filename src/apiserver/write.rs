@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Error, Session,
+    query::METADATA,
     read::absent_as_none,
     session::{Backoff, Request},
 };
@@ -54,43 +55,40 @@ impl<'a> Deletion<'a> {
 impl Session {
     /// Applies server-side, taking over any field that another manager holds.
     pub async fn apply(&self, object: &Object, manager: &str) -> Result<Object, Error> {
-        self.send_apply(
-            "apply",
-            object,
-            &[("fieldManager", manager), ("force", "true")],
-        )
-        .await
+        let parameters = [("fieldManager", manager), ("force", "true")];
+        let request = self.application("apply", object, &parameters).await?;
+        self.send(&request).await.map(Object::from)
     }
 
     /// What [`Self::apply`] would store. It needs the same permission.
     pub async fn dry_run(&self, object: &Object, manager: &str) -> Result<Object, Error> {
-        self.send_apply(
-            "dry-run",
-            object,
-            &[
-                ("fieldManager", manager),
-                ("force", "true"),
-                ("dryRun", "All"),
-            ],
-        )
-        .await
+        let parameters = [
+            ("fieldManager", manager),
+            ("force", "true"),
+            ("dryRun", "All"),
+        ];
+        let request = self.application("dry-run", object, &parameters).await?;
+        self.ask(&request).await.map(Object::from)
     }
 
-    async fn send_apply(
+    async fn application(
         &self,
         verb: &str,
         object: &Object,
         parameters: &[(&str, &str)],
-    ) -> Result<Object, Error> {
+    ) -> Result<Request, Error> {
         let endpoint = self.locate(object.api_version(), object.kind()).await?;
         let request = Request::about(verb, &endpoint, &object.reference())?;
-        let request = request.writing(
+        Ok(request.writing(
             Method::PATCH,
             parameters,
             "application/apply-patch+yaml",
             as_yaml(object.json()),
-        );
-        self.send(&request).await.map(Object::from)
+        ))
+    }
+
+    fn reply_format(&self) -> &'static str {
+        if self.is_terse { METADATA } else { JSON }
     }
 
     /// Creates the object unless one of its name exists.
@@ -98,6 +96,7 @@ impl Session {
         let endpoint = self.locate(object.api_version(), object.kind()).await?;
         let request = Request {
             kind: Some((endpoint.api_version.clone(), endpoint.kind.clone())),
+            accept: self.reply_format(),
             ..Request::get(
                 format!("create {object}"),
                 endpoint.collection(object.namespace())?,
@@ -134,7 +133,10 @@ impl Session {
             Patch::Json(content) => ("application/json-patch+json", content),
         };
         let endpoint = self.locate(&reference.api_version, &reference.kind).await?;
-        let request = Request::about("patch", &endpoint, reference)?;
+        let request = Request {
+            accept: self.reply_format(),
+            ..Request::about("patch", &endpoint, reference)?
+        };
         let request = request.writing(
             Method::PATCH,
             &[("fieldManager", manager)],

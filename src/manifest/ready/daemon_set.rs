@@ -25,6 +25,7 @@ pub(super) fn judge(set: &Object, scene: &mut Scene) -> Readiness {
         return Readiness::Ready;
     }
     // The counters include unreachable nodes, so with any of those the pods have to be counted.
+    scene.counts_daemons |= scene.nodes.has_unreachable();
     let (mut reachable, mut excused) = (Vec::new(), std::collections::BTreeSet::new());
     for pod in scene.pods.of_owner(set) {
         match node_of(pod).and_then(|name| scene.nodes.unreachable(name)) {

@@ -30,6 +30,8 @@ pub struct Verdict {
     pub readiness: Readiness,
     /// What is not right, but will not come right by waiting either.
     pub warnings: Vec<String>,
+    /// Whether the pods of a DaemonSet decide, and do not merely explain.
+    pub counts_daemons: bool,
 }
 
 /// What the judges of single objects share.
@@ -37,6 +39,7 @@ struct Scene<'a> {
     nodes: Nodes<'a>,
     pods: Pods<'a>,
     warnings: Vec<String>,
+    counts_daemons: bool,
 }
 
 pub fn is_definition(object: &Object) -> bool {
@@ -51,6 +54,15 @@ pub fn is_workload(object: &Object) -> bool {
 /// Whether the cluster removes the object by itself once it has done its work.
 pub fn is_fleeting(object: &Object) -> bool {
     object.is("batch", "Job") && !object.at("/spec/ttlSecondsAfterFinished").is_null()
+}
+
+/// Drops the bulk of a Pod or a Node, which no judge reads and a large cluster has thousands of.
+pub fn slim(object: &mut Object) {
+    if object.is("", "Pod") {
+        pods::slim(object);
+    } else if object.is("", "Node") {
+        object.remove(&["status", "images"]);
+    }
 }
 
 impl Expectations {
@@ -78,6 +90,7 @@ pub fn judge(written: &[&Object], seen: &Snapshot, expectations: Expectations) -
     Verdict {
         readiness: objects.and(nodes),
         warnings: scene.warnings,
+        counts_daemons: scene.counts_daemons,
     }
 }
 
@@ -96,6 +109,7 @@ impl<'a> Scene<'a> {
             nodes: Nodes::of(seen),
             pods: Pods::of(seen),
             warnings: Vec::new(),
+            counts_daemons: false,
         }
     }
 

@@ -32,6 +32,10 @@ impl<'a> Nodes<'a> {
         self.get(name).filter(|node| is_unreachable(node))
     }
 
+    pub fn has_unreachable(&self) -> bool {
+        self.0.values().any(|node| is_unreachable(node))
+    }
+
     pub fn readiness(&self, expected: Option<usize>) -> Readiness {
         let waiting: Vec<_> = self
             .reachable()

@@ -83,6 +83,25 @@ impl<'a> Pods<'a> {
     }
 }
 
+pub(super) fn slim(pod: &mut Object) {
+    const STATUS: &[&str] = &["name", "image", "ready", "state", "lastState"];
+    pod.remove(&["spec", "volumes"]);
+    pod.remove(&["spec", "initContainers"]);
+    for (list, kept) in [
+        ("/spec/containers", &["ports"][..]),
+        ("/status/initContainerStatuses", STATUS),
+        ("/status/containerStatuses", STATUS),
+    ] {
+        let items = pod
+            .json_mut()
+            .pointer_mut(list)
+            .and_then(Value::as_array_mut);
+        for item in items.into_iter().flatten().filter_map(Value::as_object_mut) {
+            item.retain(|key, _| kept.contains(&key.as_str()));
+        }
+    }
+}
+
 fn workload_of(pod: &Object) -> Option<(&str, &str)> {
     let owner = pod
         .items("/metadata/ownerReferences")

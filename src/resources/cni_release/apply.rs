@@ -9,7 +9,7 @@ use super::{
     decide::{self, Claim, Entry},
     desired::{ADOPTED, Desired},
     draft::Purpose,
-    job::{Fault, Job, MANAGER},
+    job::{Call, Fault, Job, MANAGER},
     model::{self, Behaviour, Status, Target},
     objects::is_home,
     preflight,
@@ -132,7 +132,8 @@ impl<'a> Apply<'a> {
             Some(&job.cx.provider),
         );
         let mut chart = ChartHandle::new(request, self.planned.known()?.unwrap_or_default());
-        let cluster_uid = session.cluster_uid().await?;
+        let recalling = session.recalling(&job.topic(Call::Apply));
+        let cluster_uid = recalling.cluster_uid().await?;
         let claim = claim(job, self.prior, &cluster_uid, self.adoption.take_ownership);
         let preparation = Preparation {
             job,
@@ -142,7 +143,8 @@ impl<'a> Apply<'a> {
             purpose: Purpose::Apply,
         };
 
-        let mut admitted = self.admit(&preparation, session, &mut chart).await?;
+        let mut admitted = self.admit(&preparation, &recalling, &mut chart).await?;
+        drop(recalling);
         self.make_namespace(session, &admitted.change).await?;
         let lease = Store {
             session,

@@ -59,6 +59,13 @@ impl From<TenantError> for Fault {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Call {
+    Refresh,
+    Plan,
+    Apply,
+}
+
 pub struct Job<'a> {
     pub cx: &'a Context<Clusters>,
     pub id: Id,
@@ -87,6 +94,11 @@ impl<'a> Job<'a> {
     pub fn warn(&self, summary: String, detail: &str) {
         self.cx
             .warn(Diagnostic::warning(summary, self.redactor().clean(detail)));
+    }
+
+    /// Under which the call before hands its answers to `call`.
+    pub fn topic(&self, call: Call) -> String {
+        format!("{call:?} {}", self.subject)
     }
 
     pub fn pass_on_warnings(&self, session: &Session) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::try_join;
 use tokio::time::Instant;
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     decide::{self, Claim, Refusal},
     desired::Desired,
     draft::{Drafter, Purpose},
-    job::{Fault, Job},
+    job::{Call, Fault, Job},
     model::{self, Behaviour, Manifests, Pin, Status, Target, WriteOnly, note},
     preflight,
     prepare::{ChartHandle, Preparation},
@@ -84,21 +85,21 @@ impl Planner<'_> {
         let is_new_content = !self
             .prior
             .is_some_and(|prior| model::is_bound(prior) && self.has_content_of(prior));
-        if let Some(chart) = chart
-            .as_mut()
-            .filter(|chart| is_new_content || chart.is_local())
-        {
-            chart.fetch(self.job, self.deadline).await?;
+        let fetch = async {
+            match &mut chart {
+                Some(chart) if is_new_content || chart.is_local() => {
+                    Ok(chart.fetch(self.job, self.deadline).await?)
+                }
+                Some(_) | None => Ok(()),
+            }
+        };
+        let ((), mut reached) = try_join(fetch, self.reach()).await?;
+        if let Some((link, _)) = &mut reached {
+            let allowed = model::allowed(self.config, Operation::Read)?;
+            link.session = link.session.until(Instant::now() + allowed);
         }
-        let reached = self.reach().await?;
-        let take_ownership = self
-            .config
-            .known::<Adoption>()?
-            .is_some_and(|adoption| adoption.take_ownership);
-        let claim = reached
-            .as_ref()
-            .map(|(_, uid)| apply::claim(self.job, self.prior, uid, take_ownership));
-        let link = reached.as_ref().map(|(link, _)| link);
+        let (link, claim) = reached.unzip();
+        let link = link.as_ref();
         let must_write = is_new_content
             || chart.as_ref().is_some_and(ChartHandle::has_changed)
             || matches!(claim, Some(Claim::New { .. }))
@@ -126,6 +127,7 @@ impl Planner<'_> {
             (Some(desired), Some((link, claim))) => {
                 self.preview(&desired, &mut chart, &link.session, &claim)
                     .await?;
+                link.session.hand_over(self.job.topic(Call::Apply));
             }
             (Some(desired), None) if is_new_content || chart.has_changed() => {
                 self.preview_offline(&desired, &chart).await?;
@@ -174,8 +176,8 @@ impl Planner<'_> {
             && config.same::<Manifests>(before)
     }
 
-    /// The cluster and its UID, or `None` where a plan must do without.
-    async fn reach(&self) -> Result<Option<(Link, String)>, Fault> {
+    /// The cluster and the state's claim there, or `None` where a plan must do without.
+    async fn reach(&self) -> Result<Option<(Link, Claim)>, Fault> {
         let Some(target) = &self.target else {
             return Ok(None);
         };
@@ -191,11 +193,9 @@ impl Planner<'_> {
             let Reach::Open(mut link) = target::reach(self.job, target, deadline).await? else {
                 return Ok(None);
             };
-            let uid = link.session.cluster_uid().await?;
-            link.session = link
-                .session
-                .until(Instant::now() + model::allowed(self.config, Operation::Read)?);
-            Ok(Some((*link, uid)))
+            link.session = link.session.recalling(&self.job.topic(Call::Plan));
+            let claim = self.claim(&link.session).await?;
+            Ok(Some((*link, claim)))
         };
         let may_do_without = self.prior.is_none()
             || target.tenant.is_some()
@@ -213,6 +213,21 @@ impl Planner<'_> {
             other => return other,
         }
         Ok(None)
+    }
+
+    /// It also finds out whether the cluster answers.
+    async fn claim(&self, session: &Session) -> Result<Claim, Fault> {
+        let take_ownership = self
+            .config
+            .known::<Adoption>()?
+            .is_some_and(|adoption| adoption.take_ownership);
+        if self.prior.is_none() {
+            // A create has no use for the cluster's UID, and its preview needs the version anyway.
+            session.version().await?;
+            return Ok(Claim::New { take_ownership });
+        }
+        let uid = session.cluster_uid().await?;
+        Ok(apply::claim(self.job, self.prior, &uid, take_ownership))
     }
 
     fn do_without(&self, fault: Fault) {

@@ -3,6 +3,8 @@
 //! A stored revision is used again wherever it holds what is wanted, because a new render would
 //! bring new certificates.
 
+use std::collections::BTreeMap;
+
 use futures::future::try_join;
 use tokio::time::Instant;
 
@@ -23,7 +25,7 @@ use crate::{
         record::{Record, Status},
         source::{Fetched, Request},
     },
-    manifest::Object,
+    manifest::{Object, ObjectRef, Snapshot, ready::is_workload},
     resources::charts,
     terraform::Diagnostic,
 };
@@ -107,8 +109,13 @@ impl Preparation<'_> {
             session,
             id: &self.job.id,
         };
-        let (history, facts) =
-            try_join(store.history(), async { Ok(Facts::of(session).await?) }).await?;
+        let history = async {
+            match self.claim {
+                Claim::New { .. } => store.history_if_any().await,
+                Claim::Unbound | Claim::Held { .. } => store.history().await,
+            }
+        };
+        let (history, facts) = try_join(history, async { Ok(Facts::of(session).await?) }).await?;
         let content = match self.finished(store, &history, chart.digest()).await? {
             Some(record) => Content::stored(&record, Vec::new()),
             None => self.rendered(&history, &facts, chart).await?,
@@ -135,14 +142,38 @@ impl Preparation<'_> {
             _ => as_next(content.record, &history),
         };
         self.desired.sign(&mut record, chart.digest());
-        observe(
+        let mut change = lay_out(
             self.job,
             session,
             history,
             action,
             Content { record, ..content },
         )
-        .await
+        .await?;
+        if !self.is_ground_clear(session, &change).await? {
+            observe(self.job, session, &mut change).await?;
+        }
+        Ok(change)
+    }
+
+    /// Whether a preview of a first install may take it that none of the objects exists.
+    ///
+    /// An earlier install by another tool shows in the workloads. The apply looks for every object.
+    async fn is_ground_clear(&self, session: &Session, change: &Change) -> Result<bool, Fault> {
+        let workloads = change.objects.iter().filter(|object| is_workload(object));
+        let workloads: Vec<ObjectRef> = workloads.map(Object::reference).collect();
+        let is_plain_create = matches!(
+            self.claim,
+            Claim::New {
+                take_ownership: false
+            }
+        );
+        Ok(self.purpose == Purpose::Preview
+            && is_plain_create
+            && change.earlier.is_empty()
+            && change.crds.is_empty()
+            && !workloads.is_empty()
+            && session.find_all(workloads).await?.is_empty())
     }
 
     /// A record that we rendered from just these inputs and that was once wholly in place.
@@ -230,9 +261,9 @@ pub async fn roll_back(job: &Job<'_>, session: &Session) -> Result<Option<Change
         return Ok(None);
     };
     let content = Content::stored(&as_next(base.clone(), &history), Vec::new());
-    observe(job, session, history, Action::RollBack, content)
-        .await
-        .map(Some)
+    let mut change = lay_out(job, session, history, Action::RollBack, content).await?;
+    observe(job, session, &mut change).await?;
+    Ok(Some(change))
 }
 
 fn holds_same(one: &Record, other: &Record) -> bool {
@@ -253,7 +284,8 @@ fn as_next(mut record: Record, history: &History) -> Record {
     record
 }
 
-async fn observe(
+/// The change, with nothing yet known to be live.
+async fn lay_out(
     job: &Job<'_>,
     session: &Session,
     history: History,
@@ -271,19 +303,7 @@ async fn observe(
     for definition in &mut crds {
         objects::place(definition, &job.id, Some(&discovery));
     }
-    let all = objects
-        .iter()
-        .chain(&crds)
-        .chain(earlier.iter().flat_map(Inventory::values));
-    let references: std::collections::BTreeMap<_, _> = all
-        .rev()
-        .map(|object| (object.key(), object.reference()))
-        .collect();
-    let live = session
-        .get_all(references.into_values().collect::<Vec<_>>())
-        .await?;
-    job.redactor()
-        .add_secrets(objects.iter().chain(live.objects()));
+    job.redactor().add_secrets(&objects);
     Ok(Change {
         id: job.id.clone(),
         history,
@@ -293,8 +313,26 @@ async fn observe(
         crds,
         generated,
         earlier,
-        live,
+        live: Snapshot::default(),
     })
+}
+
+async fn observe(job: &Job<'_>, session: &Session, change: &mut Change) -> Result<(), Fault> {
+    let all = (change.objects.iter())
+        .chain(&change.crds)
+        .chain(change.earlier.iter().flat_map(Inventory::values));
+    let references: BTreeMap<_, _> = all
+        .rev()
+        .map(|object| (object.key(), object.reference()))
+        .collect();
+    let references: Vec<ObjectRef> = references.into_values().collect();
+    change.live = if change.earlier.is_empty() {
+        session.find_all(references).await?
+    } else {
+        session.get_all(references).await?
+    };
+    job.redactor().add_secrets(change.live.objects());
+    Ok(())
 }
 
 /// What each revision that is in effect wrote, oldest first.

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::{
     history::History,
-    job::{Fault, Job},
+    job::{Call, Fault, Job},
     model::{self, Status, Target, note},
     objects::{self, is_helm},
     store::Store,
@@ -41,7 +41,12 @@ pub async fn read(
     let deadline = Instant::now() + model::allowed(&state.arguments, Operation::Read)?;
     let refreshed = async {
         match target::reach(&job, &target, deadline).await? {
-            Reach::Open(link) => observe(&job, &link.session, &state).await,
+            Reach::Open(link) => {
+                let session = link.session.recalling(&job.topic(Call::Refresh));
+                let observed = observe(&job, &session, &state).await?;
+                session.hand_over(job.topic(Call::Plan));
+                Ok(observed)
+            }
             Reach::Unknown => Ok(Some(state.clone())),
             Reach::TenantGone => Ok(None),
         }

@@ -50,7 +50,20 @@ impl Store<'_> {
                 .list(&self.query().label_not("status", "superseded"))
                 .await?)
         };
-        let (mut history, current) = try_join(self.index(), current).await?;
+        let (index, current) = try_join(self.index(), current).await?;
+        self.with_records(index, &current).await
+    }
+
+    /// As [`Self::history`], in one request if there is no release and in more round trips if there is.
+    pub async fn history_if_any(self) -> Result<History, Fault> {
+        self.with_records(self.index().await?, &[]).await
+    }
+
+    async fn with_records(
+        self,
+        mut history: History,
+        current: &[Object],
+    ) -> Result<History, Fault> {
         for revision in history.in_effect() {
             let listed = current
                 .iter()
@@ -85,7 +98,7 @@ impl Store<'_> {
         secret.set(&["type"], "helm.sh/release.v1");
         secret.set(&["metadata", "name"], reference.name.as_str());
         secret.set_namespace(&reference.namespace);
-        match self.session.create(&secret, MANAGER).await? {
+        match self.session.terse().create(&secret, MANAGER).await? {
             Created::Exists(other) if other.at("/data") != secret.at("/data") => {
                 Err(overtaken(&reference))
             }
@@ -98,6 +111,7 @@ impl Store<'_> {
         let reference = self.reference(record.revision);
         let patch = Patch::Merge(content(record, "modifiedAt", token)?);
         self.session
+            .terse()
             .patch(&reference, &patch, MANAGER)
             .await?
             .map(drop)

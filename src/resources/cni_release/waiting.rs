@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use futures::future::join_all;
+use futures::future::{join, join_all, try_join_all};
 
 use super::{job::Job, model::Behaviour, objects::MANAGED_BY, target::Link};
 use crate::{
@@ -53,9 +53,9 @@ pub async fn hook(session: &Session, hook: &Object) -> Result<(), Error> {
         return Ok(());
     }
     let watch = Watch {
-        queries: queries(&[hook], false),
         objects: vec![hook],
         expectations: Expectations::default(),
+        with_nodes: false,
     };
     let judge = |seen: &Snapshot| ready::judge_hook(hook, seen);
     match session.wait(&[Query::one(&hook.reference())], judge).await {
@@ -68,7 +68,7 @@ pub async fn hook(session: &Session, hook: &Object) -> Result<(), Error> {
 pub struct Watch<'a> {
     objects: Vec<&'a Object>,
     expectations: Expectations,
-    queries: Vec<Query>,
+    with_nodes: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -85,9 +85,9 @@ impl<'a> Watch<'a> {
         let with_nodes =
             behaviour.wait_for_nodes || objects.iter().any(|object| is_workload(object));
         Self {
-            queries: queries(&objects, with_nodes),
             objects,
             expectations,
+            with_nodes,
         }
     }
 
@@ -105,18 +105,33 @@ impl<'a> Watch<'a> {
             self.expectations.nodes =
                 Some(expected_nodes(&management.until(session.deadline()), tenant).await?);
         }
-        let mut warnings = Vec::new();
-        let mut judge = |seen: &Snapshot| {
-            let verdict = ready::judge(&self.objects, seen, self.expectations);
-            warnings = verdict.warnings;
-            verdict.readiness
-        };
-        match session.wait(&self.queries, &mut judge).await {
-            // Nodes only excuse pods here, so an identity that may not see them can do without.
-            Err(error) if error.is(403) && !self.expectations.node_network => {
-                session.wait(&queries(&self.objects, false), judge).await?
+        // A DaemonSet has a pod on each node, so its counters are watched alone for as long as they decide.
+        let mut with_daemons = false;
+        let warnings = loop {
+            let is_watched = |owner: &Object| with_daemons || owner.kind() != "DaemonSet";
+            let queries = [self.queries(), pod_queries(&self.objects, is_watched)].concat();
+            let (mut warnings, mut lacks_daemons) = (Vec::new(), false);
+            let judge = |seen: &Snapshot| {
+                let verdict = ready::judge(&self.objects, seen, self.expectations);
+                warnings = verdict.warnings;
+                lacks_daemons = verdict.counts_daemons && !with_daemons;
+                if lacks_daemons {
+                    Readiness::Ready
+                } else {
+                    verdict.readiness
+                }
+            };
+            match session.wait(&queries, judge).await {
+                // Nodes only excuse pods here, so an identity that may not see them can do without.
+                Err(error)
+                    if error.is(403) && self.with_nodes && !self.expectations.node_network =>
+                {
+                    self.with_nodes = false;
+                }
+                Err(error) => return Err(error),
+                Ok(_) if lacks_daemons => with_daemons = true,
+                Ok(_) => break warnings,
             }
-            other => other?,
         };
         if !warnings.is_empty() {
             job.warn(
@@ -159,57 +174,73 @@ impl<'a> Watch<'a> {
             .iter()
             .map(|object| object.namespace())
             .collect();
-        let events: Vec<Query> = namespaces
-            .iter()
-            .map(|namespace| {
-                Query::all("v1", "Event")
-                    .within(namespace)
-                    .field("type", "Warning")
-            })
-            .collect();
-        let mut lists = join_all(
-            self.queries
-                .iter()
-                .chain(&events)
-                .map(|query| brief.list(query))
-                .collect::<Vec<_>>(),
+        let events = namespaces.iter().map(|namespace| {
+            Query::all("v1", "Event")
+                .within(namespace)
+                .field("type", "Warning")
+        });
+        let (facts, mut causes) = (self.queries(), pod_queries(&self.objects, |_| true));
+        causes.extend(events);
+        let (facts, causes) = join(
+            try_join_all(
+                facts
+                    .iter()
+                    .map(|query| brief.list(query))
+                    .collect::<Vec<_>>(),
+            ),
+            join_all(
+                causes
+                    .iter()
+                    .map(|query| brief.list_some(query))
+                    .collect::<Vec<_>>(),
+            ),
         )
         .await;
-        let events = lists.split_off(self.queries.len()).into_iter().flatten();
-        if let Ok(lists) = lists.into_iter().collect::<Result<Vec<_>, _>>()
+        if let Ok(facts) = facts
             && let Readiness::Pending(now) | Readiness::Failed(now) =
-                judge(&lists.into_iter().chain(events).flatten().collect())
+                judge(&facts.into_iter().chain(causes).flatten().collect())
         {
-            // A reason starts with its object's kind and name.
-            let subject = |reason: &str| reason.split(' ').take(2).collect::<String>();
-            reasons.retain(|earlier| !now.iter().any(|reason| subject(reason) == subject(earlier)));
-            reasons.extend(now);
+            update(reasons, now);
         }
         error
     }
+
+    /// The queries that show the objects and the nodes.
+    fn queries(&self) -> Vec<Query> {
+        let mut kinds: BTreeMap<Query, Vec<&Object>> = BTreeMap::new();
+        for object in &self.objects {
+            kinds
+                .entry(Query::all(object.api_version(), object.kind()).within(object.namespace()))
+                .or_default()
+                .push(object);
+        }
+        let objects = kinds.into_iter().map(|(kind, objects)| match objects[..] {
+            [only] => Query::one(&only.reference()),
+            _ => kind.label(MANAGED_BY.0, MANAGED_BY.1),
+        });
+        let nodes = self.with_nodes.then(|| Query::all("v1", "Node"));
+        nodes.into_iter().chain(objects).collect()
+    }
 }
 
-/// The queries that show the objects and their pods.
-fn queries(objects: &[&Object], with_nodes: bool) -> Vec<Query> {
-    let mut kinds: BTreeMap<Query, Vec<&Object>> = BTreeMap::new();
+/// Puts each of `now` in the place of the earlier reason about its object, unless it only says less.
+fn update(reasons: &mut Vec<String>, mut now: Vec<String>) {
+    // A reason starts with its object's kind and name.
+    let subject = |reason: &str| reason.split(' ').take(2).collect::<String>();
+    now.retain(|reason| !reasons.iter().any(|earlier| earlier.starts_with(reason)));
+    reasons.retain(|earlier| !now.iter().any(|reason| subject(reason) == subject(earlier)));
+    reasons.extend(now);
+}
+
+/// The queries that show the pods of those objects that are wanted.
+fn pod_queries(objects: &[&Object], is_wanted: impl Fn(&Object) -> bool) -> Vec<Query> {
     let mut owners: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
     for object in objects {
-        kinds
-            .entry(Query::all(object.api_version(), object.kind()).within(object.namespace()))
-            .or_default()
-            .push(object);
-        if is_workload(object) || object.is("batch", "Job") {
+        if (is_workload(object) || object.is("batch", "Job")) && is_wanted(object) {
             owners.entry(object.namespace()).or_default().push(object);
         }
     }
-    let mut queries: Vec<Query> = with_nodes
-        .then(|| Query::all("v1", "Node"))
-        .into_iter()
-        .collect();
-    queries.extend(kinds.into_iter().map(|(kind, objects)| match objects[..] {
-        [only] => Query::one(&only.reference()),
-        _ => kind.label(MANAGED_BY.0, MANAGED_BY.1),
-    }));
+    let mut queries = Vec::new();
     for (namespace, owners) in owners {
         let pods = || Query::all("v1", "Pod").within(namespace);
         if owners.len() > MOST_POD_WATCHES {
