@@ -83,6 +83,8 @@ impl<'a> Meter<'a> {
         );
         let script = mirror.write(&format!("{package}/terraform-provider-{name}"), script);
         fs::set_permissions(script, fs::Permissions::from_mode(0o755)).expect("mark a script");
+        // A new cluster's controllers take both cores while they start.
+        std::thread::sleep(Duration::from_secs(2));
         Self {
             proxy: Proxy::start(cluster),
             workspace: as_users_run_it(Workspace::with_mirror(options.cli(), mirror.path())),

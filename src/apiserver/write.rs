@@ -22,6 +22,8 @@ pub enum Created {
 pub enum Patch {
     /// RFC 7386. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition.
     Merge(Value),
+    /// For built-in kinds only. On maps it does what a merge does, and costs the server less.
+    Strategic(Value),
     /// RFC 6902.
     Json(Value),
 }
@@ -130,6 +132,7 @@ impl Session {
     ) -> Result<Option<Object>, Error> {
         let (content_type, content) = match patch {
             Patch::Merge(content) => ("application/merge-patch+json", content),
+            Patch::Strategic(content) => ("application/strategic-merge-patch+json", content),
             Patch::Json(content) => ("application/json-patch+json", content),
         };
         let endpoint = self.locate(&reference.api_version, &reference.kind).await?;

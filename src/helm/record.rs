@@ -2,7 +2,8 @@
 //!
 //! Fields that we do not know are carried along, so rewriting a record of Helm's loses nothing.
 
-use std::io::{Read, Write};
+use std::io::{BufWriter, Read};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
@@ -16,7 +17,7 @@ use crate::manifest::Json;
 pub const MAX_ENCODED: usize = (1 << 20) - 4096;
 const MAX_EXPANDED: u64 = 256 << 20;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
     pub name: String,
@@ -24,7 +25,8 @@ pub struct Record {
     #[serde(rename = "version")]
     pub revision: u32,
     pub info: Info,
-    pub chart: Value,
+    /// Shared, since it is most of a record and its copies differ elsewhere.
+    pub chart: Arc<Value>,
     /// The user's values alone.
     #[serde(deserialize_with = "null_as_default")]
     pub config: Map<String, Value>,
@@ -37,7 +39,7 @@ pub struct Record {
     pub rest: Map<String, Value>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Info {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -151,7 +153,7 @@ impl Record {
         }
         let chart = json!({"metadata": self.chart["metadata"], "lock": self.chart["lock"], "values": self.chart["values"]});
         match pack(&Self {
-            chart,
+            chart: Arc::new(chart),
             ..self.clone()
         })? {
             lean if lean.len() <= MAX_ENCODED => Ok(lean),
@@ -178,9 +180,12 @@ impl Record {
     }
 
     pub fn set_annotation(&mut self, key: &str, value: &str) {
-        let mut chart = crate::manifest::Object::from(self.chart.take());
-        chart.set_annotation(key, value);
-        self.chart = chart.into_json();
+        if self.annotation(key) != Some(value) {
+            let stored = Arc::make_mut(&mut self.chart);
+            let mut chart = crate::manifest::Object::from(stored.take());
+            chart.set_annotation(key, value);
+            *stored = chart.into_json();
+        }
     }
 }
 
@@ -203,9 +208,10 @@ pub fn stored_chart(chart: &Chart) -> Value {
 }
 
 fn pack(record: &Record) -> Result<String, Error> {
-    let json = serde_json::to_vec(record).map_err(|_| Error::Json)?;
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(4));
-    gzip.write_all(&json).map_err(|_| Error::Gzip)?;
+    let gzip = GzEncoder::new(Vec::new(), Compression::new(4));
+    let mut json = BufWriter::with_capacity(1 << 16, gzip);
+    serde_json::to_writer(&mut json, record).map_err(|_| Error::Json)?;
+    let gzip = json.into_inner().map_err(|_| Error::Gzip)?;
     Ok(BASE64_STANDARD.encode(gzip.finish().map_err(|_| Error::Gzip)?))
 }
 
@@ -246,7 +252,7 @@ mod tests {
     fn the_charts_files_go_first_and_the_manifest_never() {
         let chart = json!({"metadata": {"name": "big"}, "files": [{"name": "f", "data": noise(1_200_000)}]});
         let record = Record {
-            chart,
+            chart: chart.into(),
             manifest: "kind: A".into(),
             ..Record::default()
         };

@@ -13,7 +13,11 @@ pub enum Entropy {
     StandIn(u64),
 }
 
+/// An RSA key that is being generated before it is asked for.
+pub type SpareKey = std::thread::JoinHandle<Result<rcgen::KeyPair, rcgen::Error>>;
+
 pub struct Chance {
+    pub spare_key: Option<SpareKey>,
     stand_in: Option<(u64, fastrand::Rng)>,
     used: bool,
 }
@@ -25,6 +29,7 @@ impl Chance {
             Entropy::StandIn(seed) => Some((seed, fastrand::Rng::with_seed(seed))),
         };
         Self {
+            spare_key: None,
             stand_in,
             used: false,
         }

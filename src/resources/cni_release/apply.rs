@@ -12,11 +12,10 @@ use super::{
     job::{Call, Fault, Job, MANAGER},
     model::{self, Behaviour, Status, Target},
     objects::is_home,
-    preflight,
+    packing, preflight,
     prepare::{self, ChartHandle, Preparation},
     refresh::UNFINISHED_UPDATE,
-    rollout::Rollout,
-    store::{self, Store},
+    rollout::{self, Rollout},
     target::{self, Link},
 };
 use crate::{
@@ -146,21 +145,14 @@ impl<'a> Apply<'a> {
         let mut admitted = self.admit(&preparation, &recalling, &mut chart).await?;
         drop(recalling);
         self.make_namespace(session, &admitted.change).await?;
-        let lease = Store {
-            session,
-            id: &job.id,
-        }
-        .lease(None)
-        .await?;
+        let lease = job.store(session).lease(None).await?;
         let work = async {
             let session = lease.session();
-            if !(Store {
-                session,
-                id: &job.id,
-            })
-            .index()
-            .await?
-            .is_same(&admitted.change.history)
+            if !job
+                .store(session)
+                .index()
+                .await?
+                .is_same(&admitted.change.history)
             {
                 admitted = self.admit(&preparation, session, &mut chart).await?;
             }
@@ -273,7 +265,8 @@ impl<'a> Apply<'a> {
         self.check_kinds(preparation.desired, session, &change)
             .await?;
         preflight::updates(job, session, &change).await?;
-        store::check_size(&change.record)?;
+        packing::check_size(&change.record)?;
+        rollout::begin(job, &mut change);
         Ok(Admitted {
             change,
             token,
@@ -374,6 +367,7 @@ impl<'a> Apply<'a> {
             let Some(mut change) = prepare::roll_back(job, &session).await? else {
                 return Ok(None);
             };
+            rollout::begin(job, &mut change);
             Rollout {
                 session: &session,
                 ..*failed

@@ -9,7 +9,6 @@ use tokio::time::Instant;
 use super::{
     job::{Fault, Job},
     model::{self, Status, Target, note},
-    store::Store,
     target,
 };
 use crate::{
@@ -65,7 +64,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
             .await?
             .required(&target)?
             .session;
-        let history = Store { session, id: &id }.history().await?;
+        let history = job.store(session).history().await?;
         let Some(record) = history.newest_record().filter(|_| !history.is_absent()) else {
             let detail = format!(
                 "{} has no Helm record of it. `helm list --all-namespaces` shows what there is.",

@@ -1,5 +1,7 @@
 //! What the arguments ask for, and the record that would hold it. No I/O.
 
+use std::sync::Arc;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
@@ -84,12 +86,14 @@ impl Desired {
             name: id.name.to_string(),
             namespace: id.namespace.to_string(),
             // Helm cannot list a release that has no chart.
-            chart: json!({"metadata": {"apiVersion": "v2", "name": "manifests", "version": "0.0.0"}}),
+            chart: Arc::new(
+                json!({"metadata": {"apiVersion": "v2", "name": "manifests", "version": "0.0.0"}}),
+            ),
             config: self.values.clone(),
             ..Record::default()
         };
         if let Some(rendered) = rendered {
-            record.chart = stored_chart(&rendered.chart);
+            record.chart = Arc::new(stored_chart(&rendered.chart));
             record.info.notes = rendered.notes;
             record.manifest = rendered.manifest;
             record.hooks = rendered.hooks;

@@ -35,6 +35,8 @@ pub enum Purpose {
     Apply,
     /// Nothing will be written, so no key is generated.
     Preview,
+    /// A preview that is compared with nothing, and so need not know what is generated.
+    Outline,
 }
 
 pub struct Draft {

@@ -70,6 +70,10 @@ impl History {
             .map(|entry| entry.revision)
     }
 
+    pub fn base_record(&self) -> Option<&Record> {
+        self.records.get(&self.base()?)
+    }
+
     /// The revisions whose objects may be in the cluster, oldest first: the base and each attempt since.
     pub fn in_effect(&self) -> Vec<u32> {
         let mut revisions = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::{packing::Packer, store::Store};
 use crate::{
     apiserver::{self, Session},
     manifest::{Id, redact::Redactor},
@@ -71,6 +72,7 @@ pub struct Job<'a> {
     pub id: Id,
     /// As in `release kube-system/cilium in tenant kaas/one`. The CLI folds warnings whose summaries are equal.
     pub subject: String,
+    pub packer: Packer,
     redactor: Mutex<Redactor>,
 }
 
@@ -83,7 +85,16 @@ impl<'a> Job<'a> {
             cx,
             subject: format!("release {id}{place}"),
             id,
+            packer: Packer::default(),
             redactor: Mutex::default(),
+        }
+    }
+
+    pub fn store<'s>(&'s self, session: &'s Session) -> Store<'s> {
+        Store {
+            session,
+            id: &self.id,
+            packer: &self.packer,
         }
     }
 

@@ -18,6 +18,7 @@ mod hooks;
 mod job;
 mod model;
 mod objects;
+mod packing;
 mod plan;
 mod preflight;
 mod prepare;

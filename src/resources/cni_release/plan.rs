@@ -14,7 +14,7 @@ use super::{
     job::{Call, Fault, Job},
     model::{self, Behaviour, Manifests, Pin, Status, Target, WriteOnly, note},
     preflight,
-    prepare::{ChartHandle, Preparation},
+    prepare::{self, ChartHandle, Preparation},
     preview::Preview,
     refresh,
     target::{self, Link, Reach},
@@ -93,7 +93,7 @@ impl Planner<'_> {
                 Some(_) | None => Ok(()),
             }
         };
-        let ((), mut reached) = try_join(fetch, self.reach()).await?;
+        let ((), mut reached) = try_join(fetch, self.reach(is_new_content)).await?;
         if let Some((link, _)) = &mut reached {
             let allowed = model::allowed(self.config, Operation::Read)?;
             link.session = link.session.until(Instant::now() + allowed);
@@ -177,7 +177,7 @@ impl Planner<'_> {
     }
 
     /// The cluster and the state's claim there, or `None` where a plan must do without.
-    async fn reach(&self) -> Result<Option<(Link, Claim)>, Fault> {
+    async fn reach(&self, is_new_content: bool) -> Result<Option<(Link, Claim)>, Fault> {
         let Some(target) = &self.target else {
             return Ok(None);
         };
@@ -194,7 +194,13 @@ impl Planner<'_> {
                 return Ok(None);
             };
             link.session = link.session.recalling(&self.job.topic(Call::Plan));
-            let claim = self.claim(&link.session).await?;
+            let ahead = async {
+                if is_new_content {
+                    prepare::read_ahead(self.job, &link.session, self.prior.is_none()).await;
+                }
+                Ok(())
+            };
+            let (claim, ()) = try_join(self.claim(&link.session), ahead).await?;
             Ok(Some((*link, claim)))
         };
         let may_do_without = self.prior.is_none()
@@ -297,7 +303,7 @@ impl Planner<'_> {
             skip_crds: self.skips_crds()?,
         };
         let crds = drafter.crds()?;
-        match drafter.draft(1, false, &crds, Purpose::Preview).await {
+        match drafter.draft(1, false, &crds, Purpose::Outline).await {
             Ok(draft) if self.prior.is_none() => {
                 self.show(Preview::adding(crds.iter().chain(&draft.objects)));
             }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::try_join;
+use futures::future::{OptionFuture, join4, try_join};
 use tokio::time::Instant;
 
 use super::{
@@ -105,10 +105,7 @@ impl Preparation<'_> {
         session: &Session,
         chart: &mut ChartHandle,
     ) -> Result<Change, Fault> {
-        let store = Store {
-            session,
-            id: &self.job.id,
-        };
+        let store = self.job.store(session);
         let history = async {
             match self.claim {
                 Claim::New { .. } => store.history_if_any().await,
@@ -156,21 +153,19 @@ impl Preparation<'_> {
         Ok(change)
     }
 
-    /// Whether a preview of a first install may take it that none of the objects exists.
+    /// Whether this previews a first install that is to take nothing over.
+    fn is_outline(&self, history: &History) -> bool {
+        let is_plain = matches!(self.claim, Claim::New { take_ownership } if !take_ownership);
+        self.purpose == Purpose::Preview && is_plain && history.is_absent()
+    }
+
+    /// Whether an outline may take it that none of the objects exists.
     ///
     /// An earlier install by another tool shows in the workloads. The apply looks for every object.
     async fn is_ground_clear(&self, session: &Session, change: &Change) -> Result<bool, Fault> {
         let workloads = change.objects.iter().filter(|object| is_workload(object));
         let workloads: Vec<ObjectRef> = workloads.map(Object::reference).collect();
-        let is_plain_create = matches!(
-            self.claim,
-            Claim::New {
-                take_ownership: false
-            }
-        );
-        Ok(self.purpose == Purpose::Preview
-            && is_plain_create
-            && change.earlier.is_empty()
+        Ok(self.is_outline(&change.history)
             && change.crds.is_empty()
             && !workloads.is_empty()
             && session.find_all(workloads).await?.is_empty())
@@ -184,11 +179,7 @@ impl Preparation<'_> {
         digest: Option<&str>,
     ) -> Result<Option<Record>, Fault> {
         let is_wanted = |record: &&Record| self.desired.made(record, digest);
-        if let Some(base) = history
-            .base()
-            .and_then(|base| history.records.get(&base))
-            .filter(is_wanted)
-        {
+        if let Some(base) = history.base_record().filter(is_wanted) {
             return Ok(Some(base.clone()));
         }
         // Helm has moved on from the revision that this state applied.
@@ -238,7 +229,11 @@ impl Preparation<'_> {
                 history.next_revision(),
                 history.base().is_some(),
                 &crds,
-                self.purpose,
+                if self.is_outline(history) {
+                    Purpose::Outline
+                } else {
+                    self.purpose
+                },
             )
             .await?;
         Ok(Content {
@@ -249,15 +244,19 @@ impl Preparation<'_> {
     }
 }
 
+/// Makes the first reads of [`Preparation::change`] early, on a recalling session. Failures are left
+/// for that to meet. A create has asked for the version already.
+pub async fn read_ahead(job: &Job<'_>, session: &Session, is_create: bool) {
+    let store = job.store(session);
+    let current = OptionFuture::from((!is_create).then(|| store.current()));
+    let version = OptionFuture::from((!is_create).then(|| session.version()));
+    drop(join4(session.discover_recent(), store.index(), current, version).await);
+}
+
 /// The change back to the last whole revision, if there is one.
 pub async fn roll_back(job: &Job<'_>, session: &Session) -> Result<Option<Change>, Fault> {
-    let history = Store {
-        session,
-        id: &job.id,
-    }
-    .history()
-    .await?;
-    let Some(base) = history.base().and_then(|base| history.records.get(&base)) else {
+    let history = job.store(session).history().await?;
+    let Some(base) = history.base_record() else {
         return Ok(None);
     };
     let content = Content::stored(&as_next(base.clone(), &history), Vec::new());

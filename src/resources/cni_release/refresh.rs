@@ -8,7 +8,6 @@ use super::{
     job::{Call, Fault, Job},
     model::{self, Status, Target, note},
     objects::{self, is_helm},
-    store::Store,
     target::{self, Reach},
 };
 use crate::{
@@ -79,11 +78,7 @@ pub async fn observe(
     let (cluster_uid, discovery, history) = try_join3(
         async { Ok(session.cluster_uid().await?) },
         async { Ok(session.discover().await?) },
-        Store {
-            session,
-            id: &job.id,
-        }
-        .history(),
+        job.store(session).history(),
     )
     .await?;
     let mut state = prior.clone();

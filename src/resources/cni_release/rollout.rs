@@ -33,7 +33,7 @@ pub struct Rollout<'a> {
 }
 
 impl Rollout<'_> {
-    /// Brings the change about. Its record then says how far it got.
+    /// Brings about a change that has [`begin`] behind it. Its record then says how far it got.
     pub async fn run(&self, change: &mut Change) -> Result<(), Fault> {
         if change.action == Action::Keep {
             self.converge(change).await?;
@@ -62,24 +62,7 @@ impl Rollout<'_> {
     }
 
     async fn revise(&self, change: &mut Change) -> Result<(), Fault> {
-        let (verb, pending, done) = match (change.action, change.history.base()) {
-            (Action::RollBack, Some(base)) => (
-                "rollback",
-                Status::PendingRollback,
-                format!("Rollback to {base}"),
-            ),
-            (_, Some(_)) => (
-                "upgrade",
-                Status::PendingUpgrade,
-                "Upgrade complete".to_owned(),
-            ),
-            (_, None) => (
-                "install",
-                Status::PendingInstall,
-                "Install complete".to_owned(),
-            ),
-        };
-        begin(&mut change.record, pending, verb);
+        let (verb, _, done) = course(change);
         match change.action {
             Action::Resume => {
                 self.store()
@@ -95,6 +78,11 @@ impl Rollout<'_> {
         if hooks::are_due(&change.record.hooks, &before) {
             hooks::run(self.job, self.session, &mut change.record.hooks, &before).await?;
             self.store().update(&change.record, None).await?;
+        }
+        let packer = &self.job.packer;
+        packer.expect(marked(&change.record, Status::Deployed, &done));
+        if let Some(base) = change.history.base_record() {
+            packer.expect(marked(base, Status::Superseded, &base.info.description));
         }
         self.converge(change).await?;
         hooks::run(
@@ -113,13 +101,7 @@ impl Rollout<'_> {
         record.info.status = Status::Failed;
         "Did not finish. The next apply resumes it.".clone_into(&mut record.info.description);
         let session = waiting::grace(self.session);
-        Store {
-            session: &session,
-            ..self.store()
-        }
-        .update(record, None)
-        .await
-        .ok();
+        self.job.store(&session).update(record, None).await.ok();
     }
 
     /// Those that exist are left as they are, as Helm leaves them.
@@ -214,14 +196,16 @@ impl Rollout<'_> {
     }
 
     fn store(&self) -> Store<'_> {
-        Store {
-            session: self.session,
-            id: &self.job.id,
-        }
+        self.job.store(self.session)
     }
 }
 
-fn begin(record: &mut Record, status: Status, verb: &str) {
+/// Marks the record as pending, which [`Rollout::run`] then writes first.
+pub fn begin(job: &Job<'_>, change: &mut Change) {
+    if change.action == Action::Keep {
+        return;
+    }
+    let ((verb, status, _), record) = (course(change), &mut change.record);
     let now = jiff::Timestamp::now().to_string();
     record
         .info
@@ -231,6 +215,35 @@ fn begin(record: &mut Record, status: Status, verb: &str) {
     record.info.status = status;
     record.info.description = format!("Preparing {verb}");
     "ssa".clone_into(&mut record.apply_method);
+    job.packer.expect(record.clone());
+}
+
+/// Helm's words for a change: its verb, its status while under way, and its description once done.
+fn course(change: &Change) -> (&'static str, Status, String) {
+    match (change.action, change.history.base()) {
+        (Action::RollBack, Some(base)) => (
+            "rollback",
+            Status::PendingRollback,
+            format!("Rollback to {base}"),
+        ),
+        (_, Some(_)) => (
+            "upgrade",
+            Status::PendingUpgrade,
+            "Upgrade complete".to_owned(),
+        ),
+        (_, None) => (
+            "install",
+            Status::PendingInstall,
+            "Install complete".to_owned(),
+        ),
+    }
+}
+
+fn marked(record: &Record, status: Status, description: &str) -> Record {
+    let mut record = record.clone();
+    record.info.status = status;
+    description.clone_into(&mut record.info.description);
+    record
 }
 
 /// Lets every write end before it reports the first failure, so that none is still in flight afterwards.

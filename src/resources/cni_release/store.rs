@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::{try_join, try_join_all};
 use serde_json::{Value, json};
 
 use super::{
     history::{Entry, History, Tidy},
     job::{Fault, MANAGER},
+    packing::Packer,
 };
 use crate::{
     apiserver::{Created, Deletion, Lease, Patch, Query, Session},
-    helm::record::{MAX_ENCODED, Record},
+    helm::record::Record,
     manifest::{Id, Json, Object, ObjectRef},
-    resources::{
-        ownership::{OWNER_LABEL, Token},
-        report::sentence,
-    },
+    resources::ownership::{OWNER_LABEL, Token},
     terraform::Diagnostic,
 };
 
@@ -25,6 +22,7 @@ use crate::{
 pub struct Store<'a> {
     pub session: &'a Session,
     pub id: &'a Id,
+    pub packer: &'a Packer,
 }
 
 impl Store<'_> {
@@ -43,15 +41,14 @@ impl Store<'_> {
 
     /// The revisions, with the records that are in effect.
     pub async fn history(self) -> Result<History, Fault> {
-        // Records are large, and those that are superseded are seldom needed.
-        let current = async {
-            Ok(self
-                .session
-                .list(&self.query().label_not("status", "superseded"))
-                .await?)
-        };
-        let (index, current) = try_join(self.index(), current).await?;
+        let (index, current) = try_join(self.index(), self.current()).await?;
         self.with_records(index, &current).await
+    }
+
+    /// The Secrets that are not superseded. Records are large, and the others are seldom needed.
+    pub async fn current(self) -> Result<Vec<Object>, Fault> {
+        let query = self.query().label_not("status", "superseded");
+        Ok(self.session.list(&query).await?)
     }
 
     /// As [`Self::history`], in one request if there is no release and in more round trips if there is.
@@ -92,7 +89,7 @@ impl Store<'_> {
     /// Stores a new revision.
     pub async fn create(self, record: &Record, token: &Token) -> Result<(), Fault> {
         let reference = self.reference(record.revision);
-        let mut secret = Object::from(content(record, "createdAt", Some(token))?);
+        let mut secret = Object::from(self.content(record, "createdAt", Some(token)).await?);
         secret.set(&["apiVersion"], "v1");
         secret.set(&["kind"], "Secret");
         secret.set(&["type"], "helm.sh/release.v1");
@@ -109,7 +106,7 @@ impl Store<'_> {
     /// Rewrites a revision. Without a token it keeps the one that it has.
     pub async fn update(self, record: &Record, token: Option<&Token>) -> Result<(), Fault> {
         let reference = self.reference(record.revision);
-        let patch = Patch::Merge(content(record, "modifiedAt", token)?);
+        let patch = Patch::Strategic(self.content(record, "modifiedAt", token).await?);
         self.session
             .terse()
             .patch(&reference, &patch, MANAGER)
@@ -161,6 +158,26 @@ impl Store<'_> {
             .await
     }
 
+    async fn content(
+        self,
+        record: &Record,
+        time_label: &str,
+        token: Option<&Token>,
+    ) -> Result<Value, Diagnostic> {
+        let mut labels = json!({
+            "owner": "helm",
+            "name": record.name,
+            "status": record.info.status,
+            "version": record.revision.to_string(),
+            time_label: jiff::Timestamp::now().as_second().to_string(),
+        });
+        if let Some(token) = token {
+            labels[OWNER_LABEL] = token.to_string().into();
+        }
+        let release = self.packer.pack(record).await?;
+        Ok(json!({"metadata": {"labels": labels}, "data": {"release": release}}))
+    }
+
     fn query(self) -> Query {
         Query::all("v1", "Secret")
             .within(&self.id.namespace)
@@ -176,51 +193,6 @@ impl Store<'_> {
             &format!("sh.helm.release.v1.{}.v{revision}", self.id.name),
         )
     }
-}
-
-/// Refuses a record that no Secret can hold.
-pub fn check_size(record: &Record) -> Result<(), Diagnostic> {
-    // Packing takes time, and what is left once the chart's files are dropped is seldom near the limit.
-    let texts = record
-        .hooks
-        .iter()
-        .map(|hook| hook.manifest.len())
-        .sum::<usize>()
-        + record.manifest.len()
-        + record.info.notes.len();
-    let values = json!([record.config, record.chart["values"]])
-        .to_string()
-        .len();
-    if texts + values < MAX_ENCODED / 2 {
-        Ok(())
-    } else {
-        encode(record).map(drop)
-    }
-}
-
-fn encode(record: &Record) -> Result<String, Diagnostic> {
-    let encoded = record.encode().map_err(|error| {
-        let detail = format!(
-            "{} Nothing was changed. Split the release in two.",
-            sentence(&error.to_string())
-        );
-        Diagnostic::error("The release is too large", detail)
-    })?;
-    Ok(BASE64_STANDARD.encode(encoded))
-}
-
-fn content(record: &Record, time_label: &str, token: Option<&Token>) -> Result<Value, Diagnostic> {
-    let mut labels = json!({
-        "owner": "helm",
-        "name": record.name,
-        "status": record.info.status,
-        "version": record.revision.to_string(),
-        time_label: jiff::Timestamp::now().as_second().to_string(),
-    });
-    if let Some(token) = token {
-        labels[OWNER_LABEL] = token.to_string().into();
-    }
-    Ok(json!({"metadata": {"labels": labels}, "data": {"release": encode(record)?}}))
 }
 
 fn decode(secret: &Object) -> Result<Record, Diagnostic> {

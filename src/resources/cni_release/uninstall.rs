@@ -10,7 +10,6 @@ use super::{
     model::{self, Behaviour, Status, Target},
     objects::{belongs, is_home, is_kept},
     prepare::inventories,
-    store::Store,
     target::{self, Reach},
 };
 use crate::{
@@ -84,10 +83,7 @@ impl Uninstall<'_> {
             job.warn(format!("Deleted nothing of {}", job.subject), detail);
             return Ok(());
         }
-        let store = Store {
-            session,
-            id: &job.id,
-        };
+        let store = job.store(session);
         let index = store.index().await?;
         if index.newest().is_none() || self.is_superseded(&index) {
             return Ok(());
@@ -128,13 +124,7 @@ impl Uninstall<'_> {
     }
 
     async fn remove(&self, session: &Session, with_hooks: bool) -> Result<(), Fault> {
-        let (job, store) = (
-            self.job,
-            Store {
-                session,
-                id: &self.job.id,
-            },
-        );
+        let (job, store) = (self.job, self.job.store(session));
         let history = store.history().await?;
         if self.is_superseded(&history) {
             return Ok(());
