@@ -2,6 +2,7 @@
 
 use super::error::Fault;
 use super::go::time::Time;
+use super::key_search::KeySearch;
 
 /// Where random, clock, key and certificate functions get their results.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,11 +14,8 @@ pub enum Entropy {
     StandIn(u64),
 }
 
-/// An RSA key that is being generated before it is asked for.
-pub type SpareKey = std::thread::JoinHandle<Result<rcgen::KeyPair, rcgen::Error>>;
-
 pub struct Chance {
-    pub spare_key: Option<SpareKey>,
+    pub key_search: KeySearch,
     stand_in: Option<(u64, fastrand::Rng)>,
     used: bool,
 }
@@ -29,7 +27,7 @@ impl Chance {
             Entropy::StandIn(seed) => Some((seed, fastrand::Rng::with_seed(seed))),
         };
         Self {
-            spare_key: None,
+            key_search: KeySearch::default(),
             stand_in,
             used: false,
         }

@@ -19,6 +19,7 @@ mod error;
 mod evaluate;
 mod functions;
 mod go;
+mod key_search;
 mod syntax;
 mod value;
 

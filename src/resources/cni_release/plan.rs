@@ -98,8 +98,14 @@ impl Planner<'_> {
             let allowed = model::allowed(self.config, Operation::Read)?;
             link.session = link.session.until(Instant::now() + allowed);
         }
-        let (link, claim) = reached.unzip();
-        let link = link.as_ref();
+        let take_ownership = self
+            .config
+            .known::<Adoption>()?
+            .is_some_and(|adoption| adoption.take_ownership);
+        let claim = reached
+            .as_ref()
+            .map(|(_, uid)| apply::claim(self.job, self.prior, uid, take_ownership));
+        let link = reached.as_ref().map(|(link, _)| link);
         let must_write = is_new_content
             || chart.as_ref().is_some_and(ChartHandle::has_changed)
             || matches!(claim, Some(Claim::New { .. }))
@@ -176,8 +182,8 @@ impl Planner<'_> {
             && config.same::<Manifests>(before)
     }
 
-    /// The cluster and the state's claim there, or `None` where a plan must do without.
-    async fn reach(&self, is_new_content: bool) -> Result<Option<(Link, Claim)>, Fault> {
+    /// The cluster and its UID, or `None` where a plan must do without.
+    async fn reach(&self, is_new_content: bool) -> Result<Option<(Link, String)>, Fault> {
         let Some(target) = &self.target else {
             return Ok(None);
         };
@@ -200,8 +206,8 @@ impl Planner<'_> {
                 }
                 Ok(())
             };
-            let (claim, ()) = try_join(self.claim(&link.session), ahead).await?;
-            Ok(Some((*link, claim)))
+            let (uid, ()) = try_join(link.session.cluster_uid(), ahead).await?;
+            Ok(Some((*link, uid)))
         };
         let may_do_without = self.prior.is_none()
             || target.tenant.is_some()
@@ -219,21 +225,6 @@ impl Planner<'_> {
             other => return other,
         }
         Ok(None)
-    }
-
-    /// It also finds out whether the cluster answers.
-    async fn claim(&self, session: &Session) -> Result<Claim, Fault> {
-        let take_ownership = self
-            .config
-            .known::<Adoption>()?
-            .is_some_and(|adoption| adoption.take_ownership);
-        if self.prior.is_none() {
-            // A create has no use for the cluster's UID, and its preview needs the version anyway.
-            session.version().await?;
-            return Ok(Claim::New { take_ownership });
-        }
-        let uid = session.cluster_uid().await?;
-        Ok(apply::claim(self.job, self.prior, &uid, take_ownership))
     }
 
     fn do_without(&self, fault: Fault) {

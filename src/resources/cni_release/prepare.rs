@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::{OptionFuture, join4, try_join};
+use futures::future::{OptionFuture, join3, try_join};
 use tokio::time::Instant;
 
 use super::{
@@ -161,9 +161,12 @@ impl Preparation<'_> {
 
     /// Whether an outline may take it that none of the objects exists.
     ///
-    /// An earlier install by another tool shows in the workloads. The apply looks for every object.
+    /// An earlier install by another tool shows in any one kind of workload. The apply looks for every object.
     async fn is_ground_clear(&self, session: &Session, change: &Change) -> Result<bool, Fault> {
-        let workloads = change.objects.iter().filter(|object| is_workload(object));
+        let first = change.objects.iter().find(|object| is_workload(object));
+        let is_alike =
+            |object: &&Object| first.is_some_and(|first| object.is(first.group(), first.kind()));
+        let workloads = change.objects.iter().filter(is_alike);
         let workloads: Vec<ObjectRef> = workloads.map(Object::reference).collect();
         Ok(self.is_outline(&change.history)
             && change.crds.is_empty()
@@ -244,13 +247,11 @@ impl Preparation<'_> {
     }
 }
 
-/// Makes the first reads of [`Preparation::change`] early, on a recalling session. Failures are left
-/// for that to meet. A create has asked for the version already.
+/// Makes the first reads of [`Preparation::change`] early, for a recalling session. That meets any failure again.
 pub async fn read_ahead(job: &Job<'_>, session: &Session, is_create: bool) {
     let store = job.store(session);
     let current = OptionFuture::from((!is_create).then(|| store.current()));
-    let version = OptionFuture::from((!is_create).then(|| session.version()));
-    drop(join4(session.discover_recent(), store.index(), current, version).await);
+    drop(join3(Facts::of(session), store.index(), current).await);
 }
 
 /// The change back to the last whole revision, if there is one.

@@ -10,7 +10,7 @@ use rcgen::{KeyPair, RsaKeySize};
 use yasna::models::ObjectIdentifier;
 use yasna::{ASN1Result, Tag};
 
-use crate::helm::template::chance::{Chance, SpareKey};
+use crate::helm::template::chance::Chance;
 use crate::helm::template::error::Fault;
 
 const RSA: &[u64] = &[1, 2, 840, 113_549, 1, 1, 1];
@@ -33,7 +33,7 @@ impl Key {
     /// A stand-in is always Ed25519, which takes no search for primes.
     pub fn generate(algorithm: Algorithm, chance: &mut Chance) -> Result<Self, Fault> {
         let pair = match (algorithm, chance.is_real()) {
-            (Algorithm::Rsa(RsaKeySize::_2048), true) => one_of_two(&mut chance.spare_key),
+            (Algorithm::Rsa(RsaKeySize::_2048), true) => chance.key_search.next(),
             (Algorithm::Rsa(size), true) => {
                 KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size)
             }
@@ -59,16 +59,6 @@ impl Key {
         };
         Ok(Self { pair, pem })
     }
-}
-
-/// A CA's key is nearly always followed by another, so the two searches for primes run side by side.
-fn one_of_two(spare: &mut Option<SpareKey>) -> Result<KeyPair, rcgen::Error> {
-    let search = || KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, RsaKeySize::_2048);
-    if let Some(Ok(found)) = spare.take().map(SpareKey::join) {
-        return found;
-    }
-    *spare = std::thread::Builder::new().spawn(search).ok();
-    search()
 }
 
 /// The first PEM block, if it has the outline of a private key.
