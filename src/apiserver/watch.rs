@@ -19,6 +19,7 @@ use super::{
 use crate::manifest::{Json, Object, ready};
 
 /// The server sends a bookmark each minute, so a longer silence is a watch that has died unseen.
+/// One without a watch cache sends none, so each silence earns four times the patience.
 const SILENCE: Duration = Duration::from_secs(75);
 const OPENING: Duration = Duration::from_secs(10);
 const LONGEST_EVENT: usize = 16 << 20;
@@ -61,11 +62,14 @@ impl Session {
         mut version: String,
         feed: Feed,
     ) -> Error {
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut patience) = (Backoff::default(), SILENCE);
         loop {
             let before = version.clone();
             let mut pause = None;
-            match self.watch_once(endpoint, query, &mut version, &feed).await {
+            match self
+                .watch_once(endpoint, query, &mut version, &mut patience, &feed)
+                .await
+            {
                 Ok(()) => {}
                 // Expired: the server no longer has the changes since our version.
                 Err(Setback::Definite(error)) if error.is(410) => {
@@ -95,6 +99,7 @@ impl Session {
         endpoint: &Endpoint,
         query: &Query,
         version: &mut String,
+        patience: &mut Duration,
         feed: &Feed,
     ) -> Result<(), Setback> {
         let request = query.watch(endpoint, version).map_err(Setback::Definite)?;
@@ -110,7 +115,10 @@ impl Session {
             reader,
             LinesCodec::new_with_max_length(LONGEST_EVENT)
         ));
-        while let Ok(Some(line)) = timeout(SILENCE, lines.next()).await {
+        while let Ok(line) = timeout(*patience, lines.next()).await {
+            let Some(line) = line else {
+                return Ok(());
+            };
             let line = line.map_err(|error| Setback::passing(error.to_string()))?;
             let Ok(mut event @ Value::Object(_)) = serde_json::from_str(&line) else {
                 return Err(Setback::passing("a watch event is not JSON"));
@@ -131,9 +139,10 @@ impl Session {
             match event.text("/type") {
                 "ADDED" | "MODIFIED" => feed.send(Change::Put(object)).await,
                 "DELETED" => feed.send(Change::Removed(object)).await,
-                _ => {}
+                _ => *patience = SILENCE,
             }
         }
+        *patience *= 4;
         Ok(())
     }
 }

@@ -93,12 +93,41 @@ pub fn left_to_successor(subject: &str) -> Diagnostic {
     )
 }
 
-/// The error for a create that finds something finished in its place.
-pub fn already_exists(subject: &str, resource_type: &str, import_id: &str) -> Diagnostic {
-    Diagnostic::error(
+/// Whether a refusal stands, or something else in the same apply may yet remove its cause.
+#[derive(Clone, Copy)]
+pub enum Finality {
+    Final,
+    Foretold,
+}
+
+impl Finality {
+    pub fn refusal(self, summary: String, cause: &str, advice: &str) -> Diagnostic {
+        match self {
+            Self::Final => {
+                Diagnostic::error(summary, format!("{cause}Nothing was changed. {advice}"))
+            }
+            Self::Foretold => Diagnostic::warning(
+                summary,
+                format!(
+                    "{cause}Unless this plan removes that first, the apply will refuse. {advice}"
+                ),
+            ),
+        }
+    }
+}
+
+/// The refusal of a create that finds something finished in its place.
+pub fn already_exists(
+    subject: &str,
+    resource_type: &str,
+    import_id: &str,
+    finality: Finality,
+) -> Diagnostic {
+    finality.refusal(
         format!("There is already {subject}"),
-        format!(
-            "Nothing was changed. To manage it from here, set `take_ownership = true` or import it:\n\n  \
+        "",
+        &format!(
+            "To manage it from here, set `take_ownership = true` or import it:\n\n  \
              import {{\n    to = {resource_type}.<name>\n    id = {import_id:?}\n  }}"
         ),
     )

@@ -11,13 +11,18 @@ const MOST_DRIFT: usize = 20;
 
 /// An error from the cluster as a diagnostic, cleared of the secrets that `redactor` knows.
 pub fn failure(summary: impl Into<String>, error: &Error, redactor: &Redactor) -> Diagnostic {
-    let cause = sentence(&match error.status() {
-        Some(_) => redactor.clean_quoting(&error.to_string()),
-        None => redactor.clean(&error.to_string()),
-    });
+    let cause = cause(error, redactor);
     let detail =
         advice(error).map_or_else(|| cause.clone(), |advice| format!("{cause}\n\n{advice}"));
     Diagnostic::error(summary, detail)
+}
+
+/// What went wrong, without what to do about it.
+pub fn cause(error: &Error, redactor: &Redactor) -> String {
+    sentence(&match error.status() {
+        Some(_) => redactor.clean_quoting(&error.to_string()),
+        None => redactor.clean(&error.to_string()),
+    })
 }
 
 fn advice(error: &Error) -> Option<&'static str> {

@@ -109,6 +109,10 @@ async fn many_objects_are_read_in_pages_or_one_by_one_without_the_right_to_list(
         510
     );
     assert_eq!(proxy.requests().len(), 2);
+    // The last in the server's order, and so beyond its first page.
+    let late = ["m99", "absent"].map(|name| config_map("many", name).reference());
+    let found = session.find_all(late.to_vec()).await.unwrap();
+    assert_eq!(Vec::from_iter(found.objects().map(Object::name)), ["m99"]);
 
     let denial = proxy.inject(
         When::matching(|request| request.path.ends_with("/configmaps")),
@@ -119,6 +123,56 @@ async fn many_objects_are_read_in_pages_or_one_by_one_without_the_right_to_list(
         20
     );
     denial.assert_fired();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_denied_list_is_not_tried_again_even_at_a_server_that_may_be_starting() {
+    let (proxy, session) = connected("denied");
+    CLUSTER.apply(config_map("denied", "there").json());
+    session.discover().await.unwrap();
+    proxy.inject(
+        When::matching(|request| request.path.ends_with("/configmaps")),
+        Fault::Status(403),
+    );
+    proxy.clear();
+    session.api().may_be_starting();
+    let wanted = ["there", "absent"].map(|name| config_map("denied", name).reference());
+    let found = session.find_all(wanted.to_vec()).await.unwrap();
+    assert_eq!(Vec::from_iter(found.objects().map(Object::name)), ["there"]);
+    assert_eq!(proxy.requests().len(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn answers_are_handed_over_once_to_one_topic_and_not_for_long() {
+    let (_proxy, session) = connected("handed");
+    let map = config_map("handed", "new");
+    let sees = async |session: &Session| session.get(&map.reference()).await.unwrap().is_some();
+    let first = session.recalling("first");
+    assert!(!sees(&first).await);
+    CLUSTER.apply(map.json());
+    first.hand_over("second".into());
+    assert!(sees(&session.recalling("another")).await);
+    assert!(!sees(&session.recalling("second")).await);
+    assert!(sees(&session.recalling("second")).await);
+
+    first.hand_over("late".into());
+    drop(first);
+    sleep(Duration::from_secs(4)).await;
+    assert!(sees(&session.recalling("late")).await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn neither_a_denial_nor_the_list_of_a_wait_is_recalled() {
+    let (proxy, session) = connected("afresh");
+    let (session, map) = (session.recalling("topic"), config_map("afresh", "new"));
+    let query = Query::one(&map.reference());
+    session.discover().await.unwrap();
+    proxy.inject(When::always().nth(1), Fault::Status(403));
+    assert!(session.list(&query).await.unwrap_err().is(403));
+    assert!(session.list(&query).await.unwrap().is_empty());
+    CLUSTER.apply(map.json());
+    let seen = session.wait(&[query], |_| Readiness::Ready).await.unwrap();
+    assert!(!seen.is_empty());
 }
 
 #[tokio::test(flavor = "multi_thread")]

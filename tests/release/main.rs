@@ -14,5 +14,6 @@ mod outages;
 mod ownership;
 mod previews;
 mod readiness;
+mod requests;
 mod site;
 mod template;

@@ -89,3 +89,50 @@ fn helms_release_and_other_objects_are_taken_only_when_asked() {
     site.apply();
     assert_eq!(site.history(), ["deployed"]);
 }
+
+#[test]
+fn a_plan_warns_of_an_earlier_install_and_the_apply_looks_for_every_object() {
+    let site = Site::new("earlier");
+    let map = |namespace: &str, name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}});
+    let labels = json!({"app": "web"});
+    let pods = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": "web"}]}});
+    let workload = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "earlier", "name": "web"},
+        "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": pods},
+    });
+    let annex = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "annex"}});
+    let (near, far) = (map("earlier", "near"), map("annex", "far"));
+    let all = json!([
+        workload,
+        annex,
+        near,
+        far,
+        map("earlier", "new"),
+        map("annex", "new")
+    ]);
+    site.configure_bare(&format!("manifests = {all}"));
+
+    site.run(&["plan", "-out=saved"]).assert_success();
+    for object in [&annex, &near, &far] {
+        site.cluster.apply(object);
+    }
+    let named = [
+        "Namespace annex",
+        "ConfigMap earlier/near",
+        "ConfigMap annex/far",
+    ];
+    let refusal = site.run(&["apply", "saved"]);
+    refusal.assert_failure().assert_says("Nothing was changed");
+    for name in named {
+        refusal.assert_says(name);
+    }
+    assert!(site.records().is_empty() && !site.has("ConfigMap", "new"));
+
+    site.cluster.apply(&workload);
+    let plan = site.plan();
+    plan.assert_says("Objects of release earlier/earlier already exist")
+        .assert_says("the apply will refuse");
+    for name in named {
+        plan.assert_says(name);
+    }
+}

@@ -66,8 +66,13 @@ fn operator(all: i64, ready: i64, updated: i64, max_unavailable: &str) -> Object
 }
 
 fn verdict(workload: &Object, others: impl IntoIterator<Item = Object>) -> Verdict {
-    let seen = others.into_iter().chain([workload.clone()]).collect();
-    judge(&[workload], &seen, Expectations::default())
+    let mut seen: Vec<_> = others.into_iter().chain([workload.clone()]).collect();
+    seen.iter_mut().for_each(slim);
+    judge(
+        &[workload],
+        &seen.into_iter().collect(),
+        Expectations::default(),
+    )
 }
 
 fn nodes_verdict(nodes: impl IntoIterator<Item = Object>, expected: Option<usize>) -> Readiness {
@@ -131,6 +136,33 @@ fn an_unreachable_node_is_excused_but_excuses_no_other() {
     );
     assert!(!verdict(&agents(2, 0, 2), scene(false)).readiness.is_ready());
     assert!(!verdict(&agents(3, 1, 2), scene(true)).readiness.is_ready());
+}
+
+#[test]
+fn a_daemon_sets_pods_decide_only_while_it_is_held_up_beside_an_unreachable_node() {
+    let counts =
+        |ready, state| verdict(&agents(2, ready, 2), [node("n1", state, "", None)]).counts_daemons;
+    assert!(counts(1, "Unknown"));
+    assert!(!counts(2, "Unknown") && !counts(1, "False"));
+}
+
+#[test]
+fn a_host_port_crowds_out_a_second_replica() {
+    let judge_with = |port| {
+        let mut second = pod("b", OPERATOR, None, false);
+        second.remove(&["spec", "affinity"]);
+        second.set(
+            &["spec", "containers"],
+            json!([{"name": "c", "ports": [{"hostPort": port}]}]),
+        );
+        let scene = [
+            node("n1", "True", "", None),
+            pod("a", OPERATOR, Some("n1"), true),
+            second,
+        ];
+        verdict(&operator(2, 1, 2, "50%"), scene).readiness
+    };
+    assert!(judge_with(9963).is_ready() && !judge_with(0).is_ready());
 }
 
 #[test]

@@ -26,7 +26,7 @@ use crate::{
         arguments::{Adoption, Operation},
         charts,
         clusters::Clusters,
-        ownership::Token,
+        ownership::{Finality, Token},
     },
     terraform::{Attributes, Context, Diagnostic, Outcome, State},
 };
@@ -249,7 +249,7 @@ impl<'a> Apply<'a> {
             change.action != Action::Add,
         )
         .map_err(|refusal| preflight::refusal(job, self.target.tenant.as_ref(), refusal))?;
-        match preflight::foreign_objects(job, &change) {
+        match preflight::foreign_objects(job, &change, Finality::Final) {
             Some(refusal) if !self.adoption.take_ownership => return Err(refusal.into()),
             found if change.history.base().is_none() => {
                 let was_adopting = change

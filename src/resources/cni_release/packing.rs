@@ -70,3 +70,23 @@ fn pack(record: &Record) -> Result<String, Diagnostic> {
     })?;
     Ok(BASE64_STANDARD.encode(encoded))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::helm::record::Hook;
+
+    #[tokio::test]
+    async fn a_record_that_turned_out_otherwise_is_packed_as_it_is() {
+        let (packer, expected) = (Packer::default(), Record::default());
+        packer.expect(expected.clone());
+        let actual = Record {
+            hooks: vec![Hook::default()],
+            ..Record::default()
+        };
+        for record in [actual, expected] {
+            let data = BASE64_STANDARD.decode(packer.pack(&record).await.unwrap());
+            assert!(Record::decode(&data.unwrap()).unwrap() == record);
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Planning: which chart is promised, whether the cluster needs any write, and what a reviewer should know.
+//! Planning: which chart is promised, and whether the cluster needs any write.
 
 use std::time::Duration;
 
@@ -7,26 +7,21 @@ use tokio::time::Instant;
 
 use super::{
     apply,
-    change::{Action, Change},
-    decide::{self, Claim, Refusal},
+    decide::Claim,
     desired::Desired,
-    draft::{Drafter, Purpose},
+    forecast::{Forecast, do_without},
     job::{Call, Fault, Job},
     model::{self, Behaviour, Manifests, Pin, Status, Target, WriteOnly, note},
-    preflight,
-    prepare::{self, ChartHandle, Preparation},
-    preview::Preview,
+    prepare::{self, ChartHandle},
     refresh,
     target::{self, Link, Reach},
 };
 use crate::{
-    apiserver::Session,
-    manifest::{Id, ObjectRef},
+    manifest::Id,
     resources::{
         arguments::{Adoption, Operation, Placement},
         charts::{self, ChartSource, Name, Preset, ValueArguments},
         clusters::Clusters,
-        report::bullets,
     },
     terraform::{Attributes, Context, Diagnostic, Plan, State},
 };
@@ -129,16 +124,25 @@ impl Planner<'_> {
         let Some(mut chart) = chart else {
             return Ok(());
         };
-        match (desired, link.zip(claim)) {
-            (Some(desired), Some((link, claim))) => {
-                self.preview(&desired, &mut chart, &link.session, &claim)
-                    .await?;
-                link.session.hand_over(self.job.topic(Call::Apply));
+        if let Some(desired) = &desired {
+            let forecast = Forecast {
+                job: self.job,
+                config: self.config,
+                desired,
+                tenant: self
+                    .target
+                    .as_ref()
+                    .and_then(|target| target.tenant.as_ref()),
+                is_create: self.prior.is_none(),
+            };
+            match link.zip(claim) {
+                Some((link, claim)) => {
+                    forecast.against(&link.session, &mut chart, &claim).await?;
+                    link.session.hand_over(self.job.topic(Call::Apply));
+                }
+                None if is_new_content || chart.has_changed() => forecast.offline(&chart).await?,
+                None => {}
             }
-            (Some(desired), None) if is_new_content || chart.has_changed() => {
-                self.preview_offline(&desired, &chart).await?;
-            }
-            (Some(_) | None, _) => {}
         }
         self.pin(&chart, plan);
         Ok(())
@@ -219,21 +223,12 @@ impl Planner<'_> {
             Err(fault @ Fault::Cluster(_))
                 if may_do_without && !self.job.cx.cancel.is_cancelled() =>
             {
-                self.do_without(fault);
+                do_without(self.job, fault);
             }
-            Err(fault @ Fault::NoWayYet(_)) => self.do_without(fault),
+            Err(fault @ Fault::NoWayYet(_)) => do_without(self.job, fault),
             other => return other,
         }
         Ok(None)
-    }
-
-    fn do_without(&self, fault: Fault) {
-        let cause = self.job.word("plan", fault).detail;
-        let cause = cause.split("\n\n").next().unwrap_or_default();
-        self.job.warn(
-            format!("Planned {} without its cluster", self.job.subject),
-            &format!("{cause}\n\nWhat needs the cluster is checked at apply."),
-        );
     }
 
     /// Whether the cluster needs a write although the content is as before.
@@ -274,139 +269,6 @@ impl Planner<'_> {
                 .into_iter()
                 .for_each(|attribute| plan.set(attribute, None::<String>)),
             None => PINS.into_iter().for_each(|attribute| plan.keep(attribute)),
-        }
-    }
-
-    fn skips_crds(&self) -> Result<bool, Diagnostic> {
-        Ok(self
-            .config
-            .known::<Behaviour>()?
-            .is_some_and(|behaviour| behaviour.skip_crds))
-    }
-
-    async fn preview_offline(&self, desired: &Desired, chart: &ChartHandle) -> Result<(), Fault> {
-        let chart = chart.fetched.as_ref().map(|fetched| fetched.chart.clone());
-        let drafter = Drafter {
-            job: self.job,
-            desired,
-            chart,
-            facts: None,
-            skip_crds: self.skips_crds()?,
-        };
-        let crds = drafter.crds()?;
-        match drafter.draft(1, false, &crds, Purpose::Outline).await {
-            Ok(draft) if self.prior.is_none() => {
-                self.show(Preview::adding(crds.iter().chain(&draft.objects)));
-            }
-            Ok(_) => {}
-            Err(fault @ Fault::NoWayYet(_)) => self.do_without(fault),
-            Err(fault) => return Err(fault),
-        }
-        Ok(())
-    }
-
-    async fn preview(
-        &self,
-        desired: &Desired,
-        chart: &mut ChartHandle,
-        session: &Session,
-        claim: &Claim,
-    ) -> Result<(), Fault> {
-        let job = self.job;
-        let preparation = Preparation {
-            job,
-            desired,
-            claim,
-            skip_crds: self.skips_crds()?,
-            purpose: Purpose::Preview,
-        };
-        let change = match preparation.change(session, chart).await {
-            // A plan may have fewer rights than the apply, and a new cluster may come and go.
-            Err(Fault::Cluster(error))
-                if (error.is(403) || self.prior.is_none()) && !session.is_cancelled() =>
-            {
-                self.do_without(error.into());
-                return self.preview_offline(desired, chart).await;
-            }
-            other => other?,
-        };
-        let tenant = self
-            .target
-            .as_ref()
-            .and_then(|target| target.tenant.as_ref());
-        match decide::admit(claim, &change.history, change.action != Action::Add) {
-            // A create cannot tell whether this plan removes the release first.
-            Err(Refusal::Exists) => self.foretell(preflight::refusal(job, tenant, Refusal::Exists)),
-            Err(refusal) => return Err(preflight::refusal(job, tenant, refusal).into()),
-            Ok(_) if matches!(claim, Claim::New { .. }) => {}
-            Ok(_) => preflight::updates(job, session, &change).await?,
-        }
-        if !self
-            .config
-            .known::<Adoption>()?
-            .is_none_or(|adoption| adoption.take_ownership)
-            && let Some(refusal) = preflight::foreign_objects(job, &change)
-        {
-            self.foretell(refusal);
-        }
-        self.check_cluster(desired, &change, session).await?;
-        self.show(Preview::of(&change));
-        job.pass_on_warnings(session);
-        Ok(())
-    }
-
-    /// Warns of a refusal that something else in this apply may yet prevent.
-    fn foretell(&self, refusal: Diagnostic) {
-        let detail = refusal.detail.replace(
-            "Nothing was changed.",
-            "Unless this plan removes that first, the apply will refuse.",
-        );
-        self.job.warn(refusal.summary, &detail);
-    }
-
-    async fn check_cluster(
-        &self,
-        desired: &Desired,
-        change: &Change,
-        session: &Session,
-    ) -> Result<(), Fault> {
-        let (job, discovery) = (self.job, session.discover().await?);
-        let unserved = preflight::unserved(change, &discovery);
-        if !unserved.is_empty() {
-            let causes: std::collections::BTreeSet<String> = unserved
-                .iter()
-                .map(|object| {
-                    discovery
-                        .not_served(object.api_version(), object.kind())
-                        .to_string()
-                })
-                .collect();
-            let detail = format!(
-                "{}\n\nThe apply needs their CRDs, from this release's operator or from another.",
-                bullets(causes)
-            );
-            job.warn(
-                format!("Some kinds in {} are not served yet", job.subject),
-                &detail,
-            );
-        }
-        let kube_proxy = ObjectRef::new("apps/v1", "DaemonSet", "kube-system", "kube-proxy");
-        if charts::lacks_api_endpoint(&desired.values)
-            && matches!(session.get(&kube_proxy).await, Ok(None))
-        {
-            job.warn(
-                format!("The agents of {} will not reach the API", job.subject),
-                "`kubeProxyReplacement` is on without `k8sServiceHost`, and the cluster has no kube-proxy to reach the API through. \
-                 Set `k8sServiceHost` and `k8sServicePort`, or use a `preset`.",
-            );
-        }
-        Ok(())
-    }
-
-    fn show(&self, preview: Preview) {
-        if let Some(text) = preview.text() {
-            self.job
-                .warn(format!("Planned changes to {}", self.job.subject), &text);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     apiserver::{self, Cause, Discovery, Session},
     manifest::{Id, Object, field_owners::handed_over},
     resources::{
-        ownership,
+        ownership::{self, Finality},
         report::{bullets, capped},
     },
     terraform::Diagnostic,
@@ -23,17 +23,7 @@ use crate::{
 
 pub fn refusal(job: &Job<'_>, tenant: Option<&Id>, refusal: Refusal) -> Diagnostic {
     match refusal {
-        Refusal::Exists => {
-            let import_id = tenant.map_or_else(
-                || job.id.to_string(),
-                |tenant| format!("{tenant}/{}", job.id),
-            );
-            ownership::already_exists(
-                &format!("a {}", job.subject),
-                "kaas_cni_release",
-                &import_id,
-            )
-        }
+        Refusal::Exists => exists(job, tenant, Finality::Final),
         Refusal::Superseded => ownership::superseded(&job.subject),
         Refusal::Missing => Diagnostic::error(
             format!("There is no {} to take over", job.subject),
@@ -43,19 +33,32 @@ pub fn refusal(job: &Job<'_>, tenant: Option<&Id>, refusal: Refusal) -> Diagnost
     }
 }
 
+pub fn exists(job: &Job<'_>, tenant: Option<&Id>, finality: Finality) -> Diagnostic {
+    let import_id = tenant.map_or_else(
+        || job.id.to_string(),
+        |tenant| format!("{tenant}/{}", job.id),
+    );
+    let subject = format!("a {}", job.subject);
+    ownership::already_exists(&subject, "kaas_cni_release", &import_id, finality)
+}
+
 /// The refusal to take objects that belong to something else, if there are any.
-pub fn foreign_objects(job: &Job<'_>, change: &Change) -> Option<Diagnostic> {
+pub fn foreign_objects(job: &Job<'_>, change: &Change, finality: Finality) -> Option<Diagnostic> {
     let describe = |live: &&Object| match release_of(live) {
         Some(release) => format!("{live}, of release {release}"),
         None => live.to_string(),
     };
     let foreign: Vec<String> = change.foreign().iter().map(describe).collect();
     (!foreign.is_empty()).then(|| {
-        let detail = format!(
-            "These exist already, and are not part of this release:\n{}\n\nNothing was changed. Set `take_ownership = true` to adopt them.",
+        let cause = format!(
+            "These exist already, and are not part of this release:\n{}\n\n",
             bullets(capped(foreign, 25))
         );
-        Diagnostic::error(format!("Objects of {} already exist", job.subject), job.redactor().clean(&detail))
+        finality.refusal(
+            format!("Objects of {} already exist", job.subject),
+            &job.redactor().clean(&cause),
+            "Set `take_ownership = true` to adopt them.",
+        )
     })
 }
 

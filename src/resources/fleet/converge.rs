@@ -174,6 +174,7 @@ impl<S: Steps> Course<'_, S> {
                     &format!("a {owner}"),
                     owner.role.resource_type(),
                     &owner.id.to_string(),
+                    ownership::Finality::Final,
                 )),
                 claim => Ok(claim),
             };

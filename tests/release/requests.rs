@@ -1,0 +1,70 @@
+//! How much a command asks of the cluster. `make bench` has the times.
+
+use lab::{Cli, Proxy, Request};
+
+use crate::site::{Site, any_cni, path, plain_chart};
+
+/// All but the Lease's renewals, whose number depends on how long the work takes.
+fn counted(proxy: &Proxy) -> Vec<Request> {
+    let mut requests = proxy.requests();
+    requests.retain(|request| !(request.method == "PATCH" && request.path.contains("/leases/")));
+    requests
+}
+
+#[test]
+fn a_cni_is_installed_in_sixty_requests_and_a_plan_reads_each_object_once() {
+    let mut site = Site::alone(Cli::Tofu, 3);
+    let proxy = site.proxy();
+    site.configure(&any_cni(), "");
+    site.apply();
+    let install = counted(&proxy);
+    assert!(install.len() <= 60, "{install:#?}");
+    let pod_lists = install
+        .iter()
+        .filter(|request| request.path.ends_with("/pods") && !request.is_watch());
+    assert_eq!(pod_lists.count(), 1, "only the operator's: {install:#?}");
+    let objects: Vec<&Request> = install
+        .iter()
+        .filter(|request| request.query.contains("force=true"))
+        .collect();
+
+    proxy.clear();
+    site.assert_empty_plan();
+    let plan = proxy.requests();
+    for object in &objects {
+        let reads = plan.iter().filter(|request| request.path == object.path);
+        assert_eq!(reads.count(), 1, "{object}");
+    }
+    // The cluster's UID, two for discovery and two for the records.
+    assert_eq!(plan.len(), objects.len() + 5, "{plan:#?}");
+    assert!(
+        plan.iter()
+            .all(|request| request.connection == plan[0].connection)
+    );
+}
+
+#[test]
+fn of_two_hundred_objects_only_the_one_that_changes_is_written() {
+    let (mut site, chart) = (Site::new("hundreds"), plain_chart());
+    let proxy = site.proxy();
+    let apply = |first: &str| {
+        let maps = format!(
+            r#"{{ for n in range(200) : "m${{n}}" => {{ key = n == 0 ? "{first}" : "same" }} }}"#
+        );
+        site.configure(path(&chart), &format!("values = {{ maps = {maps} }}"));
+        proxy.clear();
+        site.apply();
+        assert_eq!(site.data("m0")["key"], first);
+        counted(&proxy)
+    };
+    let install = apply("old");
+    assert!(install.len() <= 220, "{}", install.len());
+    let change = apply("new");
+    assert!(change.len() <= 25, "{change:#?}");
+    let written: Vec<_> = change
+        .iter()
+        .filter(|request| request.is_write() && request.path.contains("/configmaps"))
+        .map(|request| request.path.as_str())
+        .collect();
+    assert_eq!(written, ["/api/v1/namespaces/hundreds/configmaps/m0"]);
+}
