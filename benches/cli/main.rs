@@ -18,6 +18,7 @@ use lab::Cli;
 use crate::meter::Subject;
 
 #[derive(Parser)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Options {
     /// What to measure. Without any, all but `long-wait`
     parts: Vec<Part>,

@@ -11,6 +11,16 @@ pub fn median<T: Ord>(values: impl IntoIterator<Item = T>) -> T {
     values.swap_remove(values.len() / 2)
 }
 
+pub fn medians(samples: &[Sample]) -> Sample {
+    Sample {
+        wall: median(samples.iter().map(|sample| sample.wall)),
+        cpu: median(samples.iter().map(|sample| sample.cpu)),
+        plugin_cpu: median(samples.iter().map(|sample| sample.plugin_cpu)),
+        peak_kib: median(samples.iter().map(|sample| sample.peak_kib)),
+        requests: median(samples.iter().map(|sample| sample.requests)),
+    }
+}
+
 pub fn mebibytes(kib: u32) -> String {
     format!("{:.0} MiB", f64::from(kib) / 1024.0)
 }
@@ -96,17 +106,11 @@ impl Table {
     }
 
     fn medians(&self, case: &Case, subject: Subject) -> Option<Sample> {
-        let samples = || {
-            let all = self.0.iter();
-            all.filter(|entry| entry.0 == *case && entry.1 == subject)
-                .map(|entry| entry.2)
-        };
-        samples().next().map(|_| Sample {
-            wall: median(samples().map(|sample| sample.wall)),
-            cpu: median(samples().map(|sample| sample.cpu)),
-            plugin_cpu: median(samples().map(|sample| sample.plugin_cpu)),
-            peak_kib: median(samples().map(|sample| sample.peak_kib)),
-            requests: median(samples().map(|sample| sample.requests)),
-        })
+        let entries = self
+            .0
+            .iter()
+            .filter(|entry| entry.0 == *case && entry.1 == subject);
+        let samples: Vec<Sample> = entries.map(|entry| entry.2).collect();
+        (!samples.is_empty()).then(|| medians(&samples))
     }
 }

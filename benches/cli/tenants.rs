@@ -42,7 +42,8 @@ const THEIRS: &str = r#"
 "#;
 
 pub fn compare(options: &Options) {
-    let (mut table, round_trips) = (Table::default(), Vec::from_iter(options.round_trips()));
+    let mut table = Table::default();
+    let round_trips: Vec<Duration> = options.round_trips().collect();
     for subject in options.subjects(Subject::Kubernetes) {
         plan(options, &mut table, subject, &round_trips, 100);
     }

@@ -1,49 +1,48 @@
 //! A CNI install that one node holds up, until the benchmark itself turns that node ready.
 
 use std::{
-    collections::BTreeMap,
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use lab::{Cluster, Node, chart, eventually};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Options,
     meter::{APPLY, Meter, Sample, Subject},
     releases::resource,
-    table::{Table, heading, mebibytes, median, row},
+    table::{heading, mebibytes, median, medians, row, seconds},
 };
 
 const LAST: &str = "last";
 
 pub fn growth(options: &Options) {
-    let (mut table, mut lags) = (Table::default(), BTreeMap::<_, Vec<_>>::new());
-    for _ in 0..options.runs {
-        for nodes in [3, 1000] {
-            let (sample, lag) = install(options, nodes, |_, _| ());
-            let work = format!("Install on {nodes} nodes");
-            table.add(&work, options.last_round_trip(), Subject::Kaas, sample);
-            lags.entry(nodes).or_default().push(lag);
-        }
-    }
-    table.print();
-    heading(&[
-        "Nodes",
-        "From the last one's turning ready to our next write",
-    ]);
-    for (nodes, lags) in lags {
-        row(&[nodes.to_string(), format!("{:.0?}", median(lags))]);
+    heading(&["Nodes", "Plugin's CPU", "Peak memory", "Requests", "Lag"]);
+    for (nodes, unreachable, label) in [
+        (3, 0, "3"),
+        (1000, 0, "1,000"),
+        (1000, 1, "1,000, one unreachable"),
+    ] {
+        let run = |_| install(options, nodes, unreachable, |_, _| ());
+        let (samples, lags): (Vec<Sample>, Vec<Duration>) = (0..options.runs).map(run).unzip();
+        let sample = medians(&samples);
+        row(&[
+            label.to_owned(),
+            seconds(sample.plugin_cpu),
+            mebibytes(sample.peak_kib),
+            sample.requests.to_string(),
+            format!("{} ms", median(lags).as_millis()),
+        ]);
     }
 }
 
 pub fn long(options: &Options) {
-    install(options, 3, |cluster, meter| {
+    install(options, 3, 0, |cluster, meter| {
         heading(&["Minute", "Memory", "Reads", "Watches", "Lease renewals"]);
         meter.proxy.clear();
         let started = Instant::now();
-        for minute in [0, 5, 10, 20, 30] {
+        for minute in [1, 5, 10, 20, 30] {
             while started.elapsed() < Duration::from_mins(minute) {
                 // Far more heartbeats than a real node sends, so that a leak would show.
                 set_network(cluster, false);
@@ -56,11 +55,7 @@ pub fn long(options: &Options) {
             };
             row(&[
                 minute.to_string(),
-                format!(
-                    "{} ({} KiB)",
-                    mebibytes(meter.resident_kib()),
-                    meter.resident_kib()
-                ),
+                format!("{:.1} MiB", f64::from(meter.resident_kib()) / 1024.0),
                 count(|request| !request.is_write() && !request.is_watch()),
                 count(lab::Request::is_watch),
                 count(|request| request.is_write() && request.path.contains("/leases/")),
@@ -74,9 +69,13 @@ pub fn long(options: &Options) {
 fn install(
     options: &Options,
     nodes: usize,
+    unreachable: usize,
     meanwhile: impl FnOnce(&Cluster, &Meter),
 ) -> (Sample, Duration) {
     let cluster = Cluster::with_nodes(nodes - 1);
+    for number in 1..=unreachable {
+        cluster.disconnect_node(&format!("node-{number}"));
+    }
     cluster.add_node(&Node::new(LAST).networked());
     set_network(&cluster, false);
     let meter = Meter::new(options, Subject::Kaas, &cluster);
@@ -89,11 +88,17 @@ fn install(
         eventually("every agent is ready", || {
             assert!(run.is_running(), "{}", run.printed());
             let sets = cluster.list("DaemonSet", "", "");
-            let is_ready = sets.iter().all(|set| set["status"]["numberReady"] == nodes);
+            let is_ready = sets
+                .iter()
+                .all(|set| set["status"]["numberReady"] == nodes - unreachable);
             (is_ready && !sets.is_empty()).then_some(())
         });
-        // For the operator, and for the provider to catch up.
-        sleep(Duration::from_secs(1));
+        // The other nodes and the operator follow, and until then the last node is not the last.
+        eventually("nothing is written for a second", || {
+            let before = revision(&cluster);
+            sleep(Duration::from_secs(1));
+            (revision(&cluster) == before).then_some(())
+        });
         meanwhile(&cluster, &meter);
         let turned = Instant::now();
         set_network(&cluster, true);
@@ -105,6 +110,12 @@ fn install(
         .rfind(|write| write.path.contains("/secrets/"));
     let lag = record.and_then(|record| record.arrived.checked_duration_since(turned));
     (sample, lag.expect("the wait outlasted the last node"))
+}
+
+/// It moves with every write to the cluster.
+fn revision(cluster: &Cluster) -> Value {
+    let (_, mut list) = cluster.request("GET", "/api/v1/nodes?limit=1", &Value::Null);
+    list["metadata"]["resourceVersion"].take()
 }
 
 fn set_network(cluster: &Cluster, is_up: bool) {

@@ -1,14 +1,20 @@
 //! Reading many objects by name, in few requests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::future::try_join_all;
+use tokio::time::Instant;
 
 use super::{Error, Query, Session};
 use crate::manifest::{Object, ObjectRef, Snapshot};
 
 /// From this many objects of one kind in one namespace, a list is cheaper than a request for each.
 const WORTH_A_LIST: usize = 12;
+/// A list can fail for the sake of some other object, as when that needs a webhook which is yet to start.
+const WORTH_A_WAIT: Duration = Duration::from_secs(3);
 
 impl Session {
     /// Those of the objects that exist, where most are expected to.
@@ -49,7 +55,7 @@ impl Session {
             .into_iter()
             .map(|(query, mut wanted)| async move {
                 if wanted.len() > 1
-                    && let Some(names) = self.names(&query).await?
+                    && let Some(names) = self.names(&query).await
                 {
                     wanted.retain(|reference| names.contains(&reference.name));
                 }
@@ -59,18 +65,19 @@ impl Session {
     }
 
     /// The names of all that matches, if one request can tell.
-    async fn names(&self, query: &Query) -> Result<Option<BTreeSet<String>>, Error> {
+    async fn names(&self, query: &Query) -> Option<BTreeSet<String>> {
         if is_bulky(query) {
-            return Ok(None);
+            return None;
         }
-        let page = async {
-            let endpoint = self.locate_any(&query.api_version, &query.kind).await?;
-            let query = query.clone().metadata_only().shortcut();
-            self.page(&endpoint, &query, "").await
-        };
-        let whole = if_listable(page.await)?.filter(|page| page.next.is_empty());
-        let name = |object: &Object| object.name().to_owned();
-        Ok(whole.map(|page| page.objects.iter().map(name).collect()))
+        let endpoint = self
+            .locate_any(&query.api_version, &query.kind)
+            .await
+            .ok()?;
+        let brief = self.until(self.deadline.min(Instant::now() + WORTH_A_WAIT));
+        let query = query.clone().metadata_only().shortcut();
+        let page = brief.page(&endpoint, &query, "").await.ok()?;
+        let names = page.objects.iter().map(|object| object.name().to_owned());
+        page.next.is_empty().then(|| names.collect())
     }
 
     async fn get_group(&self, query: &Query, wanted: &[ObjectRef]) -> Result<Vec<Object>, Error> {
@@ -80,10 +87,15 @@ impl Session {
                 // Helm's records are as bulky as CRDs.
                 query = query.field_not("type", "helm.sh/release.v1");
             }
-            if let Some(mut all) = if_listable(self.list(&query).await)? {
-                let names: BTreeSet<&str> = wanted.iter().map(|one| one.name.as_str()).collect();
-                all.retain(|object| names.contains(object.name()));
-                return Ok(all);
+            match self.list(&query).await {
+                Ok(mut all) => {
+                    let names: BTreeSet<&str> =
+                        wanted.iter().map(|one| one.name.as_str()).collect();
+                    all.retain(|object| names.contains(object.name()));
+                    return Ok(all);
+                }
+                Err(error) if error.is(403) || error.is_unknown_kind() => {}
+                Err(error) => return Err(error),
             }
         }
         let found = try_join_all(wanted.iter().map(|reference| self.get(reference))).await?;
@@ -105,12 +117,4 @@ fn grouped(references: impl IntoIterator<Item = ObjectRef>) -> BTreeMap<Query, V
 /// A cluster's CRDs can come to hundreds of megabytes, which the server reads even to list their names.
 fn is_bulky(query: &Query) -> bool {
     query.kind == "CustomResourceDefinition"
-}
-
-/// `None` where each object has to be asked for by name.
-fn if_listable<T>(listed: Result<T, Error>) -> Result<Option<T>, Error> {
-    match listed {
-        Err(error) if error.is(403) || error.is_unknown_kind() => Ok(None),
-        other => other.map(Some),
-    }
 }

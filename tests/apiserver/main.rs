@@ -7,7 +7,7 @@ use kaas::{
         Error, Query, Session,
         connect::{self, Environment, kubeconfig},
     },
-    manifest::{Object, ObjectRef, Readiness},
+    manifest::{Object, ObjectRef, Readiness, Snapshot},
 };
 use lab::{Cluster, Fault, Proxy, Request, When};
 use serde_json::json;
@@ -31,6 +31,10 @@ fn connected(namespace: &str) -> (Proxy, Session) {
 
 fn config_map(namespace: &str, name: &str) -> Object {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}}).into()
+}
+
+fn names(found: &Snapshot) -> Vec<&str> {
+    found.objects().map(Object::name).collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -112,7 +116,7 @@ async fn many_objects_are_read_in_pages_or_one_by_one_without_the_right_to_list(
     // The last in the server's order, and so beyond its first page.
     let late = ["m99", "absent"].map(|name| config_map("many", name).reference());
     let found = session.find_all(late.to_vec()).await.unwrap();
-    assert_eq!(Vec::from_iter(found.objects().map(Object::name)), ["m99"]);
+    assert_eq!(names(&found), ["m99"]);
 
     let denial = proxy.inject(
         When::matching(|request| request.path.ends_with("/configmaps")),
@@ -138,8 +142,22 @@ async fn a_denied_list_is_not_tried_again_even_at_a_server_that_may_be_starting(
     session.api().may_be_starting();
     let wanted = ["there", "absent"].map(|name| config_map("denied", name).reference());
     let found = session.find_all(wanted.to_vec()).await.unwrap();
-    assert_eq!(Vec::from_iter(found.objects().map(Object::name)), ["there"]);
+    assert_eq!(names(&found), ["there"]);
     assert_eq!(proxy.requests().len(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn objects_are_found_although_their_kind_cannot_be_listed_just_now() {
+    let (proxy, session) = connected("unlisted");
+    CLUSTER.apply(config_map("unlisted", "there").json());
+    let failure = proxy.inject(
+        When::matching(|request| request.path.ends_with("/configmaps")),
+        Fault::Status(503),
+    );
+    let wanted = ["there", "absent"].map(|name| config_map("unlisted", name).reference());
+    let found = session.find_all(wanted.to_vec()).await.unwrap();
+    assert_eq!(names(&found), ["there"]);
+    failure.assert_fired();
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -41,11 +41,9 @@ impl<'a> Pods<'a> {
     }
 
     pub fn of_owner(&self, owner: &Object) -> Vec<&'a Object> {
-        let found = self
-            .owned
-            .iter()
-            .find(|(key, _)| **key == (owner.kind(), owner.namespace(), owner.name()));
-        found.map(|(_, pods)| pods.clone()).unwrap_or_default()
+        let pods: &HashMap<(&str, &str, &str), _> = &self.owned;
+        let found = pods.get(&(owner.kind(), owner.namespace(), owner.name()));
+        found.cloned().unwrap_or_default()
     }
 
     /// One reason: the workload's own line, then a line for each of `pods` that is not ready.
@@ -84,20 +82,17 @@ impl<'a> Pods<'a> {
 }
 
 pub(super) fn slim(pod: &mut Object) {
-    const STATUS: &[&str] = &["name", "image", "ready", "state", "lastState"];
     pod.remove(&["spec", "volumes"]);
     pod.remove(&["spec", "initContainers"]);
-    for (list, kept) in [
-        ("/spec/containers", &["ports"][..]),
-        ("/status/initContainerStatuses", STATUS),
-        ("/status/containerStatuses", STATUS),
-    ] {
-        let items = pod
-            .json_mut()
-            .pointer_mut(list)
-            .and_then(Value::as_array_mut);
-        for item in items.into_iter().flatten().filter_map(Value::as_object_mut) {
-            item.retain(|key, _| kept.contains(&key.as_str()));
+    let pod = pod.json_mut();
+    for list in ["/status/initContainerStatuses", "/status/containerStatuses"] {
+        if let Some(Value::Array(statuses)) = pod.pointer_mut(list) {
+            statuses.retain(|status| container_trouble(status).is_some());
+        }
+    }
+    if let Some(Value::Array(containers)) = pod.pointer_mut("/spec/containers") {
+        for container in containers.iter_mut().filter_map(Value::as_object_mut) {
+            container.retain(|key, _| key == "ports");
         }
     }
 }

@@ -91,7 +91,7 @@ impl Forecast<'_> {
             // A create cannot tell whether this plan removes the release first.
             Err(Refusal::Exists) => {
                 job.cx
-                    .warn(preflight::exists(job, self.tenant, Finality::Foretold))
+                    .warn(preflight::exists(job, self.tenant, Finality::Foretold));
             }
             Err(refusal) => return Err(preflight::refusal(job, self.tenant, refusal).into()),
             Ok(_) if matches!(claim, Claim::New { .. }) => {}

@@ -206,7 +206,8 @@ impl Planner<'_> {
             link.session = link.session.recalling(&self.job.topic(Call::Plan));
             let ahead = async {
                 if is_new_content {
-                    prepare::read_ahead(self.job, &link.session, self.prior.is_none()).await;
+                    let brief = link.session.until(deadline.min(Instant::now() + BRIEFLY));
+                    prepare::read_ahead(self.job, &brief, self.prior.is_none()).await;
                 }
                 Ok(())
             };

@@ -130,7 +130,11 @@ impl<'a> Watch<'a> {
                 }
                 Err(error) => return Err(error),
                 Ok(_) if lacks_daemons => with_daemons = true,
-                Ok(_) => break warnings,
+                Ok(seen) => {
+                    // Freeing a large cluster's nodes and pods takes longer than the write that is now due.
+                    tokio::task::spawn_blocking(|| drop(seen));
+                    break warnings;
+                }
             }
         };
         if !warnings.is_empty() {
