@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{Error, Session, session::Request};
+use crate::manifest::ObjectRef;
 
 /// How long a handover waits to be taken. The next call comes at once, or not at all.
 const KEPT_FOR: Duration = Duration::from_secs(2);
@@ -22,10 +23,13 @@ const FRESH_FOR: Duration = Duration::from_secs(10);
 
 pub(super) struct Recall {
     began: Instant,
-    answers: Mutex<HashMap<Request, Answer>>,
+    answers: Mutex<HashMap<Request, Slot>>,
+    expected: Mutex<Vec<ObjectRef>>,
 }
 
-#[derive(Clone)]
+/// Locked while the answer is on its way, so that those who ask meanwhile share it.
+type Slot = Arc<tokio::sync::Mutex<Option<Answer>>>;
+
 struct Answer {
     asked: Instant,
     /// Unparsed, it takes a fraction of the memory.
@@ -49,6 +53,7 @@ impl Session {
                 Arc::new(Recall {
                     began: self.started,
                     answers: Mutex::default(),
+                    expected: Mutex::default(),
                 })
             });
         let is_fresh = recall.began.elapsed() < FRESH_FOR;
@@ -71,6 +76,19 @@ impl Session {
         });
     }
 
+    /// Notes objects that the next call is likely to read, so that it can start on them early.
+    pub fn expect(&self, references: Vec<ObjectRef>) {
+        if let Some(recall) = &self.recall {
+            *locked(&recall.expected) = references;
+        }
+    }
+
+    /// Takes what the call before has noted.
+    pub fn expected(&self) -> Vec<ObjectRef> {
+        let take = |recall: &Recall| std::mem::take(&mut *locked(&recall.expected));
+        self.recall.as_deref().map(take).unwrap_or_default()
+    }
+
     /// The same session, recalling nothing.
     pub(super) fn afresh(&self) -> Self {
         Self {
@@ -84,9 +102,12 @@ impl Session {
         let Some(recall) = &self.recall else {
             return self.send(request).await;
         };
-        let known = locked(&recall.answers).get(request).cloned();
-        if let Some(answer) = known.filter(|answer| answer.asked.elapsed() < FRESH_FOR)
-            && let Ok(json) = serde_json::from_slice(&answer.body?)
+        let slot = Arc::clone(locked(&recall.answers).entry(request.clone()).or_default());
+        let mut known = slot.lock().await;
+        if let Some(answer) = known
+            .as_ref()
+            .filter(|answer| answer.asked.elapsed() < FRESH_FOR)
+            && let Ok(json) = serde_json::from_slice(&answer.body.clone()?)
         {
             return Ok(json);
         }
@@ -97,7 +118,7 @@ impl Session {
             // The next call may have more patience with a failure, or a server that has warmed up.
             Err(error) => return Err(error),
         };
-        locked(&recall.answers).insert(request.clone(), Answer { asked, body });
+        *known = Some(Answer { asked, body });
         outcome
     }
 }

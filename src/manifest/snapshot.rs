@@ -1,6 +1,6 @@
 //! A set of objects as they were last seen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::IntoValues};
 
 use super::{Object, ObjectKey, ObjectRef};
 
@@ -40,6 +40,15 @@ impl Snapshot {
 
     pub fn remove(&mut self, key: &ObjectKey) -> Option<Object> {
         self.0.remove(key)
+    }
+}
+
+impl IntoIterator for Snapshot {
+    type Item = Object;
+    type IntoIter = IntoValues<ObjectKey, Object>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_values()
     }
 }
 

@@ -162,11 +162,14 @@ async fn objects_are_found_although_their_kind_cannot_be_listed_just_now() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn answers_are_handed_over_once_to_one_topic_and_not_for_long() {
-    let (_proxy, session) = connected("handed");
+    let (proxy, session) = connected("handed");
+    session.discover().await.unwrap();
+    proxy.clear();
     let map = config_map("handed", "new");
     let sees = async |session: &Session| session.get(&map.reference()).await.unwrap().is_some();
     let first = session.recalling("first");
-    assert!(!sees(&first).await);
+    assert_eq!(tokio::join!(sees(&first), sees(&first)), (false, false));
+    assert_eq!(proxy.requests().len(), 1);
     CLUSTER.apply(map.json());
     first.hand_over("second".into());
     assert!(sees(&session.recalling("another")).await);

@@ -168,15 +168,22 @@ impl Drafter<'_> {
         })
         .await?;
         let is_volatile = rendered.as_ref().is_some_and(|rendered| rendered.volatile);
-        let record = self.desired.record(&self.job.id, rendered);
-        let objects = self.objects(&record.manifest)?;
+        let twin = async {
+            if purpose == Purpose::Preview && is_volatile {
+                render(Entropy::StandIn(2)).await
+            } else {
+                Ok(None)
+            }
+        };
+        let first = async {
+            let record = self.desired.record(&self.job.id, rendered);
+            Ok((self.objects(&record.manifest)?, record))
+        };
+        let (twin, (objects, record)) = tokio::try_join!(biased; twin, first)?;
         let mut generated = Generated::new();
-        if purpose == Purpose::Preview
-            && is_volatile
-            && let Some(again) = render(Entropy::StandIn(2)).await?
-        {
+        if let Some(twin) = twin {
             let twins: BTreeMap<_, _> = self
-                .objects(&again.manifest)?
+                .objects(&twin.manifest)?
                 .into_iter()
                 .map(|twin| (twin.key(), twin))
                 .collect();
@@ -200,7 +207,7 @@ impl Drafter<'_> {
         })
     }
 
-    pub fn objects(&self, manifest: &str) -> Result<Vec<Object>, Diagnostic> {
+    fn objects(&self, manifest: &str) -> Result<Vec<Object>, Diagnostic> {
         let objects = objects::written(
             manifest,
             &self.job.id,

@@ -1,10 +1,10 @@
 //! `kaas_cni_release`: a Helm release that no interruption can strand.
 //!
 //! ```text
-//! plan, apply, refresh, uninstall, arrival        one for each thing that Terraform asks
-//! prepare → preflight → forecast or rollout       look, refuse, then tell or write
-//! draft, store, packing, hooks, waiting, target   the I/O of those steps
-//! desired, history, decide, change, preview       their decisions, on plain values
+//! plan, apply, refresh, uninstall, arrival               one for each thing that Terraform asks
+//! prepare → preflight → forecast or rollout              look, refuse, then tell or write
+//! draft, sight, store, packing, hooks, waiting, target   the I/O of those steps
+//! desired, history, decide, change, preview              their decisions, on plain values
 //! ```
 
 mod apply;
@@ -26,6 +26,7 @@ mod prepare;
 mod preview;
 mod refresh;
 mod rollout;
+mod sight;
 mod store;
 mod target;
 mod uninstall;

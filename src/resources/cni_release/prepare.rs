@@ -3,13 +3,11 @@
 //! A stored revision is used again wherever it holds what is wanted, because a new render would
 //! bring new certificates.
 
-use std::collections::BTreeMap;
-
 use futures::future::{OptionFuture, join3, try_join};
 use tokio::time::Instant;
 
 use super::{
-    change::{Action, Change, Inventory},
+    change::{Action, Change},
     decide::Claim,
     desired::Desired,
     draft::{Drafter, Facts, Generated, Purpose},
@@ -17,15 +15,16 @@ use super::{
     job::{Fault, Job},
     model::Pin,
     objects,
+    sight::Sight,
     store::Store,
 };
 use crate::{
-    apiserver::Session,
+    apiserver::{Discovery, Session},
     helm::{
         record::{Record, Status},
         source::{Fetched, Request},
     },
-    manifest::{Object, ObjectRef, Snapshot, ready::is_workload},
+    manifest::{Object, ObjectRef, ready::is_workload},
     resources::charts,
     terraform::Diagnostic,
 };
@@ -85,16 +84,39 @@ pub struct Preparation<'a> {
 
 struct Content {
     record: Record,
+    objects: Vec<Object>,
     crds: Vec<Object>,
     generated: Generated,
 }
 
 impl Content {
-    fn stored(record: &Record, crds: Vec<Object>) -> Self {
-        Self {
-            record: record.clone(),
-            crds,
+    fn stored(job: &Job<'_>, record: Record, discovery: &Discovery) -> Result<Self, Diagnostic> {
+        let objects = objects::written(&record.manifest, &job.id, Some(discovery))?;
+        job.redactor().add_secrets(&objects);
+        Ok(Self {
+            record,
+            objects,
+            crds: Vec::new(),
             generated: Generated::new(),
+        })
+    }
+
+    fn references(&self) -> Vec<ObjectRef> {
+        let all = self.objects.iter().chain(&self.crds);
+        all.map(Object::reference).collect()
+    }
+
+    fn into_change(self, job: &Job<'_>, history: History, action: Action, sight: Sight) -> Change {
+        Change {
+            id: job.id.clone(),
+            history,
+            action,
+            record: self.record,
+            objects: self.objects,
+            crds: self.crds,
+            generated: self.generated,
+            earlier: sight.earlier,
+            live: sight.live,
         }
     }
 }
@@ -113,10 +135,14 @@ impl Preparation<'_> {
             }
         };
         let (history, facts) = try_join(history, async { Ok(Facts::of(session).await?) }).await?;
-        let content = match self.finished(store, &history, chart.digest()).await? {
-            Some(record) => Content::stored(&record, Vec::new()),
-            None => self.rendered(&history, &facts, chart).await?,
+        let content = async {
+            match self.finished(store, &history, chart.digest()).await? {
+                Some(record) => Ok(Content::stored(self.job, record, &facts.discovery)?),
+                None => self.rendered(&history, &facts, chart).await,
+            }
         };
+        let (mut content, mut sight) =
+            try_join(content, Sight::ahead(self.job, session, &history)).await?;
         let action = match history
             .newest_record()
             .filter(|newest| holds_same(newest, &content.record))
@@ -134,44 +160,25 @@ impl Preparation<'_> {
             )
             | None => Action::Add,
         };
-        let mut record = match (action, history.newest_record()) {
+        content.record = match (action, history.newest_record()) {
             (Action::Keep | Action::Resume, Some(newest)) => newest.clone(),
             _ => as_next(content.record, &history),
         };
-        self.desired.sign(&mut record, chart.digest());
-        let mut change = lay_out(
-            self.job,
-            session,
-            history,
-            action,
-            Content { record, ..content },
-        )
-        .await?;
-        if !self.is_ground_clear(session, &change).await? {
-            observe(self.job, session, &mut change).await?;
+        self.desired.sign(&mut content.record, chart.digest());
+        if self.is_outline(&history) && is_ground_clear(session, &content).await? {
+            session.expect(content.references());
+        } else {
+            sight
+                .look_for(self.job, session, content.references())
+                .await?;
         }
-        Ok(change)
+        Ok(content.into_change(self.job, history, action, sight))
     }
 
     /// Whether this previews a first install that is to take nothing over.
     fn is_outline(&self, history: &History) -> bool {
         let is_plain = matches!(self.claim, Claim::New { take_ownership } if !take_ownership);
         self.purpose == Purpose::Preview && is_plain && history.is_absent()
-    }
-
-    /// Whether an outline may take it that none of the objects exists.
-    ///
-    /// An earlier install by another tool shows in any one kind of workload. The apply looks for every object.
-    async fn is_ground_clear(&self, session: &Session, change: &Change) -> Result<bool, Fault> {
-        let first = change.objects.iter().find(|object| is_workload(object));
-        let is_alike =
-            |object: &&Object| first.is_some_and(|first| object.is(first.group(), first.kind()));
-        let workloads = change.objects.iter().filter(is_alike);
-        let workloads: Vec<ObjectRef> = workloads.map(Object::reference).collect();
-        Ok(self.is_outline(&change.history)
-            && change.crds.is_empty()
-            && !workloads.is_empty()
-            && session.find_all(workloads).await?.is_empty())
     }
 
     /// A record that we rendered from just these inputs and that was once wholly in place.
@@ -212,7 +219,10 @@ impl Preparation<'_> {
             facts: Some(facts),
             skip_crds: self.skip_crds,
         };
-        let crds = drafter.crds()?;
+        let mut crds = drafter.crds()?;
+        for definition in &mut crds {
+            objects::place(definition, &self.job.id, Some(&facts.discovery));
+        }
         // An unfinished revision may have failed on what the cluster was like then, so it too is compared.
         let is_candidate = |record: &&Record| {
             self.desired.made(record, chart.digest())
@@ -223,8 +233,9 @@ impl Preparation<'_> {
             let draft = drafter
                 .draft(record.revision, is_upgrade, &crds, Purpose::Preview)
                 .await?;
-            if draft.matches(record, &drafter.objects(&record.manifest)?) {
-                return Ok(Content::stored(record, crds));
+            let stored = Content::stored(self.job, record.clone(), &facts.discovery)?;
+            if draft.matches(record, &stored.objects) {
+                return Ok(Content { crds, ..stored });
             }
         }
         let draft = drafter
@@ -241,10 +252,24 @@ impl Preparation<'_> {
             .await?;
         Ok(Content {
             record: draft.record,
+            objects: draft.objects,
             crds,
             generated: draft.generated,
         })
     }
+}
+
+/// Whether an outline may take it that none of the objects exists.
+///
+/// An earlier install by another tool shows in any one kind of workload. The apply looks for every object.
+async fn is_ground_clear(session: &Session, content: &Content) -> Result<bool, Fault> {
+    let first = content.objects.iter().find(|object| is_workload(object));
+    let Some(first) = first.filter(|_| content.crds.is_empty()) else {
+        return Ok(false);
+    };
+    let alike = (content.objects.iter()).filter(|object| object.is(first.group(), first.kind()));
+    let found = session.find_all(alike.map(Object::reference).collect());
+    Ok(found.await?.is_empty())
 }
 
 /// Makes the first reads of [`Preparation::change`] early, for a recalling session. That meets any failure again.
@@ -260,10 +285,19 @@ pub async fn roll_back(job: &Job<'_>, session: &Session) -> Result<Option<Change
     let Some(base) = history.base_record() else {
         return Ok(None);
     };
-    let content = Content::stored(&as_next(base.clone(), &history), Vec::new());
-    let mut change = lay_out(job, session, history, Action::RollBack, content).await?;
-    observe(job, session, &mut change).await?;
-    Ok(Some(change))
+    let content = Content::stored(
+        job,
+        as_next(base.clone(), &history),
+        &*session.discover().await?,
+    )?;
+    let mut sight = Sight::ahead(job, session, &history).await?;
+    sight.look_for(job, session, content.references()).await?;
+    Ok(Some(content.into_change(
+        job,
+        history,
+        Action::RollBack,
+        sight,
+    )))
 }
 
 fn holds_same(one: &Record, other: &Record) -> bool {
@@ -282,72 +316,4 @@ fn as_next(mut record: Record, history: &History) -> Record {
         .iter_mut()
         .for_each(|hook| hook.last_run = crate::helm::record::HookRun::default());
     record
-}
-
-/// The change, with nothing yet known to be live.
-async fn lay_out(
-    job: &Job<'_>,
-    session: &Session,
-    history: History,
-    action: Action,
-    content: Content,
-) -> Result<Change, Fault> {
-    let Content {
-        record,
-        mut crds,
-        generated,
-    } = content;
-    let discovery = session.discover().await?;
-    let objects = objects::written(&record.manifest, &job.id, Some(&discovery))?;
-    let earlier = inventories(job, session, &history).await?;
-    for definition in &mut crds {
-        objects::place(definition, &job.id, Some(&discovery));
-    }
-    job.redactor().add_secrets(&objects);
-    Ok(Change {
-        id: job.id.clone(),
-        history,
-        action,
-        record,
-        objects,
-        crds,
-        generated,
-        earlier,
-        live: Snapshot::default(),
-    })
-}
-
-async fn observe(job: &Job<'_>, session: &Session, change: &mut Change) -> Result<(), Fault> {
-    let all = (change.objects.iter())
-        .chain(&change.crds)
-        .chain(change.earlier.iter().flat_map(Inventory::values));
-    let references: BTreeMap<_, _> = all
-        .rev()
-        .map(|object| (object.key(), object.reference()))
-        .collect();
-    let references: Vec<ObjectRef> = references.into_values().collect();
-    change.live = if change.earlier.is_empty() {
-        session.find_all(references).await?
-    } else {
-        session.get_all(references).await?
-    };
-    job.redactor().add_secrets(change.live.objects());
-    Ok(())
-}
-
-/// What each revision that is in effect wrote, oldest first.
-pub async fn inventories(
-    job: &Job<'_>,
-    session: &Session,
-    history: &History,
-) -> Result<Vec<Inventory>, Fault> {
-    let discovery = session.discover().await?;
-    let inventory = |record: &Record| {
-        let objects = objects::written(&record.manifest, &job.id, Some(&discovery))?;
-        Ok(objects
-            .into_iter()
-            .map(|object| (object.key(), object))
-            .collect())
-    };
-    history.records_in_effect().map(inventory).collect()
 }

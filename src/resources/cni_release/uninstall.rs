@@ -9,7 +9,7 @@ use super::{
     job::{Fault, Job},
     model::{self, Behaviour, Status, Target},
     objects::{belongs, is_home, is_kept},
-    prepare::inventories,
+    sight::inventories,
     target::{self, Reach},
 };
 use crate::{
