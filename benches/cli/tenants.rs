@@ -21,6 +21,7 @@ const OURS: &str = r#"
   wait_for               = "none"
 "#;
 
+/// It names `maxPods` since its apply fails when admission adds a default to the list.
 const THEIRS: &str = r#"
   manifest = {
     apiVersion = "cluster.x-k8s.io/v1beta2"
@@ -35,6 +36,7 @@ const THEIRS: &str = r#"
         variables = [
           { name = "controlPlaneHost", value = "192.0.2.10" },
           { name = "ipV4Addresses", value = ["192.0.2.11-192.0.2.19"] },
+          { name = "maxPods", value = "110" },
         ]
       }
     }
