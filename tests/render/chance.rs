@@ -182,6 +182,8 @@ fn stand_ins_depend_on_the_seed_alone_and_mark_the_render_volatile() {
         "now.Day",
         "now.Weekday",
         "now.Hour",
+        r#"dateInZone "PM" now "UTC""#,
+        r#"dateInZone "3" now "UTC""#,
         "now.Minute",
         "now.Second",
         r#"date "2006" .Values.three"#,

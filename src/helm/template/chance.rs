@@ -84,9 +84,9 @@ impl Chance {
     }
 
     pub fn now(&mut self) -> Time {
-        /// The start of 2030, and 13 months, a day, an hour, a minute and a second.
+        /// The start of 2030, and 13 months, a day, 13 hours, a minute and a second.
         const EPOCH: i64 = 1_893_456_000;
-        const STRIDE: i64 = 397 * 86_400 + 3_661;
+        const STRIDE: i64 = 397 * 86_400 + 13 * 3_600 + 61;
         self.used = true;
         match &self.stand_in {
             None => Time::now(),
