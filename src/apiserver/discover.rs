@@ -71,10 +71,13 @@ impl Session {
             accept: AGGREGATED,
             ..Request::get(ACTION.to_owned(), path.to_owned())
         };
-        let (core, groups) = try_join(self.send(&root("/api")), self.send(&root("/apis"))).await?;
+        // A request that meets a 404 asks for this while it holds its place in the queue.
+        let urgent = self.urgent();
+        let (core, groups) =
+            try_join(urgent.send(&root("/api")), urgent.send(&root("/apis"))).await?;
         let mut discovery = Discovery::default();
         let unlisted = [discovery.add_root(&core), discovery.add_root(&groups)].concat();
-        let brief = self.until(self.deadline.min(Instant::now() + VERSION_PATIENCE));
+        let brief = urgent.until(self.deadline.min(Instant::now() + VERSION_PATIENCE));
         let requests: Vec<_> = unlisted
             .iter()
             .map(|version| Request::get(ACTION.to_owned(), version_path(version)))

@@ -22,12 +22,17 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Every server has its Secrets here, so a release's records can be read while discovery is under way.
+    /// Every server has these, so neither a release's records nor a renewal of its Lease waits for discovery.
     pub(super) fn foregone(api_version: &str, kind: &str) -> Option<Self> {
-        (api_version == "v1" && kind == "Secret").then(|| Self {
+        let plural = match (api_version, kind) {
+            ("v1", "Secret") => "secrets",
+            ("coordination.k8s.io/v1", "Lease") => "leases",
+            _ => return None,
+        };
+        Some(Self {
             api_version: api_version.to_owned(),
             kind: kind.to_owned(),
-            plural: "secrets".to_owned(),
+            plural: plural.to_owned(),
             namespaced: true,
         })
     }

@@ -1,15 +1,16 @@
 //! One writer at a time, through a Lease that exists only while someone is writing.
 //!
-//! A holder is judged dead when its Lease has not changed for the whole duration on our own
+//! A holder is judged dead when its Lease has not changed for the duration that it states, on our own
 //! clock, so clocks that disagree do no harm. A holder that has not renewed for nearly that long
 //! holds back its writes until it has, so it cannot wake from an outage and overwrite its successor.
+//! Where renewals are slow, as behind a webhook that hangs, the holder states a longer duration.
 
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep},
+    time::{Instant, sleep_until},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -17,16 +18,29 @@ use super::{Created, Deletion, Error, Patch, Query, Session};
 use crate::manifest::{Json, Object, ObjectRef, Readiness};
 
 const DURATION: Duration = Duration::from_secs(15);
-const RENEW_EVERY: Duration = Duration::from_secs(4);
-/// Writes stop this long after the last renewal, which leaves one in flight time to land.
-const TRUSTED_FOR: Duration = Duration::from_secs(12);
+/// No Lease lasts longer, whatever it states.
+const LONGEST: Duration = Duration::from_mins(2);
 const MANAGER: &str = "terraform-provider-kaas";
+
+/// Writes stop this long after a renewal was sent, which leaves one in flight time to land.
+fn trusted_for(duration: Duration) -> Duration {
+    duration * 4 / 5
+}
+
+/// A duration in which two renewals as slow as the last are answered while writes are still trusted.
+fn duration_for(latency: Duration) -> Duration {
+    Duration::from_secs((latency * 3).as_secs()).clamp(DURATION, LONGEST)
+}
 
 /// Until when the Lease is known to be ours, or why it is not.
 #[derive(Clone)]
 pub(super) struct Tenure(watch::Receiver<Result<Instant, Error>>);
 
 impl Tenure {
+    pub fn is_current(&self) -> bool {
+        matches!(*self.0.borrow(), Ok(until) if until > Instant::now())
+    }
+
     /// Returns once it is safe to write.
     pub async fn current(&self) -> Result<(), Error> {
         let mut state = self.0.clone();
@@ -65,6 +79,7 @@ impl Session {
         loop {
             let asked = Instant::now();
             match self
+                .urgent()
                 .create(&lease_object(&reference, &holder, owner), MANAGER)
                 .await?
             {
@@ -73,7 +88,9 @@ impl Session {
                 {
                     return Ok(self.hold(held, asked));
                 }
-                Created::New(other) | Created::Exists(other) => self.outlast(&other).await?,
+                Created::New(other) | Created::Exists(other) => {
+                    self.urgent().outlast(&other).await?
+                }
             }
         }
     }
@@ -81,7 +98,11 @@ impl Session {
     /// Returns once `other` is gone, removing it if its holder is dead.
     async fn outlast(&self, other: &Object) -> Result<(), Error> {
         let (reference, holder) = (other.reference(), other.text("/spec/holderIdentity"));
-        let expiry = Instant::now() + DURATION;
+        let stated = other.integer("/spec/leaseDurationSeconds");
+        let stated = stated.map_or(DURATION, |seconds| {
+            Duration::from_secs(seconds.unsigned_abs())
+        });
+        let expiry = Instant::now() + stated.min(LONGEST);
         let judge = |seen: &crate::manifest::Snapshot| match seen
             .get(&reference)
             .filter(|live| live.uid() == other.uid())
@@ -119,24 +140,11 @@ impl Session {
     }
 
     fn hold(&self, held: Object, asked: Instant) -> Lease {
-        let (state, tenure) = watch::channel(Ok(asked + TRUSTED_FOR));
-        let (session, lease) = (self.clone(), held.clone());
+        let (state, tenure) = watch::channel(Ok(asked + trusted_for(DURATION)));
+        let (session, lease) = (self.urgent(), held.clone());
         let renewals = tokio::spawn(async move {
-            let mut until = asked + TRUSTED_FOR;
-            loop {
-                sleep(
-                    (until - Instant::now())
-                        .saturating_sub(TRUSTED_FOR.saturating_sub(RENEW_EVERY)),
-                )
-                .await;
-                let asked = Instant::now();
-                match session.grace(TRUSTED_FOR / 2).renew(&lease).await {
-                    Ok(()) => until = asked + TRUSTED_FOR,
-                    Err(Error::Unreachable { .. }) => continue,
-                    Err(error) => return drop(state.send_replace(Err(error))),
-                }
-                drop(state.send_replace(Ok(until)));
-            }
+            let error = session.keep_renewing(&lease, asked, &state).await;
+            drop(state.send_replace(Err(error)));
         });
         let session = Self {
             tenure: Some(Tenure(tenure)),
@@ -149,9 +157,31 @@ impl Session {
         }
     }
 
-    async fn renew(&self, lease: &Object) -> Result<(), Error> {
-        let patch =
-            Patch::Merge(json!({"metadata": {"uid": lease.uid()}, "spec": {"renewTime": now()}}));
+    /// Renews until the Lease is lost.
+    async fn keep_renewing(
+        &self,
+        lease: &Object,
+        mut asked: Instant,
+        state: &watch::Sender<Result<Instant, Error>>,
+    ) -> Error {
+        loop {
+            let duration = duration_for(asked.elapsed());
+            sleep_until(asked + DURATION * 4 / 15).await;
+            asked = Instant::now();
+            let until = asked + trusted_for(duration);
+            // A shorter duration holds from the moment it lands, although its reply may be lost.
+            state.send_modify(|state| state.iter_mut().for_each(|old| *old = until.min(*old)));
+            match self.grace(LONGEST).renew(lease, duration).await {
+                Ok(()) => drop(state.send_replace(Ok(until))),
+                Err(Error::Unreachable { .. }) => {}
+                Err(error) => return error,
+            }
+        }
+    }
+
+    async fn renew(&self, lease: &Object, duration: Duration) -> Result<(), Error> {
+        let spec = json!({"renewTime": now(), "leaseDurationSeconds": duration.as_secs()});
+        let patch = Patch::Merge(json!({"metadata": {"uid": lease.uid()}, "spec": spec}));
         match self.patch(&lease.reference(), &patch, MANAGER).await {
             Ok(Some(_)) => Ok(()),
             Err(error) if !error.is(409) && !error.is(422) => Err(error),
@@ -173,7 +203,7 @@ impl Lease {
         drop(self.renewals);
         let session = Session {
             tenure: None,
-            ..self.session
+            ..self.session.urgent()
         };
         let (reference, deletion) = (self.held.reference(), Deletion::of(&self.held));
         let patient = session.until(session.deadline.min(Instant::now() + DURATION));
@@ -216,4 +246,20 @@ fn holder_identity() -> String {
 
 fn now() -> String {
     format!("{:.6}", jiff::Timestamp::now())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writes_stay_trusted_from_one_slow_renewal_to_the_next() {
+        for latency in (0..=40).map(Duration::from_secs) {
+            assert!(
+                trusted_for(duration_for(latency)) > latency * 2,
+                "{latency:?}"
+            );
+        }
+        assert_eq!(duration_for(Duration::from_millis(40)), DURATION);
+    }
 }

@@ -103,7 +103,11 @@ impl Session {
             return self.send(request).await;
         };
         let slot = Arc::clone(locked(&recall.answers).entry(request.clone()).or_default());
-        let mut known = slot.lock().await;
+        // Whoever is asking already may have a later deadline than ours.
+        let turn = self.bounded(&request.action, async { Ok(slot.lock().await) });
+        let Some(mut known) = turn.await? else {
+            return Err(self.unreachable(&request.action, "no answer"));
+        };
         if let Some(answer) = known
             .as_ref()
             .filter(|answer| answer.asked.elapsed() < FRESH_FOR)

@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use http::{Method, header};
 use serde_json::Value;
 use tokio::{
-    sync::Semaphore,
+    sync::{Semaphore, SemaphorePermit},
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
@@ -24,10 +24,12 @@ use super::{
     reply::{self, Verdict},
 };
 
-/// Requests under way at once to one cluster, watches aside.
+/// Requests under way at once to one cluster, watches and urgent ones aside.
 const IN_FLIGHT: usize = 64;
 /// How long the first attempt may stay unanswered. Each silence doubles it, for slow webhooks and links.
 const FIRST_PATIENCE: Duration = Duration::from_secs(8);
+/// Where writes have been slow, the first attempt gets twice the slowest, up to this.
+const MOST_FIRST_PATIENCE: Duration = Duration::from_secs(64);
 /// For this long after an outage, 401 and 403 are taken as a server that is still starting.
 const WARM_UP: Duration = Duration::from_secs(5);
 
@@ -40,6 +42,7 @@ pub(super) struct Cluster {
     server: String,
     in_flight: Semaphore,
     last_outage: Mutex<Option<Instant>>,
+    slowest_write: Mutex<Duration>,
     pub known: Known,
     pub handovers: Handovers,
 }
@@ -52,6 +55,7 @@ impl Api {
             server: server.into(),
             in_flight: Semaphore::new(IN_FLIGHT),
             last_outage: Mutex::default(),
+            slowest_write: Mutex::default(),
             known: Known::default(),
             handovers: Handovers::default(),
         }))
@@ -80,6 +84,7 @@ impl Api {
             tenure: None,
             recall: None,
             is_terse: false,
+            is_urgent: false,
         }
     }
 }
@@ -94,6 +99,7 @@ pub struct Session {
     pub(super) tenure: Option<Tenure>,
     pub(super) recall: Option<Arc<Recall>>,
     pub(super) is_terse: bool,
+    pub(super) is_urgent: bool,
     pub(super) warnings: Arc<Mutex<BTreeSet<String>>>,
 }
 
@@ -202,6 +208,14 @@ impl Session {
         }
     }
 
+    /// The same session, whose requests skip the queue. It is for what queued requests wait on: the Lease and discovery.
+    pub(super) fn urgent(&self) -> Self {
+        Self {
+            is_urgent: true,
+            ..self.clone()
+        }
+    }
+
     /// Takes the `Warning` headers received so far.
     pub fn take_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
@@ -249,16 +263,11 @@ impl Session {
     async fn persist(&self, request: &Request) -> Result<(Bytes, Value), Error> {
         let mut last_cause = String::from("no answer");
         let attempts = async {
-            let (mut backoff, mut patience) = (Backoff::default(), FIRST_PATIENCE);
+            let is_write = request.method != Method::GET;
+            let (mut backoff, mut patience) = (Backoff::default(), self.first_patience(is_write));
             loop {
-                let permit = self.api.0.in_flight.acquire().await;
-                if let Some(tenure) = self
-                    .tenure
-                    .as_ref()
-                    .filter(|_| request.method != Method::GET)
-                {
-                    tenure.current().await?;
-                }
+                let permit = self.turn(is_write).await?;
+                let sent = Instant::now();
                 let outcome = timeout(patience, self.attempt(request))
                     .await
                     .unwrap_or_else(|_| {
@@ -268,7 +277,13 @@ impl Session {
                     });
                 drop(permit);
                 match outcome {
-                    Ok(value) => return Ok(value),
+                    Ok(value) => {
+                        if is_write {
+                            let mut slowest = self.slowest_write();
+                            *slowest = sent.elapsed().max(*slowest);
+                        }
+                        return Ok(value);
+                    }
                     Err(Setback::Definite(error)) => return Err(error),
                     Err(Setback::Passing { cause, retry_after }) => {
                         tracing::info!("will try again to {}", request.action);
@@ -280,6 +295,38 @@ impl Session {
         };
         let answer = self.bounded(&request.action, attempts).await?;
         answer.ok_or_else(|| self.unreachable(&request.action, last_cause))
+    }
+
+    /// Waits for a place among the requests under way, and before a write also for the Lease.
+    /// It never holds the one while it waits for the other.
+    async fn turn(&self, is_write: bool) -> Result<Option<SemaphorePermit<'_>>, Error> {
+        if self.is_urgent {
+            return Ok(None);
+        }
+        loop {
+            let permit = self.api.0.in_flight.acquire().await.ok();
+            match &self.tenure {
+                Some(tenure) if is_write && !tenure.is_current() => {
+                    drop(permit);
+                    tenure.current().await?;
+                }
+                Some(_) | None => return Ok(permit),
+            }
+        }
+    }
+
+    /// A webhook that hangs delays every write, and one that is given up early never lands.
+    fn first_patience(&self, is_write: bool) -> Duration {
+        if is_write {
+            (*self.slowest_write() * 2).clamp(FIRST_PATIENCE, MOST_FIRST_PATIENCE)
+        } else {
+            FIRST_PATIENCE
+        }
+    }
+
+    fn slowest_write(&self) -> std::sync::MutexGuard<'_, Duration> {
+        let slowest = self.api.0.slowest_write.lock();
+        slowest.unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn attempt(&self, request: &Request) -> Result<(Bytes, Value), Setback> {

@@ -1,10 +1,12 @@
 //! The client's promises that no CLI run shows well, against a real API server.
 
+mod lease;
+
 use std::{sync::LazyLock, time::Duration};
 
 use kaas::{
     apiserver::{
-        Error, Query, Session,
+        Query, Session,
         connect::{self, Environment, kubeconfig},
     },
     manifest::{Object, ObjectRef, Readiness, Snapshot},
@@ -33,34 +35,17 @@ fn config_map(namespace: &str, name: &str) -> Object {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}}).into()
 }
 
-fn names(found: &Snapshot) -> Vec<&str> {
-    found.objects().map(Object::name).collect()
+fn pool_definition(group: &str) -> serde_json::Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("pools.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Pool", "plural": "pools"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
+    })
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_holder_that_was_cut_off_cannot_write_after_its_successor() {
-    let ((cut_off, first), (_proxy, second)) = (connected("fenced"), connected("fenced"));
-    let lease = first.lease("fenced", "lock", None).await.unwrap();
-    assert!(matches!(
-        second.lease("fenced", "lock", None).await,
-        Err(Error::Busy { .. })
-    ));
-
-    cut_off.go_down();
-    let late = config_map("fenced", "late");
-    let takeover = async {
-        let successor = second.lease("fenced", "lock", None).await.unwrap();
-        cut_off.come_up();
-        successor
-    };
-    let (written, _successor) = tokio::join!(lease.session().apply(&late, "test"), takeover);
-    assert!(
-        matches!(written, Err(Error::LeaseLost { .. })),
-        "{written:?}"
-    );
-    lease.release().await;
-    assert!(CLUSTER.get("ConfigMap", "fenced/late").is_none());
-    assert!(CLUSTER.get("Lease", "fenced/lock").is_some());
+fn names(found: &Snapshot) -> Vec<&str> {
+    found.objects().map(Object::name).collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -199,12 +184,7 @@ async fn neither_a_denial_nor_the_list_of_a_wait_is_recalled() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_object_whose_crd_has_gone_since_discovery_is_gone() {
     let (_proxy, session) = connected("withdrawn");
-    let schema = json!({"openAPIV3Schema": {"type": "object"}});
-    CLUSTER.apply(&json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "pools.example.com"},
-        "spec": {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Pool", "plural": "pools"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
-    }));
+    CLUSTER.apply(&pool_definition("example.com"));
     session.await_kind("example.com/v1", "Pool").await.unwrap();
     CLUSTER.delete("CustomResourceDefinition", "pools.example.com");
     CLUSTER.wait_until_gone("CustomResourceDefinition", "pools.example.com");

@@ -52,6 +52,8 @@ pub enum Fault {
     Hang,
     /// The request is never answered, while its connection goes on working.
     Stall,
+    /// The request lands this much later unless it is given up first, as behind a webhook that hangs.
+    Delay(Duration),
     /// The reply is a watch's `410 Expired` event.
     ExpireWatch,
 }

@@ -171,6 +171,10 @@ impl Server {
                 pending().await
             }
             Some(Fault::Stall) => pending().await,
+            Some(Fault::Delay(length)) => {
+                tokio::time::sleep(length).await;
+                forward.await
+            }
             Some(Fault::ExpireWatch) => {
                 let mut expired = status(410)?;
                 expired["reason"] = "Expired".into();
