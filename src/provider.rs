@@ -1,16 +1,21 @@
 //! The provider block, and the list of what the provider offers.
 
+use apiserver::connect::Environment;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apiserver::connect::Environment;
-use crate::resources::chart_template::ChartTemplate;
-use crate::resources::clusters::{Clusters, Registry};
-use crate::resources::cni_release::CniRelease;
-use crate::resources::connection::Connection;
-use crate::resources::kubeconfig::Kubeconfig;
-use crate::resources::{cluster_class::ClusterClass, tenant_cluster::TenantCluster};
-use crate::terraform::{Attributes, Catalog, Diagnostic, Provider, Schema};
+use crate::{
+    resources::{
+        chart_template::ChartTemplate,
+        cluster_class::ClusterClass,
+        clusters::{Clusters, Registry},
+        cni_release::CniRelease,
+        connection::Connection,
+        kubeconfig::Kubeconfig,
+        tenant_cluster::TenantCluster,
+    },
+    terraform::{Attributes, Catalog, Diagnostic, Provider, Schema},
+};
 
 /// A part of its own, so that a password that is unknown at plan does not hide the cluster.
 #[derive(Deserialize, JsonSchema)]

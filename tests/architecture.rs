@@ -1,25 +1,19 @@
 //! Holds the modules to the map in `src/lib.rs`.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use regex::Regex;
 
 /// Each top-level module, and those that it may import.
 const LAYERS: &[(&str, &[&str])] = &[
-    ("provider", &["resources", "terraform", "apiserver"]),
-    (
-        "resources",
-        &["terraform", "apiserver", "helm", "capi", "manifest", "yaml"],
-    ),
+    ("provider", &["resources", "terraform"]),
+    ("resources", &["terraform"]),
     ("plugin", &["terraform"]),
     ("terraform", &[]),
-    ("apiserver", &["manifest", "yaml"]),
-    ("helm", &["manifest", "yaml"]),
-    ("capi", &["manifest", "yaml"]),
-    ("manifest", &["yaml"]),
-    ("yaml", &[]),
 ];
 
 /// Patterns, and the only modules in which they may appear.
@@ -181,21 +175,21 @@ fn imports_point_downward_and_libraries_stay_in_their_modules() {
 fn each_way_around_the_map_is_noticed() {
     for (path, code, expected) in [
         (
-            "helm/a.rs",
+            "terraform/a.rs",
             "use crate::apiserver::Api;",
             "imports apiserver::Api",
         ),
         (
-            "helm/a.rs",
-            "use crate::{yaml::{a, b}, capi};",
+            "terraform/a.rs",
+            "use crate::{terraform::{a, b}, capi};",
             "imports capi",
         ),
         (
-            "helm/a.rs",
+            "terraform/a.rs",
             "let x = super::super::capi::f();",
             "imports capi::f",
         ),
-        ("yaml/mod.rs", "use super::helm::*;", "imports helm"),
+        ("terraform/mod.rs", "use super::helm::*;", "imports helm"),
         (
             "resources/kubeconfig.rs",
             "use super::{report, cni_release};",
@@ -207,7 +201,7 @@ fn each_way_around_the_map_is_noticed() {
             "use crate::terraform::{Plan, value::Value};",
             "uses terraform::{Plan, value",
         ),
-        ("capi/a.rs", "println!(\"x\");", "uses println!"),
+        ("terraform/a.rs", "println!(\"x\");", "uses println!"),
         ("extra.rs", "", "is not on the map"),
     ] {
         assert_eq!(Source::new(Path::new(path), code).violations(), [expected]);

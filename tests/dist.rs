@@ -2,14 +2,10 @@
 //!
 //! `DIST=<folder>` names a real release. Otherwise the test build is packed in its place.
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::LazyLock;
+use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use lab::tools::checkout;
-use lab::{Cli, Folder, Management, Run, Version, Workspace, chart};
+use lab::{Cli, Folder, Management, Run, Version, Workspace, chart, tools::checkout};
 use serde_json::{Value, json};
 
 const PREFIX: &str = concat!("terraform-provider-kaas_", env!("CARGO_PKG_VERSION"));

@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use kaas::helm::{
+use helm::{
     chart,
     render::{self, Cluster, Entropy, Release},
 };

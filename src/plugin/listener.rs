@@ -1,13 +1,12 @@
 //! Where the CLI connects: a Unix socket in a private folder, or else loopback TCP.
 
-use std::convert::Infallible;
-use std::io;
-use std::net::Ipv4Addr;
-use std::time::Duration;
+use std::{convert::Infallible, io, net::Ipv4Addr, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+};
 use tokio_rustls::TlsAcceptor;
 use tonic::transport::server::Connected;
 

@@ -1,17 +1,19 @@
-//! Writes this crate's `tracing` events to stderr, in the form that the CLI merges into its log.
+//! Writes our crates' `tracing` events to stderr, in the form that the CLI merges into its log.
 //!
 //! Libraries are never heard, at any level: HTTP clients trace headers and bodies.
 
-use std::fmt;
-use std::io::{self, Write};
+use std::{
+    fmt,
+    io::{self, Write},
+};
 
 use serde_json::{Map, Value as Json};
-use tracing::field::Field;
-use tracing::level_filters::LevelFilter;
-use tracing::{Event, Subscriber};
-use tracing_subscriber::Layer;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing::{Event, Subscriber, field::Field, level_filters::LevelFilter};
+use tracing_subscriber::{
+    Layer,
+    filter::Targets,
+    layer::{Context, SubscriberExt},
+};
 
 /// The most specific one that is set decides.
 const VARIABLES: [&str; 3] = ["TF_LOG_PROVIDER_KAAS", "TF_LOG_PROVIDER", "TF_LOG"];
@@ -23,6 +25,7 @@ pub fn install() {
         Some(setting) => setting.parse().ok().filter(|_| setting != "1"),
         None => Some(LevelFilter::OFF),
     };
+    // A target is a prefix, and each crate's name starts with this one's.
     let own = Targets::new().with_target(
         env!("CARGO_CRATE_NAME"),
         level.unwrap_or(LevelFilter::TRACE),
@@ -42,7 +45,8 @@ impl<S: Subscriber> Layer<S> for JsonLines {
             "@level".into(),
             metadata.level().as_str().to_lowercase().into(),
         );
-        line.insert("@module".into(), metadata.target().into());
+        let module = metadata.target().replacen("kaas_", "kaas::", 1);
+        line.insert("@module".into(), module.into());
         // The CLI reads the line as JSON only if the time has exactly six decimals.
         let now = format!("{:.6}", jiff::Timestamp::now());
         line.insert("@timestamp".into(), now.into());

@@ -2,8 +2,10 @@
 //!
 //! Only the place is reported, because a panic's message often quotes the data at hand.
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
+use std::{
+    cell::Cell,
+    panic::{self, AssertUnwindSafe},
+};
 
 use futures::FutureExt;
 

@@ -1,22 +1,28 @@
 //! Starts the plugin, keeps it alive through signals, and ends it with the CLI.
 
-use std::io::{self, Write};
-use std::process::ExitCode;
-use std::time::Duration;
-use std::{env, thread};
+use std::{
+    env,
+    io::{self, Write},
+    process::ExitCode,
+    thread,
+    time::Duration,
+};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD_NO_PAD;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{Request, Response, Status};
 
-use super::controller::Empty;
-use super::controller::grpc_controller_server::{GrpcController, GrpcControllerServer};
-use super::listener::Listener;
-use super::proto::provider_server::ProviderServer;
-use super::service::Service;
-use super::{log, panic, tls};
+use super::{
+    controller::{
+        Empty,
+        grpc_controller_server::{GrpcController, GrpcControllerServer},
+    },
+    listener::Listener,
+    log, panic,
+    proto::provider_server::ProviderServer,
+    service::Service,
+    tls,
+};
 use crate::terraform::Provider;
 
 const NAME: &str = env!("CARGO_PKG_NAME");

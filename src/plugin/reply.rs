@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::proto::diagnostic::Severity;
-use super::proto::nested::Nesting;
-use super::proto::path::step::Selector;
-use super::{msgpack, proto};
-use crate::terraform::schema::{Block, OnChange, Presence, Shape};
-use crate::terraform::value::Value;
-use crate::terraform::{Catalog, Diagnostic, Provider, Query, Schema, Step};
+use super::{
+    msgpack, proto,
+    proto::{diagnostic::Severity, nested::Nesting, path::step::Selector},
+};
+use crate::terraform::{
+    Catalog, Diagnostic, Provider, Query, Schema, Step,
+    schema::{Block, OnChange, Presence, Shape},
+    value::Value,
+};
 
 impl From<Value> for proto::Encoded {
     fn from(value: Value) -> Self {

@@ -1,17 +1,17 @@
 //! The `Provider` gRPC service: each call is decoded, handed to `terraform` and encoded again.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Instant;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    time::Instant,
+};
 
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{Request, Response, Status};
 
 use super::{msgpack, panic, proto, reply};
-use crate::terraform::value::Value;
 use crate::terraform::{
-    Catalog, Context, Diagnostic, Instance, Moved, Provider, Query, Schema, Step,
+    Catalog, Context, Diagnostic, Instance, Moved, Provider, Query, Schema, Step, value::Value,
 };
 
 type Reply<T> = Result<Response<T>, Status>;

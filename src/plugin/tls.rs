@@ -6,13 +6,15 @@
 
 use std::sync::Arc;
 
-use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs};
-use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
-use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme,
+    client::danger::HandshakeSignatureValid,
+    crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs},
+    pki_types::{
+        CertificateDer, PrivatePkcs8KeyDer, UnixTime,
+        pem::{self, PemObject},
+    },
+    server::danger::{ClientCertVerified, ClientCertVerifier},
 };
 use tokio_rustls::TlsAcceptor;
 

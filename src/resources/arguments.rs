@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use manifest::DnsLabel;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
-
-use crate::manifest::DnsLabel;
 
 /// Refresh and plan never wait for readiness, so this only has to outlast a short outage.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);

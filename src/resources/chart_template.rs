@@ -1,6 +1,11 @@
 //! `kaas_chart_template`: what `helm template` prints, with no cluster.
 
 use async_trait::async_trait;
+use helm::{
+    render::{self, Cluster, Entropy, Release},
+    version::Version,
+};
+use manifest::{DnsLabel, DnsSubdomain};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -9,14 +14,7 @@ use super::{
     charts::{self, ChartSource, RepositoryAccess, UserValues, ValueArguments},
     clusters::Clusters,
 };
-use crate::{
-    helm::{
-        render::{self, Cluster, Entropy, Release},
-        version::Version,
-    },
-    manifest::{DnsLabel, DnsSubdomain},
-    terraform::{Attributes, Context, Diagnostic, Lookup, Schema, Secret},
-};
+use crate::terraform::{Attributes, Context, Diagnostic, Lookup, Schema, Secret};
 
 pub struct ChartTemplate;
 

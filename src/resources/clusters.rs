@@ -1,16 +1,20 @@
 //! The configured provider: every way in which a resource reaches a cluster.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+};
 
+use apiserver::{
+    self, Api, Session,
+    connect::{self, Environment, Invalid, Settings, kubeconfig},
+};
+use manifest::{Id, ObjectRef};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::connection::Connection;
 pub use super::connection::Unusable;
-use crate::apiserver::connect::{self, Environment, Invalid, Settings, kubeconfig};
-use crate::apiserver::{self, Api, Session};
-use crate::manifest::{Id, ObjectRef};
 use crate::terraform::{Diagnostic, Secret};
 
 pub struct Clusters {

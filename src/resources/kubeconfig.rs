@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use manifest::{Id, redact::Redactor};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::clusters::{
-    Clusters, Tenant, TenantError, TenantKubeconfig, kubeconfig_secret, tenant_kubeconfig,
+use super::{
+    clusters::{
+        Clusters, Tenant, TenantError, TenantKubeconfig, kubeconfig_secret, tenant_kubeconfig,
+    },
+    report,
 };
-use super::report;
-use crate::manifest::Id;
-use crate::manifest::redact::Redactor;
 use crate::terraform::{Attributes, Context, Diagnostic, Lookup, Schema, Secret};
 
 /// How long an outage of the management cluster is ridden out.

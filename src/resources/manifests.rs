@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use manifest::Object;
 use serde_json::Value;
 
 use super::substitution::Slots;
-use crate::{
-    manifest::Object,
-    terraform::{Diagnostic, Dynamic, Secret},
-    yaml,
-};
+use crate::terraform::{Diagnostic, Dynamic, Secret};
 
 /// The objects, in the order written. Null items are skipped, so that a module can switch one off.
 pub fn parse(
@@ -95,8 +92,9 @@ fn named(document: Value) -> Result<Vec<Object>, String> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: größe\n";
 

@@ -6,10 +6,9 @@
 
 use std::fmt;
 
-use crate::{
-    manifest::Object,
-    terraform::{Diagnostic, Successor},
-};
+use manifest::Object;
+
+use crate::terraform::{Diagnostic, Successor};
 
 /// A label, because Helm keeps a record's labels and drops its annotations.
 pub const OWNER_LABEL: &str = "terraform-provider-kaas/owner";

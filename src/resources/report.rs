@@ -1,10 +1,9 @@
 //! Wording what the cluster said for users: what failed, and what to do next.
 
-use crate::{
-    apiserver::{Error, Session},
-    manifest::{FieldPath, ObjectRef, redact::Redactor},
-    terraform::{Context, Diagnostic},
-};
+use apiserver::{Error, Session};
+use manifest::{FieldPath, ObjectRef, redact::Redactor};
+
+use crate::terraform::{Context, Diagnostic};
 
 /// The most entries in `drift`, which is stored in state and shown in plans.
 const MOST_DRIFT: usize = 20;

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::{terraform::Secret, yaml};
+use crate::terraform::Secret;
 
 /// A private-use character, which YAML takes as plain text and no manifest has.
 const MARK: char = '\u{f8fe}';
@@ -196,8 +196,9 @@ fn typed(value: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     fn substitute(text: &str, variables: &[(&str, &str)]) -> Result<Value, Error> {
         let variables = variables

@@ -3,14 +3,15 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
-use super::decode::{Reason, Refusal, decode};
-use super::derive::{self, Role};
-use super::schema::{Block, OnChange, Presence, Shape};
-use super::value::{Fields, Value};
-use super::{Diagnostic, Step};
+use super::{
+    Diagnostic, Step,
+    decode::{Reason, Refusal, decode},
+    derive::{self, Role},
+    schema::{Block, OnChange, Presence, Shape},
+    value::{Fields, Value},
+};
 
 /// A struct that holds a group of top-level attributes.
 pub trait Part: DeserializeOwned + JsonSchema {}

@@ -1,13 +1,13 @@
 //! The provider, and the list of what it offers.
 
-use std::collections::BTreeMap;
-use std::marker::PhantomData;
+use std::{collections::BTreeMap, marker::PhantomData};
 
 use async_trait::async_trait;
 
-use super::lifecycle::Lifecycle;
-use super::value::Value;
-use super::{Attributes, Context, Diagnostic, Lookup, Managed, Resource, Schema};
+use super::{
+    Attributes, Context, Diagnostic, Lookup, Managed, Resource, Schema, lifecycle::Lifecycle,
+    value::Value,
+};
 
 /// A configured provider, shared by all handlers.
 pub trait Provider: Sized + Send + Sync + 'static {

@@ -5,14 +5,18 @@
 
 use std::fmt;
 
-use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
+use serde::de::{
+    self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor,
+    value::{MapDeserializer, SeqDeserializer},
+};
 use serde_path_to_error::Segment;
 
-use super::diagnostic::spell;
-use super::schema::{Block, OnChange, Shape};
-use super::value::{Number, Value};
-use super::{Diagnostic, Step};
+use super::{
+    Diagnostic, Step,
+    diagnostic::spell,
+    schema::{Block, OnChange, Shape},
+    value::{Number, Value},
+};
 
 /// Why a value was refused.
 #[derive(Debug, thiserror::Error)]

@@ -1,7 +1,6 @@
 //! Turns the JSON Schema that `schemars` derives from a struct into Terraform attributes.
 
-use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value as Json};
 
 use super::schema::{Attribute, Block, OnChange, Presence, Shape};

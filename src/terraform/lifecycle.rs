@@ -1,19 +1,17 @@
 //! Drives a [`Resource`] through the CLI's calls, and decides what reaches the state.
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
-use std::marker::PhantomData;
+use std::{cmp::Ordering, collections::BTreeMap, marker::PhantomData};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::decode::decode;
-use super::schema::OnChange;
-use super::value::{Fields, Value};
 use super::{
     Attributes, Context, Diagnostic, Moved, Outcome, Plan, Resource, Schema, State, Successor,
+    decode::decode,
+    schema::OnChange,
     stored,
+    value::{Fields, Value},
 };
 
 /// A resource's attributes and private data, in a plan or a state. Null stands for no object.

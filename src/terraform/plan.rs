@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::schema::{OnChange, Presence};
-use super::value::{Fields, Value};
-use super::{Attributes, Diagnostic, Schema};
+use super::{
+    Attributes, Diagnostic, Schema,
+    schema::{OnChange, Presence},
+    value::{Fields, Value},
+};
 
 /// A plan in the making, which a resource may refine.
 ///

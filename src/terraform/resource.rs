@@ -1,7 +1,9 @@
 //! What a resource, a data source or an ephemeral resource implements.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;

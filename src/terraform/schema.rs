@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
-use super::Diagnostic;
-use super::attributes::{self, Attributes, Part};
-use super::derive::{self, Role};
-use super::value::{Fields, Type, Value};
+use super::{
+    Diagnostic,
+    attributes::{self, Attributes, Part},
+    derive::{self, Role},
+    value::{Fields, Type, Value},
+};
 
 /// Attributes by name.
 pub type Block = BTreeMap<String, Attribute>;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use apiserver::{Error, Session};
 use futures::future::try_join_all;
-use kaas::apiserver::{Error, Session};
 use lab::{Fault, Request, When};
 use tokio::time::sleep;
 
@@ -106,9 +106,7 @@ async fn reads_that_fill_the_queue_can_still_learn_that_their_kind_is_gone() {
     CLUSTER.wait_until_gone("CustomResourceDefinition", "pools.vanished.example.com");
     let pools: Vec<_> = (0..100)
         .map(|number| format!("p{number}"))
-        .map(|name| {
-            kaas::manifest::ObjectRef::new("vanished.example.com/v1", "Pool", "vanished", &name)
-        })
+        .map(|name| manifest::ObjectRef::new("vanished.example.com/v1", "Pool", "vanished", &name))
         .collect();
     let found = try_join_all(pools.iter().map(|pool| session.get(pool))).await;
     assert!(found.unwrap().iter().all(Option::is_none));

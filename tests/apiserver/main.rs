@@ -4,14 +4,12 @@ mod lease;
 
 use std::{sync::LazyLock, time::Duration};
 
-use kaas::{
-    apiserver::{
-        Query, Session,
-        connect::{self, Environment, kubeconfig},
-    },
-    manifest::{Object, ObjectRef, Readiness, Snapshot},
+use apiserver::{
+    Query, Session,
+    connect::{self, Environment, kubeconfig},
 };
 use lab::{Cluster, Fault, Proxy, Request, When};
+use manifest::{Object, ObjectRef, Readiness, Snapshot};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -24,7 +22,7 @@ fn connected(namespace: &str) -> (Proxy, Session) {
     let proxy = Proxy::start(&CLUSTER);
     let settings = kubeconfig::from_untrusted(proxy.kubeconfig_text()).unwrap();
     let (client, server) = connect::client(&settings, &Environment::default()).unwrap();
-    let session = kaas::apiserver::Api::new(client, server).session(
+    let session = apiserver::Api::new(client, server).session(
         Instant::now() + Duration::from_mins(2),
         CancellationToken::new(),
     );

@@ -1,7 +1,6 @@
 //! Asks the real Helm.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
+use base64::{Engine as _, engine::general_purpose::STANDARD};
 use lab::{Folder, Helm, Output};
 use serde_json::Value;
 

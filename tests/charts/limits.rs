@@ -1,17 +1,17 @@
 //! Input that is built to exhaust memory or the stack, or to reach outside the chart.
 
-use std::fmt::Write as _;
-use std::io::Write as _;
+use std::{fmt::Write as _, io::Write as _};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use kaas::helm::chart::{self, Chart, Error, File, MAX_FILE_BYTES};
-use kaas::helm::resolve::{self, resolve};
-use kaas::helm::set::{self, Typing};
-use kaas::helm::values::Values;
-use kaas::yaml::{self, MAX_DEPTH, Problem};
+use flate2::{Compression, write::GzEncoder};
+use helm::{
+    chart::{self, Chart, Error, File, MAX_FILE_BYTES},
+    resolve::{self, resolve},
+    set::{self, Typing},
+    values::Values,
+};
 use serde_json::{Value, json};
 use tar::{EntryType, Header};
+use yaml::{self, MAX_DEPTH, Problem};
 
 const METADATA: &[u8] = b"{apiVersion: v2, name: c, version: 1.0.0}";
 

@@ -2,9 +2,11 @@
 
 use std::os::unix::fs::symlink;
 
-use kaas::helm::chart::{self, Chart};
-use kaas::helm::resolve::resolve;
-use kaas::helm::values::Values;
+use helm::{
+    chart::{self, Chart},
+    resolve::resolve,
+    values::Values,
+};
 use lab::{Folder, Helm};
 use serde_json::{Value, json};
 
@@ -133,7 +135,7 @@ fn metadata_is_read_and_written_as_helm_does() {
     let folder = lab::chart::write("odd", "1.0.0", &[("Chart.yaml", metadata)]);
     let shown = Helm::v4().run(&["show", "chart", folder.path().to_str().unwrap()]);
     let ours = serde_json::to_value(chart::load(folder.path()).unwrap().metadata).unwrap();
-    assert_eq!(kaas::yaml::write(&ours).trim_end(), shown.stdout.trim_end());
+    assert_eq!(yaml::write(&ours).trim_end(), shown.stdout.trim_end());
 }
 
 #[test]

@@ -1,24 +1,30 @@
 //! Charts from OCI registries: two real ones, which Helm pushes to, and scripted ones for what
 //! those cannot be made to do.
 
-use std::net::TcpStream;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::{
+    net::TcpStream,
+    os::unix::fs::PermissionsExt,
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::{Duration, Instant},
+};
 
-use base64::Engine as _;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use kaas::helm::source::{Environment, Fetcher, Registry, Request};
+use base64::{
+    Engine as _,
+    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
+};
+use helm::source::{Environment, Fetcher, Registry, Request};
 use lab::{Folder, Helm, Port, Run};
 use rcgen::SigningKey as _;
 use serde_json::{Value, json};
 
-use crate::repository::{
-    BASIC, archive, assert_refused, chart_at, environment, fetch, sha256, version, with_login,
-    with_version,
+use crate::{
+    repository::{
+        BASIC, archive, assert_refused, chart_at, environment, fetch, sha256, version, with_login,
+        with_version,
+    },
+    server::{Identity, Reply, Seen, Server},
 };
-use crate::server::{Identity, Reply, Seen, Server};
 
 fn listening(command: &mut Command, port: &Port) -> Run {
     let (run, start) = (Run::start(command), Instant::now());
@@ -379,7 +385,7 @@ async fn the_closest_login_wins() {
 async fn the_process_finds_its_cache_and_dockers_credential_helper() {
     if let Ok(chart) = std::env::var("CHART_TO_FETCH") {
         assert_eq!(
-            version(kaas::helm::source::fetch(&chart_at(chart)).await),
+            version(helm::source::fetch(&chart_at(chart)).await),
             "1.10.0"
         );
         return;

@@ -1,17 +1,23 @@
 //! Charts from folders, URLs and HTTP repositories.
 
-use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::{
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use kaas::helm::source::{Environment, Error, Failure, Fetched, Fetcher, Request};
+use helm::source::{Environment, Error, Failure, Fetched, Fetcher, Request};
 use lab::{Folder, Helm, Port};
 use serde_json::{Value, json};
 
-use crate::limits::gzip;
-use crate::server::{Identity, Reply, Seen, Server};
+use crate::{
+    limits::gzip,
+    server::{Identity, Reply, Seen, Server},
+};
 
 /// `user:hunter2`.
 pub const BASIC: &str = "Basic dXNlcjpodW50ZXIy";
@@ -79,7 +85,7 @@ fn index(link_prefix: &str) -> Value {
 
 fn serve(seen: &Seen) -> Reply {
     match seen.path().rsplit('/').next().unwrap() {
-        "index.yaml" => Reply::ok(kaas::yaml::write(&index(""))),
+        "index.yaml" => Reply::ok(yaml::write(&index(""))),
         file => match file
             .strip_prefix("cni-")
             .and_then(|rest| rest.strip_suffix(".tgz"))
@@ -218,7 +224,7 @@ async fn versions_are_chosen_as_helm_chooses_them() {
         ]);
         let ours = version(fetch(&with_version(&cni_in(&server.url()), range, "")).await);
         assert_eq!(
-            kaas::yaml::first(&helm.stdout).unwrap()["version"],
+            yaml::first(&helm.stdout).unwrap()["version"],
             ours,
             "{range}"
         );
@@ -263,7 +269,7 @@ async fn an_index_is_read_in_any_layout() {
         format!("\u{feff}{}", by_helm.replace('\n', "\r\n")).into_bytes(),
         gzip(by_helm.as_bytes()),
         by_helm.into_bytes(),
-        kaas::yaml::to_yaml_pretty(&index("./")).into_bytes(),
+        yaml::to_yaml_pretty(&index("./")).into_bytes(),
         index("/charts/").to_string().into_bytes(),
         anchored.into(),
     ] {
@@ -281,7 +287,7 @@ async fn an_index_is_read_in_any_layout() {
 #[tokio::test]
 async fn only_the_wanted_chart_of_a_large_index_is_parsed() {
     let others = "  - {this would not parse\n".repeat(200_000);
-    let body = kaas::yaml::write(&index("")).replace("  a:\n", &format!("  a:\n{others}"));
+    let body = yaml::write(&index("")).replace("  a:\n", &format!("  a:\n{others}"));
     let server = Server::start(move |seen| {
         if seen.path() == "/index.yaml" {
             Reply::ok(body.clone())

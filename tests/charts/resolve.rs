@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use kaas::helm::chart::{self, Chart};
-use kaas::helm::resolve::{Error, Resolved, resolve};
-use kaas::helm::values;
+use helm::{
+    chart::{self, Chart},
+    resolve::{Error, Resolved, resolve},
+    values,
+};
 use lab::Folder;
 use serde_json::{Value, json};
 
-use crate::judge;
-use crate::random::{pick, rounds};
+use crate::{
+    judge,
+    random::{pick, rounds},
+};
 
 fn ours(folder: &Folder, user: &Value) -> Result<Resolved, Error> {
     resolve(

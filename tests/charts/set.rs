@@ -1,13 +1,17 @@
 //! The `--set` grammar.
 
 use fastrand::Rng;
-use kaas::helm::set::{self, Error, Typing};
-use kaas::helm::values::Values;
+use helm::{
+    set::{self, Error, Typing},
+    values::Values,
+};
 use lab::Folder;
 use serde_json::{Value, json};
 
-use crate::judge;
-use crate::random::{damage, join, pick, rounds};
+use crate::{
+    judge,
+    random::{damage, join, pick, rounds},
+};
 
 const STEPS: &[&str] = &[
     ".a", ".b", "[0]", "[1]", "[2]", "[+1]", r".c\.d", r".e\=f", ". ", ".é", "",
@@ -109,7 +113,7 @@ fn what_we_refuse_helm_refuses_or_passes_over() {
 
 #[test]
 fn integers_stay_apart_from_the_floats_of_a_values_file() {
-    let mut values = kaas::helm::values::parse("file: 1").unwrap();
+    let mut values = helm::values::parse("file: 1").unwrap();
     set::apply(&mut values, "set=1", Typing::Inferred).unwrap();
     assert!(values["file"].is_f64() && values["set"].is_i64());
 }

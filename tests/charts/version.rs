@@ -1,11 +1,13 @@
 //! Versions and ranges.
 
 use fastrand::Rng;
-use kaas::helm::version::{self, Constraint, Version};
+use helm::version::{self, Constraint, Version};
 use serde_json::{Value, json};
 
-use crate::judge::{self, assert_no_mismatch};
-use crate::random::{damage, pick, rounds};
+use crate::{
+    judge::{self, assert_no_mismatch},
+    random::{damage, pick, rounds},
+};
 
 fn version(rng: &mut Rng, numbers: &[&str]) -> String {
     let core: Vec<&str> = (0..pick(rng, &[1, 2, 3, 3]))

@@ -1,13 +1,15 @@
 //! The YAML reader and writer.
 
 use fastrand::Rng;
-use kaas::helm::values;
-use kaas::yaml::{self, Problem};
+use helm::values;
 use regex::Regex;
 use serde_json::{Value, json};
+use yaml::{self, Problem};
 
-use crate::judge::{self, assert_no_mismatch};
-use crate::random::{damage, join, pick, rounds};
+use crate::{
+    judge::{self, assert_no_mismatch},
+    random::{damage, join, pick, rounds},
+};
 
 #[rustfmt::skip]
 const NUMERIC: &[&str] = &[

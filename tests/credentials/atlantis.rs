@@ -5,8 +5,10 @@ use std::fs;
 use lab::{Cli, Folder, Output, Repository, Workspace, chart, documents, eventually, tools};
 use serde_json::{Value, json};
 
-use crate::exec::{Plugin, V1};
-use crate::support::{CLUSTER, note_chart, revoke, workspace};
+use crate::{
+    exec::{Plugin, V1},
+    support::{CLUSTER, note_chart, revoke, workspace},
+};
 
 fn example(path: &str) -> String {
     fs::read_to_string(tools::checkout(&format!("examples/{path}"))).unwrap()

@@ -1,8 +1,6 @@
 //! Exec plugins, played by shell scripts.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::time::Duration;
+use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
 use futures::future::join_all;
 use lab::{Folder, eventually};

@@ -1,14 +1,16 @@
 //! Keys, certificates, tokens and impersonation, as the real API server judges them.
 
+use apiserver::connect::{self, Environment, Settings};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kaas::apiserver::connect::{self, Environment, Settings};
 use kaas::terraform::Step;
 use lab::Folder;
 use rcgen::KeyPair;
 use serde_json::json;
 
-use crate::pki;
-use crate::support::{CLUSTER, Caller, Denied, assert_has, connection, open, try_open};
+use crate::{
+    pki,
+    support::{CLUSTER, Caller, Denied, assert_has, connection, open, try_open},
+};
 
 #[tokio::test]
 async fn every_key_format_that_kubectl_reads_authenticates() {

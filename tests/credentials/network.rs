@@ -7,9 +7,11 @@ use http_body_util::BodyExt;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::pki;
-use crate::servers::{Server, loopback, tls};
-use crate::support::{CLUSTER, Denied, admin, assert_has, open, try_open};
+use crate::{
+    pki,
+    servers::{Server, loopback, tls},
+    support::{CLUSTER, Denied, admin, assert_has, open, try_open},
+};
 
 fn localhost_tls(protocol: &str) -> tokio_rustls::TlsAcceptor {
     let key = pki::key();

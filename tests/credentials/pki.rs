@@ -1,7 +1,9 @@
 //! Certificates and keys in the forms that the lab does not issue.
 
-use aws_lc_rs::encoding::AsDer;
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
+use aws_lc_rs::{
+    encoding::AsDer,
+    signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair},
+};
 use rcgen::{CertificateParams, DnType, Issuer, KeyPair, SigningKey};
 use x509_parser::asn1_rs::{Any, FromDer};
 

@@ -4,8 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use lab::{Cli, Hold};
 use serde_json::{Value, json};
 
-use crate::exec::{Plugin, V1};
-use crate::support::{CLUSTER, assert_not_stored, workspace};
+use crate::{
+    exec::{Plugin, V1},
+    support::{CLUSTER, assert_not_stored, workspace},
+};
 
 const READ: &str = r#"data "kaas_kubeconfig" "it" { tenant = "default/TENANT" }"#;
 

@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 use lab::{Cli, Cluster, Helm, Workspace, eventually};
 use serde_json::{Value, json};
 
-use crate::exec::Plugin;
-use crate::provider::certificate_user;
-use crate::support::{CLUSTER, everything, note_chart, release, revoke, workspace};
+use crate::{
+    exec::Plugin,
+    provider::certificate_user,
+    support::{CLUSTER, everything, note_chart, release, revoke, workspace},
+};
 
 static OTHER: LazyLock<Cluster> = LazyLock::new(Cluster::api_only);
 

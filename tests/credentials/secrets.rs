@@ -3,8 +3,10 @@
 use lab::{Cli, Folder, Output, Port, Repository, Workspace};
 use serde_json::json;
 
-use crate::provider::{certificate_user, plant_tenant};
-use crate::support::{CLUSTER, assert_has, assert_hidden, assert_not_stored, release, workspace};
+use crate::{
+    provider::{certificate_user, plant_tenant},
+    support::{CLUSTER, assert_has, assert_hidden, assert_not_stored, release, workspace},
+};
 
 /// Every planted secret starts with this.
 const CANARY: &str = "canary-bird";

@@ -1,13 +1,11 @@
 //! One shared management cluster, ways to ask it who we are, and searches for secrets.
 
-use std::io::Read;
-use std::sync::LazyLock;
+use std::{io::Read, sync::LazyLock};
 
+use apiserver::connect::{self, Environment};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Request;
-use kaas::apiserver::connect::{self, Environment};
-use kaas::resources::connection::Connection;
-use kaas::terraform::Diagnostic;
+use kaas::{resources::connection::Connection, terraform::Diagnostic};
 use lab::{Cli, Folder, Management, Version, Workspace};
 use serde_json::{Value, json};
 

@@ -3,9 +3,11 @@
 use rcgen::{BasicConstraints, CertificateParams, IsCa};
 use serde_json::json;
 
-use crate::pki;
-use crate::servers::{Server, tls};
-use crate::support::{CLUSTER, admin, assert_has, open};
+use crate::{
+    pki,
+    servers::{Server, tls},
+    support::{CLUSTER, admin, assert_has, open},
+};
 
 /// A gateway with a certificate from the cluster's CA, and that certificate.
 async fn gateway(params: &CertificateParams, client_ca: Option<&str>) -> (String, String) {

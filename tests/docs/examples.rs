@@ -3,12 +3,9 @@
 //! Each folder of `.tf` files under `examples/`, and each block fenced as `hcl` in a page, must pass
 //! `validate` by itself. A fragment is fenced as `terraform`, and only has to be well formatted.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
+use std::{collections::BTreeSet, fs, path::Path};
 
-use lab::tools::checkout;
-use lab::{Cli, Workspace};
+use lab::{Cli, Workspace, tools::checkout};
 use regex::Regex;
 
 use crate::{files, pages, relative};

@@ -7,11 +7,15 @@ mod links;
 mod reference;
 mod snapshot;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use kaas::resources::clusters::Clusters;
-use kaas::terraform::{Provider, Schema};
+use kaas::{
+    resources::clusters::Clusters,
+    terraform::{Provider, Schema},
+};
 use lab::tools::checkout;
 
 #[derive(Clone, Copy, PartialEq)]

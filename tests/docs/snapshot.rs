@@ -1,14 +1,14 @@
 //! Holds the schema to its snapshot. An addition needs only `make docs`; a break is refused.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::{collections::BTreeMap, fs};
 
-use kaas::terraform::schema::{Block, OnChange, Presence};
-use kaas::terraform::value::{Number, Value};
+use kaas::terraform::{
+    schema::{Block, OnChange, Presence},
+    value::{Number, Value},
+};
 use lab::tools::checkout;
 
-use crate::reference::type_name;
-use crate::{Kind, is_current, subjects};
+use crate::{Kind, is_current, reference::type_name, subjects};
 
 const FILE: &str = "tests/fixtures/schema.txt";
 

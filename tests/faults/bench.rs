@@ -3,8 +3,7 @@
 use lab::{Cli, Cluster, Proxy, Run, Workspace, chart, eventually};
 use serde_json::json;
 
-use crate::case::Operation;
-use crate::inspect;
+use crate::{case::Operation, inspect};
 
 pub const NODES: usize = 2;
 

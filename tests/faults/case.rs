@@ -1,7 +1,6 @@
 //! One cell of the matrix, and how it can end.
 
-use std::fmt;
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 /// In the order in which each leaves the cluster ready for the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

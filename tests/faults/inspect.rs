@@ -1,13 +1,17 @@
 //! What must be true after every case, judged from the cluster itself.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use lab::Cluster;
 use serde_json::Value;
 
-use crate::bench::{Bench, NODES, tag};
-use crate::case::Operation;
+use crate::{
+    bench::{Bench, NODES, tag},
+    case::Operation,
+};
 
 /// Kinds and ids.
 pub type Inventory = BTreeSet<(&'static str, String)>;

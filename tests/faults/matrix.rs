@@ -1,14 +1,18 @@
 //! Choosing cases, running them side by side, and the table of results.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Mutex,
+    time::Duration,
+};
 
 use lab::Cli;
 
-use crate::bench::{Bench, Subject};
-use crate::case::{Case, Disruption, Operation, Outcome, Verdict};
-use crate::trial::{self, Undisturbed};
+use crate::{
+    bench::{Bench, Subject},
+    case::{Case, Disruption, Operation, Outcome, Verdict},
+    trial::{self, Undisturbed},
+};
 
 /// An install, an upgrade and a destroy under one disruption. Each sets the stage for the next, so
 /// a case that passes costs no preparation.

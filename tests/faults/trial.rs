@@ -1,13 +1,17 @@
 //! Running one case: the disturbed command, the next one if need be, and the checks.
 
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
 use lab::{Fault, Image, Injected, Output, Request, Signals, When, eventually};
 
-use crate::bench::{Bench, tag};
-use crate::case::{Case, Disruption, Operation, Outcome, Verdict};
-use crate::inspect::{self, Before, Inventory};
+use crate::{
+    bench::{Bench, tag},
+    case::{Case, Disruption, Operation, Outcome, Verdict},
+    inspect::{self, Before, Inventory},
+};
 
 const OUTAGE: Duration = Duration::from_secs(3);
 

@@ -8,15 +8,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kaas::{
-    capi::{
-        Family,
-        class::REVISION,
-        readiness::{self, Goal},
-        tree,
-    },
-    manifest::{Json, Object, Readiness, Snapshot},
+use capi::api::{
+    Family,
+    class::REVISION,
+    readiness::{self, Goal},
+    tree,
 };
+use manifest::{Json, Object, Readiness, Snapshot};
 use serde_json::Value;
 
 /// What the user did in a recording.

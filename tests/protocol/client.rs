@@ -1,22 +1,27 @@
 //! Starts the built binary as a CLI would, and calls it over gRPC.
 
-use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::Arc;
+use std::{
+    io::{BufRead, BufReader},
+    path::PathBuf,
+    process::{Child, ChildStdout, Command, ExitStatus, Stdio},
+    sync::Arc,
+};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD_NO_PAD;
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use hyper_util::rt::TokioIo;
 use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, KeyPair};
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{
+    ClientConfig, RootCertStore,
+    crypto::aws_lc_rs,
+    pki_types::PrivatePkcs8KeyDer,
+    sign::{CertifiedKey, SingleCertAndKey},
+};
 use tokio::net::UnixStream;
 use tokio_rustls::TlsConnector;
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Request, Status};
+use tonic::{
+    Request, Status,
+    transport::{Channel, Endpoint},
+};
 
 pub const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-kaas");
 

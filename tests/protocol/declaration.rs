@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use kaas::terraform::schema::{OnChange, Presence};
-use kaas::terraform::{Dynamic, Provider, Schema, Secret};
+use kaas::terraform::{
+    Dynamic, Provider, Schema, Secret,
+    schema::{OnChange, Presence},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,6 @@
 //! The sample provider under both real CLIs, which check every plan and result against their rules.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use lab::{Cli, Folder, Workspace, eventually};
 use serde_json::{Value, json};

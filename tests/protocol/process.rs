@@ -1,13 +1,16 @@
 //! The built binary: who may call it, what it says, and how it ends.
 
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::{os::unix::fs::PermissionsExt, process::Command};
 
-use kaas::plugin::{msgpack, proto};
-use kaas::terraform::value::Value;
+use kaas::{
+    plugin::{msgpack, proto},
+    terraform::value::Value,
+};
 use lab::{Folder, Run};
-use nix::sys::signal::{SIGHUP, SIGINT, SIGTERM, kill};
-use nix::unistd::Pid;
+use nix::{
+    sys::signal::{SIGHUP, SIGINT, SIGTERM, kill},
+    unistd::Pid,
+};
 use serde_json::json;
 use tonic::{Code, Status};
 

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use kaas::plugin::msgpack;
-use kaas::terraform::value::{Number, Type, Value};
-use kaas::terraform::{Context, Diagnostic, Instance, Managed, Provider, Step};
+use kaas::{
+    plugin::msgpack,
+    terraform::{
+        Context, Diagnostic, Instance, Managed, Provider, Step,
+        value::{Number, Type, Value},
+    },
+};
 use serde_json::{Value as Json, json};
 use tokio_util::sync::CancellationToken;
 

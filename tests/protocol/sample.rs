@@ -3,10 +3,12 @@
 //! In its folder, `<name>.json` is an object, `journal` lists the calls that were applied, `parent`
 //! is the process id of the CLI that made the last one, and `script` names how the next go wrong.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use async_trait::async_trait;
 use kaas::terraform::{

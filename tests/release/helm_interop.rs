@@ -1,7 +1,7 @@
 //! Releases pass between Helm and us, in both directions and in any state.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kaas::helm::record::{Record, Status};
+use helm::record::{Record, Status};
 use lab::{Helm, Image, chart};
 use serde_json::json;
 

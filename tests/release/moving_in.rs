@@ -31,7 +31,7 @@ fn create_inline(site: &Site, chart: &str, values: &str) {
         "--set",
         values,
     ]);
-    for document in kaas::yaml::documents(&printed.stdout).unwrap() {
+    for document in yaml::documents(&printed.stdout).unwrap() {
         site.cluster.create(&document.value);
     }
 }

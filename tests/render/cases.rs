@@ -3,15 +3,12 @@
 //! `⏎` stands for a line break, and a leading `!` marks a template that must fail. No expected
 //! output is stored: Helm supplies it. All cases share one chart, so none may change `.Values`.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
-use kaas::helm::render::Entropy;
-use kaas::helm::template::function_names;
+use helm::{render::Entropy, template::function_names};
 use regex::Regex;
 
-use crate::helm::fixture;
-use crate::probe;
+use crate::{job::fixture, probe};
 
 pub struct Case {
     pub source: String,

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::prelude::BASE64_STANDARD;
-use kaas::helm::render::{Cluster, Entropy};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use helm::render::{Cluster, Entropy};
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
-use rustls::RootCertStore;
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::ServerCertVerifier as _;
-use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::{
+    RootCertStore,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier as _},
+    pki_types::{CertificateDer, UnixTime},
+};
 use x509_parser::extensions::ParsedExtension;
 
 use crate::probe;

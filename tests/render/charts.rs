@@ -1,22 +1,26 @@
 //! Whole charts: subcharts, the order of files and documents, hooks, CRDs, notes and the cluster.
 
-use std::fs;
-use std::sync::Mutex;
+use std::{fs, sync::Mutex};
 
-use kaas::helm::render::{self, Cluster, Entropy, Rendered};
-use kaas::helm::values::Values;
-use kaas::helm::{chart, values};
+use helm::{
+    chart,
+    render::{self, Cluster, Entropy, Rendered},
+    values,
+    values::Values,
+};
 use serde_json::{Value, json};
 
-use crate::helm::{self, Job, fixture};
-use crate::probe;
+use crate::{
+    job::{self, Job, fixture},
+    probe,
+};
 
 fn umbrella(cluster: &Cluster) -> Result<Rendered, render::Error> {
     let chart = chart::load(&fixture("umbrella")).unwrap();
     render::render(
         &chart,
         &Values::new(),
-        &helm::release(),
+        &job::release(),
         cluster,
         Entropy::Real,
     )
@@ -108,7 +112,7 @@ fn documents_are_taken_or_refused_as_by_helm() {
 
 #[test]
 fn hooks_and_notes_are_those_of_helms_record() {
-    let mut install = helm::command();
+    let mut install = job::command();
     install.args([
         "install",
         "demo",

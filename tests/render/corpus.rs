@@ -1,18 +1,22 @@
 //! Renders other people's charts with us and with Helm: `make corpus CHARTS=<folder>`.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::num::NonZero;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::thread;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    fs,
+    num::NonZero,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    thread,
+    time::Duration,
+};
 
 use aws_lc_rs::digest::{Context, SHA256};
-use kaas::helm::version::Version;
+use helm::version::Version;
 
-use crate::compare::difference;
-use crate::helm::{Job, fixture};
+use crate::{
+    compare::difference,
+    job::{Job, fixture},
+};
 
 /// Enough for a line with only two possible contents to show both, all but once in 30,000.
 const MOST_RUNS: usize = 16;

@@ -1,6 +1,6 @@
 //! What a user reads when a template fails.
 
-use kaas::helm::render::{Cluster, Entropy};
+use helm::render::{Cluster, Entropy};
 
 use crate::probe;
 

@@ -5,12 +5,13 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use kaas::helm::render::Entropy;
-use kaas::helm::template::function_names;
+use helm::{render::Entropy, template::function_names};
 use regex::Regex;
 
-use crate::cases;
-use crate::probe::{self, Outcome};
+use crate::{
+    cases,
+    probe::{self, Outcome},
+};
 
 /// Expressions of every type. `$v` is a private copy of the probe's values.
 const OPERANDS: &str = r#"nil ; true ; false ; 0 ; 1 ; 2 ; 3 ; 7 ; -1 ; -4 ; 0.5 ; -2.5 ; 1e6 ; 1e21 ; 123.456 ; (int64 90) ;

@@ -1,6 +1,6 @@
 //! Templates that would exhaust the stack, the memory or our patience are refused, with the reason.
 
-use kaas::helm::render::Entropy;
+use helm::render::Entropy;
 
 use crate::probe;
 

@@ -7,6 +7,6 @@ mod compare;
 mod corpus;
 mod errors;
 mod fuzz;
-mod helm;
+mod job;
 mod limits;
 mod probe;

@@ -1,18 +1,16 @@
 //! Runs short templates inside the `probe` chart, with us and, many to a process, with Helm.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
 
-use base64::Engine as _;
-use base64::prelude::BASE64_STANDARD;
-use kaas::helm::chart::{self, Chart, File};
-use kaas::helm::render::{self, Cluster, Entropy, Rendered};
-use kaas::helm::values::Values;
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use helm::{
+    chart::{self, Chart, File},
+    render::{self, Cluster, Entropy, Rendered},
+    values::Values,
+};
 use regex::Regex;
 
-use crate::helm::{self, Job, fixture};
+use crate::job::{self, Job, fixture};
 
 /// What a template printed, or its error.
 pub type Outcome = Result<Vec<u8>, String>;
@@ -52,7 +50,7 @@ pub fn render_with<P: Into<String>, S: Into<Vec<u8>>>(
             name: name.into(),
             data: source.into().into(),
         }));
-    render::render(&chart, &Values::new(), &helm::release(), cluster, entropy)
+    render::render(&chart, &Values::new(), &job::release(), cluster, entropy)
 }
 
 pub fn ours(case: &str, entropy: Entropy) -> Outcome {
@@ -112,7 +110,7 @@ fn by_helm(mut cases: BTreeMap<usize, &str>) -> BTreeMap<usize, Outcome> {
 /// The cases that Helm cannot render. `helm lint` tells that for many charts in one process.
 fn refused_by_lint(cases: &BTreeMap<usize, &str>) -> Vec<usize> {
     let folder = tempfile::tempdir().unwrap();
-    let mut lint = helm::command();
+    let mut lint = job::command();
     lint.current_dir(folder.path()).args(["lint", "control"]);
     write_chart(&folder.path().join("control"), [(0, "{{ 1 }}")]);
     for (number, case) in cases {

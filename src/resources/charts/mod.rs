@@ -6,18 +6,15 @@ mod values;
 
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout_at};
-
+use helm::{render, source};
+use manifest::redact::Redactor;
 pub use model::{ChartSource, Name, Preset, RepositoryAccess, SetEntry, ValueArguments};
 pub use preset::lacks_api_endpoint;
+use tokio::time::{Instant, timeout_at};
 pub use values::UserValues;
 
 use super::{clusters::Clusters, report::sentence};
-use crate::{
-    helm::{render, source},
-    manifest::redact::Redactor,
-    terraform::{Attributes, Context, Diagnostic},
-};
+use crate::terraform::{Attributes, Context, Diagnostic};
 
 /// A download gets at least this long, however short the time for the cluster is.
 const LEAST_TO_FETCH: Duration = Duration::from_mins(2);

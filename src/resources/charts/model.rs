@@ -1,12 +1,10 @@
 //! The attributes. Those that `helm_release` also has mean the same here.
 
+use manifest::DnsSubdomain;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{
-    manifest::DnsSubdomain,
-    terraform::{Dynamic, Secret},
-};
+use crate::terraform::{Dynamic, Secret};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Name {

@@ -1,10 +1,10 @@
 //! Cilium values for kinds of cluster. They are part of what users' clusters run, so they never change.
 
+use helm::values::{self, Values};
 use serde_json::{Value, json};
 use url::{Host, Url};
 
 use super::Preset;
-use crate::helm::values::{self, Values};
 
 pub(super) fn values(preset: Preset, user: &Values, server: Option<&str>) -> Values {
     // The chart restarts nothing by default, which leaves agents and operator on different configurations.

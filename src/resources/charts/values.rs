@@ -1,17 +1,14 @@
 //! The values arguments as one map, merged in the order that `helm_release` uses.
 
+use helm::{
+    set::{self, Typing},
+    values::{self, Values},
+};
+use manifest::{FieldPath, redact::Redactor};
 use serde_json::Value;
 
 use super::{SetEntry, ValueArguments, preset};
-use crate::{
-    helm::{
-        set::{self, Typing},
-        values::{self, Values},
-    },
-    manifest::{FieldPath, redact::Redactor},
-    resources::report::sentence,
-    terraform::Diagnostic,
-};
+use crate::{resources::report::sentence, terraform::Diagnostic};
 
 pub struct UserValues {
     pub values: Values,
@@ -151,8 +148,9 @@ impl<'a> Pair<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     fn merged(arguments: Value, write_only: Value) -> Result<UserValues, Diagnostic> {
         let write_only: Vec<SetEntry> = serde_json::from_value(write_only).unwrap();

@@ -5,19 +5,19 @@ use std::{
     time::Duration,
 };
 
+use apiserver::{Error, Patch, Query, Session};
 use async_trait::async_trait;
+use capi::api::{
+    checks, class, cluster,
+    readiness::{self, Goal},
+    retention::{self, Kept},
+};
 use futures::future::try_join_all;
+use manifest::{Id, Json, Object, Readiness, Snapshot};
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    apiserver::{Error, Patch, Query, Session},
-    capi::{
-        checks, class, cluster,
-        readiness::{self, Goal},
-        retention::{self, Kept},
-    },
-    manifest::{Id, Json, Object, Readiness, Snapshot},
     resources::{
         fleet::{
             Failure, Job, Survey, Writer,

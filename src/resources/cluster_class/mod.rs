@@ -4,6 +4,8 @@ mod edit;
 mod model;
 
 use async_trait::async_trait;
+use capi::api::{bundle::Bundle, checks};
+use manifest::Object;
 
 use self::{
     edit::{Draft, Edit},
@@ -20,12 +22,8 @@ use super::{
     },
     ownership, report,
 };
-use crate::{
-    capi::{bundle::Bundle, checks},
-    manifest::Object,
-    terraform::{
-        Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
-    },
+use crate::terraform::{
+    Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
 };
 
 pub struct ClusterClass;

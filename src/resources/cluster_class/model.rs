@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use capi::api::bundle::Bundle;
+use manifest::{DnsSubdomain, Id};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    capi::bundle::Bundle,
-    manifest::{DnsSubdomain, Id},
     resources::{
         arguments::Placement,
         fleet::{Holding, Owner, Role, Wanted, converge::Written, in_manifests},

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use apiserver::{Error, Session};
+use helm::record::Status as RecordStatus;
+use manifest::ready::is_workload;
 use tokio::time::Instant;
 
 use super::{
@@ -19,9 +22,6 @@ use super::{
     target::{self, Link},
 };
 use crate::{
-    apiserver::{Error, Session},
-    helm::record::Status as RecordStatus,
-    manifest::ready::is_workload,
     resources::{
         arguments::{Adoption, Operation},
         charts,

@@ -3,6 +3,7 @@
 //! Either leaves the state unbound. The update that follows takes the release over, and writes
 //! only its record if the configuration renders what is already there.
 
+use manifest::{DnsLabel, DnsSubdomain, Id, Json, NameError};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -12,7 +13,6 @@ use super::{
     target,
 };
 use crate::{
-    manifest::{DnsLabel, DnsSubdomain, Id, Json, NameError},
     resources::{arguments::Operation, clusters::Clusters},
     terraform::{Attributes, Context, Diagnostic, Moved, State},
 };

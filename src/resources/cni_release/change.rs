@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use helm::record::Record;
+use manifest::{
+    Id, Json, Object, ObjectKey, Snapshot, drift::drifted_fields, field_owners::is_autoscaled,
+    ready::is_fleeting,
+};
+
 use super::{
     draft::Generated,
     history::History,
     objects::{belongs, is_helm, is_home, is_kept, release_of},
-};
-use crate::{
-    helm::record::Record,
-    manifest::{
-        Id, Json, Object, ObjectKey, Snapshot, drift::drifted_fields, field_owners::is_autoscaled,
-        ready::is_fleeting,
-    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

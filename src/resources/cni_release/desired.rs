@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use helm::{
+    chart::Chart,
+    record::{Record, stored_chart},
+    render::Rendered,
+    values::{self, Values},
+};
+use manifest::{Id, Object, redact::Redactor};
 use serde_json::{Value, json};
 
 use super::model::{Manifests, WriteOnly};
 use crate::{
-    helm::{
-        chart::Chart,
-        record::{Record, stored_chart},
-        render::Rendered,
-        values::{self, Values},
-    },
-    manifest::{Id, Object, redact::Redactor},
     resources::{charts::UserValues, manifests},
     terraform::{Attributes, Diagnostic},
-    yaml,
 };
 
 /// On a record's chart: a hash of the chart, values and manifests that it was rendered from.

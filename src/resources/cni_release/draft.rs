@@ -5,6 +5,15 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use apiserver::{self, Discovery, Query, Session};
+use helm::{
+    chart::{Chart, File},
+    record::Record,
+    render::{self, Cluster, Entropy, Release, Rendered},
+};
+use manifest::{
+    FieldPath, Json, Object, ObjectKey, ObjectRef, diff::changed_fields, ready::is_definition,
+};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
@@ -13,19 +22,7 @@ use super::{
     job::{Fault, Job},
     objects,
 };
-use crate::{
-    apiserver::{self, Discovery, Query, Session},
-    helm::{
-        chart::{Chart, File},
-        record::Record,
-        render::{self, Cluster, Entropy, Release, Rendered},
-    },
-    manifest::{
-        FieldPath, Json, Object, ObjectKey, ObjectRef, diff::changed_fields, ready::is_definition,
-    },
-    resources::charts::render_failure,
-    terraform::Diagnostic,
-};
+use crate::{resources::charts::render_failure, terraform::Diagnostic};
 
 /// The fields that come out differently at every render, such as certificates.
 pub type Generated = BTreeMap<ObjectKey, BTreeSet<FieldPath>>;

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use apiserver::Session;
+use manifest::{Id, ObjectRef};
+
 use super::{
     change::{Action, Change},
     decide::{self, Claim, Refusal},
@@ -14,8 +17,6 @@ use super::{
     preview::Preview,
 };
 use crate::{
-    apiserver::Session,
-    manifest::{Id, ObjectRef},
     resources::{
         arguments::Adoption,
         charts,

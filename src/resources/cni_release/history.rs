@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    helm::record::{Record, Status},
-    manifest::Object,
-    resources::ownership::Token,
-};
+use helm::record::{Record, Status};
+use manifest::Object;
+
+use crate::resources::ownership::Token;
 
 /// One revision, as the labels of its Secret describe it.
 #[derive(Clone)]

@@ -1,13 +1,12 @@
 //! Running a chart's hooks for one event, one at a time.
 
+use apiserver::{Deletion, Error, Session};
+use helm::record::{Hook, HookRun};
+use manifest::{Json, Object, ready::is_definition};
+
 use super::{
     job::{Fault, Job, MANAGER},
     objects, waiting,
-};
-use crate::{
-    apiserver::{Deletion, Error, Session},
-    helm::record::{Hook, HookRun},
-    manifest::{Json, Object, ready::is_definition},
 };
 
 const SUCCEEDED: &str = "Succeeded";

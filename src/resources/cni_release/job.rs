@@ -2,10 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use apiserver::{self, Session};
+use manifest::{Id, redact::Redactor};
+
 use super::{packing::Packer, store::Store};
 use crate::{
-    apiserver::{self, Session},
-    manifest::{Id, redact::Redactor},
     resources::{
         clusters::{Clusters, TenantError, Unusable},
         report,

@@ -2,11 +2,11 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
+use manifest::Id;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    manifest::Id,
     resources::{
         arguments::{Operation, Placement, Timing},
         charts::{Name, SetEntry},

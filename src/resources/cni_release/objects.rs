@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::{
-    apiserver::Discovery,
-    manifest::{Id, Object},
-    terraform::Diagnostic,
-    yaml,
-};
+use apiserver::Discovery;
+use manifest::{Id, Object};
+
+use crate::terraform::Diagnostic;
 
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "Helm");
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";

@@ -3,14 +3,11 @@
 use std::sync::{Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use helm::record::{MAX_ENCODED, Record};
 use serde_json::json;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::{
-    helm::record::{MAX_ENCODED, Record},
-    resources::report::sentence,
-    terraform::Diagnostic,
-};
+use crate::{resources::report::sentence, terraform::Diagnostic};
 
 type Packing = JoinHandle<Result<String, Diagnostic>>;
 
@@ -73,8 +70,9 @@ fn pack(record: &Record) -> Result<String, Diagnostic> {
 
 #[cfg(test)]
 mod tests {
+    use helm::record::Hook;
+
     use super::*;
-    use crate::helm::record::Hook;
 
     #[tokio::test]
     async fn a_record_that_turned_out_otherwise_is_packed_as_it_is() {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::try_join;
+use manifest::Id;
 use tokio::time::Instant;
 
 use super::{
@@ -17,7 +18,6 @@ use super::{
     target::{self, Link, Reach},
 };
 use crate::{
-    manifest::Id,
     resources::{
         arguments::{Adoption, Operation, Placement},
         charts::{self, ChartSource, Name, Preset, ValueArguments},

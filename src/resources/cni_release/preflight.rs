@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use apiserver::{self, Cause, Discovery, Session};
 use futures::future::try_join_all;
+use manifest::{Id, Object, field_owners::handed_over};
 
 use super::{
     change::Change,
@@ -12,8 +14,6 @@ use super::{
     objects::{self, is_helm, release_of},
 };
 use crate::{
-    apiserver::{self, Cause, Discovery, Session},
-    manifest::{Id, Object, field_owners::handed_over},
     resources::{
         ownership::{self, Finality},
         report::{bullets, capped},

@@ -3,7 +3,13 @@
 //! A stored revision is used again wherever it holds what is wanted, because a new render would
 //! bring new certificates.
 
+use apiserver::{Discovery, Session};
 use futures::future::{OptionFuture, join3, try_join};
+use helm::{
+    record::{Record, Status},
+    source::{Fetched, Request},
+};
+use manifest::{Object, ObjectRef, ready::is_workload};
 use tokio::time::Instant;
 
 use super::{
@@ -18,16 +24,7 @@ use super::{
     sight::Sight,
     store::Store,
 };
-use crate::{
-    apiserver::{Discovery, Session},
-    helm::{
-        record::{Record, Status},
-        source::{Fetched, Request},
-    },
-    manifest::{Object, ObjectRef, ready::is_workload},
-    resources::charts,
-    terraform::Diagnostic,
-};
+use crate::{resources::charts, terraform::Diagnostic};
 
 /// The chart, fetched only if it turns out to be needed.
 pub struct ChartHandle {
@@ -314,6 +311,6 @@ fn as_next(mut record: Record, history: &History) -> Record {
     record
         .hooks
         .iter_mut()
-        .for_each(|hook| hook.last_run = crate::helm::record::HookRun::default());
+        .for_each(|hook| hook.last_run = helm::record::HookRun::default());
     record
 }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use manifest::{FieldPath, Json, Object, drift::drifted_fields, ready::is_workload};
 use serde_json::Value;
 
 use super::{change::Change, draft::changes, objects::is_helm};
-use crate::{
-    manifest::{FieldPath, Json, Object, drift::drifted_fields, ready::is_workload},
-    resources::report::{bullets, capped},
-};
+use crate::resources::report::{bullets, capped};
 
 const MOST_OBJECTS: usize = 40;
 const MOST_FIELDS: usize = 6;

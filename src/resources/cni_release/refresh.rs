@@ -1,6 +1,9 @@
 //! Refresh: whether the release is still there, and still as it was written.
 
+use apiserver::Session;
 use futures::future::try_join3;
+use helm::record::Status as RecordStatus;
+use manifest::{Object, Snapshot, drift::drifted_fields, ready::is_fleeting};
 use tokio::time::Instant;
 
 use super::{
@@ -11,9 +14,6 @@ use super::{
     target::{self, Reach},
 };
 use crate::{
-    apiserver::Session,
-    helm::record::Status as RecordStatus,
-    manifest::{Object, Snapshot, drift::drifted_fields, ready::is_fleeting},
     resources::{
         arguments::Operation,
         clusters::Clusters,

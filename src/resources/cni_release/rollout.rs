@@ -3,7 +3,10 @@
 //! The record is written first and marked `deployed` last, and every step between is safe to
 //! repeat. So wherever a rollout stops, the cluster says what was begun, and another can finish it.
 
+use apiserver::{Deletion, Error, Patch, Session};
 use futures::future::{join_all, try_join_all};
+use helm::record::{Record, Status};
+use manifest::{Object, field_owners::handed_over, order::stages};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -16,12 +19,7 @@ use super::{
     target::Link,
     waiting::{self, Watch},
 };
-use crate::{
-    apiserver::{Deletion, Error, Patch, Session},
-    helm::record::{Record, Status},
-    manifest::{Object, field_owners::handed_over, order::stages},
-    resources::ownership::Token,
-};
+use crate::resources::ownership::Token;
 
 pub struct Rollout<'a> {
     pub job: &'a Job<'a>,

@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use apiserver::Session;
+use helm::record::Record;
+use manifest::{ObjectRef, Snapshot};
+
 use super::{
     change::Inventory,
     history::History,
     job::{Fault, Job},
     objects,
-};
-use crate::{
-    apiserver::Session,
-    helm::record::Record,
-    manifest::{ObjectRef, Snapshot},
 };
 
 pub struct Sight {

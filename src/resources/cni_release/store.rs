@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use apiserver::{Created, Deletion, Lease, Patch, Query, Session};
 use futures::future::{try_join, try_join_all};
+use helm::record::Record;
+use manifest::{Id, Json, Object, ObjectRef};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,9 +14,6 @@ use super::{
     packing::Packer,
 };
 use crate::{
-    apiserver::{Created, Deletion, Lease, Patch, Query, Session},
-    helm::record::Record,
-    manifest::{Id, Json, Object, ObjectRef},
     resources::ownership::{OWNER_LABEL, Token},
     terraform::Diagnostic,
 };
@@ -151,7 +151,7 @@ impl Store<'_> {
     }
 
     /// The right to write this release. With an `owner`, the Lease goes when that does.
-    pub async fn lease(self, owner: Option<&Entry>) -> Result<Lease, crate::apiserver::Error> {
+    pub async fn lease(self, owner: Option<&Entry>) -> Result<Lease, apiserver::Error> {
         let name = format!("kaas.release.{}", self.id.name);
         self.session
             .lease(&self.id.namespace, &name, owner.map(|entry| &entry.secret))

@@ -1,5 +1,7 @@
 //! Reaching the cluster that a release is for.
 
+use apiserver::{Api, Query, Session};
+use manifest::{Id, Readiness};
 use tokio::time::Instant;
 
 use super::{
@@ -7,8 +9,6 @@ use super::{
     model::Target,
 };
 use crate::{
-    apiserver::{Api, Query, Session},
-    manifest::{Id, Readiness},
     resources::clusters::{Tenant, kubeconfig_secret},
     terraform::Diagnostic,
 };

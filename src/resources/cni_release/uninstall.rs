@@ -1,6 +1,9 @@
 //! Destroy. The newest record goes last, so an interrupted destroy still knows what is left.
 
+use apiserver::{Deletion, Error, Session};
 use futures::future::try_join_all;
+use helm::record::{HookRun, Status as RecordStatus};
+use manifest::{Object, ObjectRef, order::stages};
 use tokio::time::Instant;
 
 use super::{
@@ -13,9 +16,6 @@ use super::{
     target::{self, Reach},
 };
 use crate::{
-    apiserver::{Deletion, Error, Session},
-    helm::record::{HookRun, Status as RecordStatus},
-    manifest::{Object, ObjectRef, order::stages},
     resources::{
         arguments::Operation,
         clusters::Clusters,

@@ -2,19 +2,17 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use apiserver::{Error, Query, Session};
 use futures::future::{join, join_all, try_join_all};
+use manifest::{
+    Json, Object, Readiness, Snapshot,
+    ready::{self, Expectations, is_definition, is_workload},
+};
 
 use super::{job::Job, model::Behaviour, objects::MANAGED_BY, target::Link};
-use crate::{
-    apiserver::{Error, Query, Session},
-    manifest::{
-        Json, Object, Readiness, Snapshot,
-        ready::{self, Expectations, is_definition, is_workload},
-    },
-    resources::{
-        fleet::expected_nodes,
-        report::{bullets, capped},
-    },
+use crate::resources::{
+    fleet::expected_nodes,
+    report::{bullets, capped},
 };
 
 /// With more workloads than this in a namespace, one watch on all its pods is cheaper than one for each.

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use apiserver::connect::{
+    self, Environment, Invalid, Setting, Settings, User,
+    kubeconfig::{self, Choice, Entry},
+};
+
 use super::{Connection, Form, secret, text};
-use crate::apiserver::connect::kubeconfig::{self, Choice, Entry};
-use crate::apiserver::connect::{self, Environment, Invalid, Setting, Settings, User};
 use crate::terraform::{Diagnostic, Severity};
 
 /// Why a connection gives no client.

@@ -1,7 +1,7 @@
+use apiserver::connect::{Environment, Settings};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::apiserver::connect::{Environment, Settings};
 use crate::terraform::Step;
 
 const KUBECONFIG: &str = "

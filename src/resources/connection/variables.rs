@@ -1,7 +1,8 @@
 //! The `KUBE_*` variables of hashicorp/kubernetes, which complete the provider block.
 
+use apiserver::connect::Environment;
+
 use super::{Connection, Form};
-use crate::apiserver::connect::Environment;
 use crate::terraform::Diagnostic;
 
 impl Connection {

@@ -1,14 +1,13 @@
 //! Letting the templates of an imported class or cluster keep their names, so that no machine is replaced.
 
-use super::{Failure, Job, MANAGER, Owner, in_manifests, record::Entry};
-use crate::{
-    apiserver::Error,
-    capi::{
-        bundle::{Bundle, Template},
-        refs,
-    },
-    manifest::{Json, Object, ObjectRef, Snapshot, drift::drifted_fields},
+use apiserver::Error;
+use capi::api::{
+    bundle::{Bundle, Template},
+    refs,
 };
+use manifest::{Json, Object, ObjectRef, Snapshot, drift::drifted_fields};
+
+use super::{Failure, Job, MANAGER, Owner, in_manifests, record::Entry};
 
 /// The live templates that stand where the written ones will, and have the same content.
 pub async fn templates(

@@ -1,7 +1,9 @@
 //! Whether a create or a state may write what it finds. No I/O.
 
+use manifest::Object;
+
 use super::{Record, Role};
-use crate::{manifest::Object, resources::ownership::Token};
+use crate::resources::ownership::Token;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {

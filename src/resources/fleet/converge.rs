@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use apiserver::Session;
 use async_trait::async_trait;
+use manifest::Object;
 
 use super::{
     Failure, Holding, Job, MANAGER, Record, Standing, Survey, Wanted, Writer,
@@ -12,8 +14,6 @@ use super::{
     survey::owned_parts,
 };
 use crate::{
-    apiserver::Session,
-    manifest::Object,
     resources::{
         arguments::{Adoption, Operation},
         ownership::{self, Token},

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use apiserver::{Error, Query, Session};
+use capi::api::{cluster, readiness, refs, traps, tree};
 use futures::future::join_all;
+use manifest::{Id, Object, ObjectRef, Snapshot};
 
 use super::{Job, watch};
 use crate::{
-    apiserver::{Error, Query, Session},
-    capi::{cluster, readiness, refs, traps, tree},
-    manifest::{Id, Object, ObjectRef, Snapshot},
     resources::{clusters::Tenant, report},
     terraform::Diagnostic,
 };

@@ -8,7 +8,9 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use crate::{apiserver::Session, capi::bundle::Bundle, manifest::ObjectKey};
+use apiserver::Session;
+use capi::api::bundle::Bundle;
+use manifest::ObjectKey;
 
 static PLANNED: Mutex<BTreeMap<(String, ObjectKey), Arc<Bundle>>> = Mutex::new(BTreeMap::new());
 

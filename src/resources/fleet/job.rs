@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use apiserver::{Error, Session};
+use capi::api::{ApiVersion, GROUP, KubernetesVersion, bundle::Bundle};
+use manifest::{Object, redact::Redactor};
 use serde_json::Value;
 
 use super::Owner;
 use crate::{
-    apiserver::{Error, Session},
-    capi::{ApiVersion, GROUP, KubernetesVersion, bundle::Bundle},
-    manifest::{Object, redact::Redactor},
     resources::{
         arguments::{Operation, Timing},
         clusters::{Clusters, Unusable},

@@ -1,15 +1,12 @@
 //! The checks that need the server. A plan makes them, and an apply again before its first write.
 
+use apiserver::Error;
+use capi::api::{bundle::Bundle, cluster, refs, traps};
 use futures::future::{join_all, try_join_all};
+use manifest::Object;
 
 use super::{Failure, Job, MANAGER, Owner, Survey};
-use crate::{
-    apiserver::Error,
-    capi::{bundle::Bundle, cluster, refs, traps},
-    manifest::Object,
-    resources::report,
-    terraform::Diagnostic,
-};
+use crate::{resources::report, terraform::Diagnostic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {

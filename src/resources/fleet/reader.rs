@@ -6,13 +6,11 @@ use std::{
     time::Duration,
 };
 
+use apiserver::{Error, Query, Session};
+use manifest::{Object, ObjectRef, Snapshot};
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::record::PART_OF;
-use crate::{
-    apiserver::{Error, Query, Session},
-    manifest::{Object, ObjectRef, Snapshot},
-};
 
 /// So many reads of one kind in one namespace show that a list will pay.
 const SINGLE_READS: usize = 8;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use capi::api::ApiVersion;
+use manifest::{Id, NameError, Object, ObjectKey, ObjectRef};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    capi::ApiVersion,
-    manifest::{Id, NameError, Object, ObjectKey, ObjectRef},
     resources::{
         ownership::{OWNER_LABEL, Token},
         report,

@@ -2,19 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use apiserver::{Deletion, Error, Propagation, Query, Session};
+use capi::api::{GROUP, cluster, refs};
 use futures::future::try_join_all;
+use manifest::{Json, Object};
 
 use super::{
     Failure, Holding, Job, Record, Role, Standing, Wanted, diagnose,
     survey::{has_leftovers, owned_parts},
     watch, writer,
 };
-use crate::{
-    apiserver::{Deletion, Error, Propagation, Query, Session},
-    capi::{GROUP, cluster, refs},
-    manifest::{Json, Object},
-    resources::ownership,
-};
+use crate::resources::ownership;
 
 /// Whether a part stands for machines or cloud resources, rather than describing them.
 pub fn is_running(part: &Object) -> bool {

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use apiserver::{Error, Query};
+use capi::api::{
+    bundle::Bundle,
+    refs::{self, Ref},
+};
 use futures::future::try_join_all;
+use manifest::{Json, Object, ObjectRef, Snapshot, drift::drifted_fields};
 
 use super::{
     Failure, Holding, Job, MANAGER, Owner, Record, Standing, Wanted, adopt, in_manifests, reader,
     record::{Entry, PART_OF},
 };
 use crate::{
-    apiserver::{Error, Query},
-    capi::{
-        bundle::Bundle,
-        refs::{self, Ref},
-    },
-    manifest::{Json, Object, ObjectRef, Snapshot, drift::drifted_fields},
     resources::{ownership, report},
     terraform::Diagnostic,
 };

@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
+use apiserver::{Error, Query, Session};
+use capi::api::{
+    ApiVersion, CLUSTER_NAME, Family, cluster,
+    readiness::{self, Goal},
+    refs::Ref,
+};
 use futures::future::try_join_all;
+use manifest::{Id, Object, ObjectRef, Readiness, Snapshot};
 use tokio::time::Instant;
 
-use crate::{
-    apiserver::{Error, Query, Session},
-    capi::{
-        ApiVersion, CLUSTER_NAME, Family, cluster,
-        readiness::{self, Goal},
-        refs::Ref,
-    },
-    manifest::{Id, Object, ObjectRef, Readiness, Snapshot},
-    resources::clusters::kubeconfig_secret,
-};
+use crate::resources::clusters::kubeconfig_secret;
 
 /// How long the topology controller may fail before that is taken for a fault.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -1,13 +1,11 @@
 //! The writes of one create or update, made under the Lease.
 
+use apiserver::{Error, Patch, Session};
 use futures::future::try_join_all;
+use manifest::{Object, field_owners, order};
 use serde_json::{Value, json};
 
 use super::{Job, Record, Survey, removal};
-use crate::{
-    apiserver::{Error, Patch, Session},
-    manifest::{Object, field_owners, order},
-};
 
 pub const MANAGER: &str = "terraform-provider-kaas";
 /// Apart from [`MANAGER`], so that what it patches is never taken for a field of the user's.

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use capi::api::{
+    ApiVersion,
+    bundle::Bundle,
+    cluster::{self, AUTOSCALER_MAX, AUTOSCALER_MIN},
+    owners,
+};
+use manifest::{Id, Json, Object};
 use serde_json::{Map, Value, json};
 
 use super::model::{Documents, Metadata, Pool, Protection, Topology, Variables};
 use crate::{
-    capi::{
-        ApiVersion,
-        bundle::Bundle,
-        cluster::{self, AUTOSCALER_MAX, AUTOSCALER_MIN},
-        owners,
-    },
-    manifest::{Id, Json, Object},
     resources::{
         fleet::{Role, Wanted, in_manifests},
         manifests,

@@ -8,6 +8,8 @@ mod rules;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use capi::api::{ApiVersion, cluster};
+use manifest::{Id, Object, diff};
 use tokio::time::Instant;
 
 use self::{
@@ -24,12 +26,8 @@ use super::{
     },
     ownership, report,
 };
-use crate::{
-    capi::{ApiVersion, cluster},
-    manifest::{Id, Object, diff},
-    terraform::{
-        Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
-    },
+use crate::terraform::{
+    Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
 };
 
 pub struct TenantCluster;

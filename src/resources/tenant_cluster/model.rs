@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use capi::api::{KubernetesVersion, readiness::Goal};
+use manifest::{DnsLabel, DnsSubdomain, Id};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    capi::{KubernetesVersion, readiness::Goal},
-    manifest::{DnsLabel, DnsSubdomain, Id},
     resources::{
         arguments::Placement,
         fleet::{Holding, Owner, Role},

@@ -1,18 +1,18 @@
 //! Checking and writing a tenant, and waiting for what that sets off.
 
+use apiserver::{Error, Patch};
 use async_trait::async_trait;
+use capi::api::{
+    GROUP,
+    checks::{self, Problem, Subject},
+    class, cluster, owners,
+    readiness::{self, Goal},
+};
+use manifest::{Json, Object, ObjectRef};
 use serde_json::json;
 
 use super::{desired, rules};
 use crate::{
-    apiserver::{Error, Patch},
-    capi::{
-        GROUP,
-        checks::{self, Problem, Subject},
-        class, cluster, owners,
-        readiness::{self, Goal},
-    },
-    manifest::{Json, Object, ObjectRef},
     resources::fleet::{
         Failure, Job, MANAGER, Survey, Writer,
         converge::Steps,

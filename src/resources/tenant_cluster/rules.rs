@@ -1,5 +1,9 @@
 //! The rules that span a tenant's arguments, and which argument a problem belongs to. No I/O.
 
+use capi::api::{
+    ApiVersion,
+    checks::{self, Problem, Subject},
+};
 use serde_json::Value;
 
 use super::{
@@ -7,10 +11,6 @@ use super::{
     model::{self, Pool, Topology, Variables},
 };
 use crate::{
-    capi::{
-        ApiVersion,
-        checks::{self, Problem, Subject},
-    },
     resources::report,
     terraform::{Attributes, Diagnostic, Dynamic},
 };

@@ -1,8 +1,7 @@
 //! `make demo`: applies `examples/quickstart` to the lab with the installed provider, shows the
 //! tenant's nodes turning Ready, and destroys it all again.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use lab::{Cli, Cluster, Helm, Management, Run, Version, Workspace, chart, tools};
 

@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
-use kube::api::ApiResource;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{
+    api::ApiResource,
+    config::{KubeConfigOptions, Kubeconfig},
+};
 use serde_json::{Value, json};
 
 const JSON: &str = "application/json";

@@ -1,16 +1,11 @@
 //! Charts for tests.
 
-use std::io::Read;
-use std::path::Path;
+use std::{io::Read, path::Path};
 
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde_json::Value;
 
-use crate::client::documents;
-use crate::process::Folder;
-use crate::tools;
+use crate::{client::documents, process::Folder, tools};
 
 /// The folder of our own CNI chart. Its `values.yaml` says what can be set.
 pub fn cni() -> String {

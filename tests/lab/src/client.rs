@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::api::{self, Api};
-use crate::runtime::block_on;
+use crate::{
+    api::{self, Api},
+    runtime::block_on,
+};
 
 /// Generous, because tests share their cores with several control planes.
 const PATIENCE: Duration = Duration::from_mins(3);

@@ -1,18 +1,22 @@
 //! A cluster: its servers, its credentials and its nodes.
 
-use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::api::text;
-use crate::client::{Client, eventually};
-use crate::kubelet::{self, Image, Kubelets, Node};
-use crate::pki::{Authority, Certificate};
-use crate::runtime::block_on;
-use crate::servers::Servers;
+use crate::{
+    api::text,
+    client::{Client, eventually},
+    kubelet::{self, Image, Kubelets, Node},
+    pki::{Authority, Certificate},
+    runtime::block_on,
+    servers::Servers,
+};
 
 /// The controllers that make deletion work.
 pub(crate) const COLLECTORS: &str = "garbagecollector,namespace";

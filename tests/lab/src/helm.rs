@@ -1,10 +1,14 @@
 //! The real Helm, as the judge of what the provider renders and records.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use crate::process::{Folder, Output, Run};
-use crate::tools;
+use crate::{
+    process::{Folder, Output, Run},
+    tools,
+};
 
 /// Helm with a home of its own.
 pub struct Helm {

@@ -1,18 +1,26 @@
 //! A watched copy of all objects of one kind, for the simulated controllers.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{Arc, Mutex},
+};
 
 use anyhow::Result;
 use futures::StreamExt;
-use kube::api::DynamicObject;
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event};
+use kube::{
+    api::DynamicObject,
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
 
-use crate::api::{self, Api, text};
-use crate::runtime::Task;
+use crate::{
+    api::{self, Api, text},
+    runtime::Task,
+};
 
 /// Objects by id.
 pub type Objects = BTreeMap<String, Arc<Value>>;

@@ -1,25 +1,27 @@
 //! A chart repository over HTTP on loopback.
 
-use std::collections::BTreeMap;
-use std::convert::Infallible;
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use http_body_util::Full;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use tokio::{net::TcpListener, task::JoinSet};
 
-use crate::api::text;
-use crate::chart;
-use crate::port::Port;
-use crate::runtime::{Task, block_on};
+use crate::{
+    api::text,
+    chart,
+    port::Port,
+    runtime::{Task, block_on},
+};
 
 pub struct Repository {
     content: Arc<Mutex<Content>>,

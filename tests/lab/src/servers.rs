@@ -1,13 +1,13 @@
 //! The real control plane programs, with flags that make them start cheaply.
 
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::Mutex;
+use std::{path::PathBuf, process::Command, sync::Mutex};
 
-use crate::pki::{self, Authority};
-use crate::port::Port;
-use crate::process::{Folder, Run};
-use crate::tools;
+use crate::{
+    pki::{self, Authority},
+    port::Port,
+    process::{Folder, Run},
+    tools,
+};
 
 pub struct Servers {
     running: Mutex<Vec<(&'static str, Run)>>,

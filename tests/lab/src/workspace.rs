@@ -1,19 +1,25 @@
 //! A working folder in which a real CLI runs the provider.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use serde_json::{Value, json};
 
-use crate::api::items;
-use crate::process::{Folder, Output, Run};
-use crate::tools;
+use crate::{
+    api::items,
+    process::{Folder, Output, Run},
+    tools,
+};
 
 const REQUIREMENTS: &str = r#"terraform {
   required_providers {

@@ -3,22 +3,25 @@
 mod node;
 mod pod;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::{FutureExt, StreamExt, stream};
-use serde_json::{Value, json};
-use tokio::sync::Notify;
-
 pub(crate) use node::Health;
 pub use node::Node;
 pub use pod::Image;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
 
-use crate::api::{self, Api, text};
-use crate::mirror::{Mirror, Objects};
-use crate::runtime::Task;
+use crate::{
+    api::{self, Api, text},
+    mirror::{Mirror, Objects},
+    runtime::Task,
+};
 
 /// One loop that plays the kubelet of every node in a cluster.
 pub(crate) struct Kubelets {

@@ -1,27 +1,33 @@
 //! The admission webhook: variable defaults, and the refusals that shape how a client must act.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto;
+use hyper::{body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use tokio::{net::TcpListener, task::JoinSet};
 
-use super::class;
-use super::shape::{self, Version};
-use crate::api::{self, Api, text};
-use crate::client::eventually;
-use crate::cluster::Cluster;
-use crate::port::Port;
-use crate::runtime::{Task, block_on};
+use super::{
+    class,
+    shape::{self, Version},
+};
+use crate::{
+    api::{self, Api, text},
+    client::eventually,
+    cluster::Cluster,
+    port::Port,
+    runtime::{Task, block_on},
+};
 
 pub struct Webhook {
     _server: Task,

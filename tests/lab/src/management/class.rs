@@ -3,9 +3,11 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::report::{self, Condition};
-use super::shape;
-use super::world::World;
+use super::{
+    report::{self, Condition},
+    shape,
+    world::World,
+};
 use crate::api::{items, text};
 
 /// A class owns its templates, and is observed only while they all exist.

@@ -5,10 +5,12 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::shape::Version;
-use crate::api::items;
-use crate::client::{Client, documents};
-use crate::runtime::block_on;
-use crate::tools;
+use crate::{
+    api::items,
+    client::{Client, documents},
+    runtime::block_on,
+    tools,
+};
 
 const CORE: &str = "cluster.x-k8s.io";
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";

@@ -3,8 +3,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::shape::{self, CLUSTER_NAME, merged};
-use super::world::{Object, World};
+use super::{
+    shape::{self, CLUSTER_NAME, merged},
+    world::{Object, World},
+};
 use crate::api::{self, text};
 
 pub const MACHINE_FINALIZER: &str = "machine.cluster.x-k8s.io";

@@ -13,25 +13,28 @@ mod tenant;
 mod topology;
 mod world;
 
-use std::collections::HashMap;
-use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
-use std::time::Duration;
-
-use tokio::sync::Notify;
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::JoinHandle,
+    time::Duration,
+};
 
 pub use crds::Provider;
 pub use shape::Version;
+use tokio::sync::Notify;
 
-use self::admission::Webhook;
-use self::tenant::Tenant;
-use self::world::World;
-use crate::api::{self, text};
-use crate::client::eventually;
-use crate::cluster::{COLLECTORS, Cluster};
-use crate::runtime::block_on;
+use self::{admission::Webhook, tenant::Tenant, world::World};
+use crate::{
+    api::{self, text},
+    client::eventually,
+    cluster::{COLLECTORS, Cluster},
+    runtime::block_on,
+};
 
 /// How long each stage lasts at least, so that a wait which ends too early can be caught.
 const STEP: Duration = Duration::from_millis(100);

@@ -3,10 +3,12 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::machines::{Group, has_node, is_ready};
-use super::shape::{self, Version, merged};
-use super::tenant::Family;
-use super::world::World;
+use super::{
+    machines::{Group, has_node, is_ready},
+    shape::{self, Version, merged},
+    tenant::Family,
+    world::World,
+};
 use crate::api::{self, text, truth};
 
 /// What the stand-in knows of a tenant beyond its objects.

@@ -6,18 +6,23 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::machines::{self, CONTROL_PLANE, Group, MACHINE_FINALIZER};
-use super::report::{self, Progress};
-use super::shape::{self, CLUSTER_NAME};
-use super::world::{Object, World};
-use super::{Hold, Script, topology};
-use crate::api::{self, text};
-use crate::cluster::{self, Cluster};
-use crate::kubelet::Node;
-use crate::mirror::Mirror;
-use crate::pki::Authority;
-use crate::port::Port;
-use crate::runtime::block_on;
+use super::{
+    Hold, Script,
+    machines::{self, CONTROL_PLANE, Group, MACHINE_FINALIZER},
+    report::{self, Progress},
+    shape::{self, CLUSTER_NAME},
+    topology,
+    world::{Object, World},
+};
+use crate::{
+    api::{self, text},
+    cluster::{self, Cluster},
+    kubelet::Node,
+    mirror::Mirror,
+    pki::Authority,
+    port::Port,
+    runtime::block_on,
+};
 
 const FINALIZER: &str = "cluster.cluster.x-k8s.io";
 

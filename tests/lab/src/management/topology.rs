@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::class;
-use super::shape::{self, CLUSTER_NAME, POOL_NAME, Version, merged};
-use super::world::{Object, World};
+use super::{
+    class,
+    shape::{self, CLUSTER_NAME, POOL_NAME, Version, merged},
+    world::{Object, World},
+};
 use crate::api::{self, items, text};
 
 const OWNED: &str = "topology.cluster.x-k8s.io/owned";

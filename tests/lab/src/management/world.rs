@@ -1,19 +1,18 @@
 //! The stand-in's view of the management cluster: reads come from mirrors, and a write that would
 //! repeat the last one is left out, so a settled cluster costs no requests.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::shape::{self, Version};
-use crate::api::{self, Api, items, text};
-use crate::mirror::Mirror;
-use crate::runtime::block_on;
+use crate::{
+    api::{self, Api, items, text},
+    mirror::Mirror,
+    runtime::block_on,
+};
 
 /// The stand-in's field manager for applies.
 pub const MANAGER: &str = "capi-topology";

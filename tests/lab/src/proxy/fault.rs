@@ -1,7 +1,9 @@
 //! What can go wrong, and when.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
 /// A request that reached the proxy.
 #[derive(Clone, Debug)]

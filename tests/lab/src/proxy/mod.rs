@@ -4,19 +4,18 @@ mod fault;
 mod server;
 mod wire;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
-
-use serde_json::json;
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use fault::{Fault, Injected, Request, When};
+use serde_json::json;
 use server::Server;
 
-use crate::client::Client;
-use crate::cluster::{self, Cluster};
-use crate::port::Port;
-use crate::process::Folder;
+use crate::{
+    client::Client,
+    cluster::{self, Cluster},
+    port::Port,
+    process::Folder,
+};
 
 /// It serves HTTP/1.1 and HTTP/2 under the cluster's own CA, and passes bearer tokens on. Client
 /// certificates cannot cross it.

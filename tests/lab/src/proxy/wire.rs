@@ -1,13 +1,17 @@
 //! The network between a client and the proxy, which can be slow or go silent.
 
-use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
-use tokio::net::TcpStream;
-use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream},
+    net::TcpStream,
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 
 /// Carries bytes both ways until either end closes. Delaying bytes, and not requests, makes TLS
 /// handshakes and HTTP/2 flow control cost what they would on a real network.

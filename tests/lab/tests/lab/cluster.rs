@@ -1,7 +1,6 @@
 //! Clusters, workspaces and their cleanup.
 
-use std::path::Path;
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use lab::{Cli, Client, Cluster, Helm, Image, Node, Repository, Run, Workspace, chart, eventually};
 use serde_json::{Value, json};

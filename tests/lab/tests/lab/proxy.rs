@@ -1,8 +1,10 @@
 //! The fault proxy.
 
-use std::net::TcpStream;
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::{
+    net::TcpStream,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use lab::{Client, Cluster, Fault, Helm, Proxy, Request, When, chart, eventually};
 use serde_json::{Value, json};

@@ -1,0 +1,262 @@
+//! Runs a credential plugin: with no terminal, under a deadline, and never showing its stdout.
+
+use std::{
+    collections::BTreeMap,
+    io::ErrorKind,
+    path::PathBuf,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderValue;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::{Child, Command},
+};
+
+use super::{Cluster, Failure, Invalid, Setting, credentials::bearer, tls::Identity};
+
+/// Shorter than the default `timeouts.read`, so that a plan blames the plugin and not the server.
+const DEADLINE: Duration = Duration::from_secs(25);
+const OUTPUT_LIMIT: u64 = 1 << 20;
+const STDERR_SHOWN: usize = 1000;
+const API_VERSIONS: [&str; 2] = [
+    "client.authentication.k8s.io/v1",
+    "client.authentication.k8s.io/v1beta1",
+];
+
+/// A program that prints an `ExecCredential`.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Exec {
+    pub api_version: String,
+    pub command: PathBuf,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub install_hint: Option<String>,
+    /// If set, the plugin is told about the cluster, with this as its `config`.
+    pub cluster_config: Option<Value>,
+}
+
+pub(super) struct Plugin {
+    exec: Exec,
+    /// The value of `KUBERNETES_EXEC_INFO`.
+    request: String,
+}
+
+pub(super) struct Issued {
+    pub authorization: Option<HeaderValue>,
+    pub identity: Option<Identity>,
+    pub expires: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ExecCredential {
+    api_version: String,
+    status: Status,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    token: Option<String>,
+    client_certificate_data: Option<String>,
+    client_key_data: Option<String>,
+    expiration_timestamp: Option<String>,
+}
+
+impl Plugin {
+    pub fn new(exec: &Exec, cluster: &Cluster) -> Result<Self, Invalid> {
+        if exec.command.as_os_str().is_empty() {
+            return Err(Setting::Exec.invalid("has no command"));
+        }
+        if !API_VERSIONS.contains(&exec.api_version.as_str()) {
+            let versions = API_VERSIONS.join(" or ");
+            return Err(Setting::Exec.invalid(format!("must have the API version {versions}")));
+        }
+        let mut spec = json!({ "interactive": false });
+        if let Some(config) = &exec.cluster_config {
+            let mut info = json!({
+                "server": cluster.server,
+                "tls-server-name": cluster.server_name,
+                "insecure-skip-tls-verify": cluster.insecure,
+                "certificate-authority-data": cluster.authority.as_ref().map(|pem| BASE64_STANDARD.encode(pem)),
+                "proxy-url": cluster.proxy_url,
+                "config": config,
+            });
+            if let Some(fields) = info.as_object_mut() {
+                fields.retain(|_, value| !value.is_null());
+            }
+            spec["cluster"] = info;
+        }
+        let request =
+            json!({ "apiVersion": exec.api_version, "kind": "ExecCredential", "spec": spec });
+        Ok(Self {
+            exec: exec.clone(),
+            request: request.to_string(),
+        })
+    }
+
+    pub async fn run(&self) -> Result<Issued, Failure> {
+        let issued = self.output().await.and_then(|stdout| self.decode(&stdout));
+        issued.map_err(|problem| {
+            Failure::Credentials(format!(
+                "the exec plugin {} {problem}",
+                self.exec.command.display()
+            ))
+        })
+    }
+
+    async fn output(&self) -> Result<Vec<u8>, String> {
+        let mut running = Running(self.command().spawn().map_err(|error| {
+            match (error.kind(), &self.exec.install_hint) {
+                (ErrorKind::NotFound, Some(hint)) => format!("was not found. {}", hint.trim()),
+                (ErrorKind::NotFound, None) => "was not found".into(),
+                _ => format!("could not be started: {error}"),
+            }
+        })?);
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let finished =
+            tokio::time::timeout(DEADLINE, running.finish(&mut stdout, &mut stderr)).await;
+        let problem = match finished {
+            Ok(Ok(status)) if status.success() => return Ok(stdout),
+            Ok(Ok(status)) => format!("failed ({status})"),
+            Ok(Err(error)) => format!("could not be read: {error}"),
+            Err(_) => format!(
+                "did not finish in {} s. It has no terminal, so log in beforehand",
+                DEADLINE.as_secs()
+            ),
+        };
+        Err(match self.presentable(&stderr) {
+            said if said.is_empty() => problem,
+            said => format!("{problem}. Its stderr: {said}"),
+        })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.exec.command);
+        command
+            .args(&self.exec.args)
+            .envs(&self.exec.env)
+            .env("KUBERNETES_EXEC_INFO", &self.request)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        // In a group of its own it cannot read the terminal, and its children can be ended with it.
+        #[cfg(unix)]
+        command.process_group(0);
+        command
+    }
+
+    /// The end of stderr, without the secrets that we handed to the plugin or that it issued.
+    fn presentable(&self, stderr: &[u8]) -> String {
+        let names_secret = |flag: &str| {
+            let flag = flag.to_lowercase();
+            flag.starts_with('-')
+                && ["secret", "token", "password", "key"]
+                    .iter()
+                    .any(|word| flag.contains(word))
+        };
+        let args = &self.exec.args;
+        let joined = args.iter().filter_map(|arg| arg.split_once('='));
+        let apart = args.iter().zip(args.iter().skip(1));
+        let apart = apart.filter(|(flag, _)| !flag.contains('='));
+        let mut secrets: Vec<&str> = joined
+            .chain(apart.map(|(flag, value)| (flag.as_str(), value.as_str())))
+            .filter_map(|(flag, value)| names_secret(flag).then_some(value))
+            .chain(self.exec.env.values().map(String::as_str))
+            // Hiding `1` or `true` would garble the text and protect nothing.
+            .filter(|value| value.len() > 5)
+            .collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+        let mut text = String::from_utf8_lossy(stderr).into_owned();
+        for secret in secrets {
+            text = text.replace(secret, "(hidden)");
+        }
+        // A script under `set -x` traces the credential that it prints.
+        let lines = text.lines().filter(|line| !line.contains("ExecCredential"));
+        let text = lines.collect::<Vec<_>>().join("\n");
+        let start = text.ceil_char_boundary(text.len().saturating_sub(STDERR_SHOWN));
+        text[start..].trim().to_owned()
+    }
+
+    /// serde's messages quote their input, so none is passed on.
+    fn decode(&self, stdout: &[u8]) -> Result<Issued, String> {
+        let printed: Option<Value> = serde_json::from_slice(stdout)
+            .ok()
+            .or_else(|| yaml::first(str::from_utf8(stdout).ok()?).ok());
+        let ExecCredential {
+            api_version,
+            status,
+        } = printed
+            .and_then(|value| serde_json::from_value(value).ok())
+            .ok_or("did not print an ExecCredential with a status (its output is never shown)")?;
+        if api_version != self.exec.api_version {
+            return Err(format!(
+                "answered in another API version than {}",
+                self.exec.api_version
+            ));
+        }
+        let given = |field: Option<String>| field.filter(|text| !text.is_empty());
+        let unusable = |invalid: Invalid| format!("printed unusable credentials: {invalid}");
+        let authorization = given(status.token).map(|token| bearer(&token));
+        let identity = Identity::parse(
+            given(status.client_certificate_data).as_deref(),
+            given(status.client_key_data).as_deref(),
+        );
+        let expires = given(status.expiration_timestamp).map(|text| text.parse());
+        let issued = Issued {
+            authorization: authorization.transpose().map_err(unusable)?,
+            identity: identity.map_err(unusable)?,
+            expires: expires
+                .transpose()
+                .map_err(|_| "printed an expirationTimestamp that is not RFC 3339")?,
+        };
+        if issued.authorization.is_none() && issued.identity.is_none() {
+            return Err("printed neither a token nor a client certificate".into());
+        }
+        Ok(issued)
+    }
+}
+
+/// Ends the plugin and its children if it is dropped unfinished.
+struct Running(Child);
+
+impl Running {
+    async fn finish(
+        &mut self,
+        stdout: &mut Vec<u8>,
+        stderr: &mut Vec<u8>,
+    ) -> std::io::Result<ExitStatus> {
+        tokio::try_join!(
+            drain(self.0.stdout.take(), stdout),
+            drain(self.0.stderr.take(), stderr)
+        )?;
+        self.0.wait().await
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Running {
+    fn drop(&mut self) {
+        use nix::sys::signal::{Signal, killpg};
+        // There is an id only until the child has been reaped, so it cannot be another's.
+        if let Some(id) = self.0.id().and_then(|id| i32::try_from(id).ok()) {
+            let _ = killpg(nix::unistd::Pid::from_raw(id), Signal::SIGKILL);
+        }
+    }
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) -> std::io::Result<()> {
+    if let Some(pipe) = pipe {
+        let mut pipe = pipe.take(OUTPUT_LIMIT);
+        while pipe.read_buf(into).await? > 0 {}
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! Reads and merges kubeconfigs by kubectl's rules, and picks one context's [`Settings`].
+//!
+//! Errors name fields and files, and never quote content.
+
+mod entry;
+mod format;
+
+use std::{
+    collections::BTreeSet,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use self::{
+    entry::Origin,
+    format::{Document, Named},
+};
+use super::{Environment, Settings};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the file {} does not exist", .0.display())]
+    Absent(PathBuf),
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error("{}: {source}", path.display())]
+    InFile { path: PathBuf, source: Box<Error> },
+    #[error("a path is expected here, and this looks like the kubeconfig itself")]
+    NotAPath,
+    #[error("the kubeconfig has PEM where a path belongs. Use the field that ends in -data")]
+    PemAsPath,
+    #[error("the kubeconfig is empty")]
+    Empty,
+    #[error("the kubeconfig is not text")]
+    NotText,
+    #[error("the kubeconfig is not valid YAML: {0}")]
+    Yaml(#[from] yaml::Error),
+    #[error("the kubeconfig is not a YAML mapping. Is it a path, or still in base64?")]
+    NotAMapping,
+    #[error("the kubeconfig's {0} has the wrong type")]
+    WrongType(String),
+    #[error("two of the kubeconfig's {0} have the same name")]
+    Duplicate(&'static str),
+    #[error("the kubeconfig has no current-context, and no context was chosen")]
+    NoContext,
+    #[error("the kubeconfig does not define the chosen {0}")]
+    Undefined(Entry),
+    #[error("the kubeconfig's {0} is not valid base64")]
+    Base64(&'static str),
+    #[error("the kubeconfig uses {0}, which only a kubeconfig of your own may do")]
+    Forbidden(&'static str),
+    #[error(
+        "the kubeconfig's exec plugin needs a terminal (interactiveMode: Always), and has none here"
+    )]
+    Interactive,
+    #[error(
+        "the kubeconfig's auth-provider is not oidc with an id-token. Use an exec plugin instead"
+    )]
+    AuthProvider,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Entry {
+    #[error("context")]
+    Context,
+    #[error("cluster")]
+    Cluster,
+    #[error("user")]
+    User,
+}
+
+/// What to pick in place of the current context, or of that context's cluster or user.
+#[derive(Clone, Copy, Default)]
+pub struct Choice<'a> {
+    pub context: Option<&'a str>,
+    pub cluster: Option<&'a str>,
+    pub user: Option<&'a str>,
+    /// The caller brings credentials, so the user's own need not be usable.
+    pub skip_credentials: bool,
+}
+
+/// Merges files. The first to define a name or a current context wins.
+///
+/// kubectl skips a file that does not exist. So do we, unless it might have changed the outcome:
+/// a mistyped path must not select the next file's cluster.
+pub fn from_files(
+    paths: &[PathBuf],
+    choice: Choice<'_>,
+    environment: &Environment,
+) -> Result<Settings, Error> {
+    let mut documents = Vec::new();
+    let mut absent = None;
+    let mut decided = choice.context.is_some();
+    for path in paths {
+        let text = path.to_string_lossy();
+        if text.contains('\n') || text.starts_with('{') || text.len() > 1024 {
+            return Err(Error::NotAPath);
+        }
+        let path = environment.expand_home(path);
+        let document = match read(&path) {
+            Ok(document) => document,
+            Err(error @ Error::Absent(_)) if decided => {
+                absent.get_or_insert(error);
+                continue;
+            }
+            Err(Error::Empty) if paths.len() > 1 => continue,
+            Err(error @ (Error::Absent(_) | Error::Unreadable { .. })) => return Err(error),
+            Err(source) => {
+                return Err(Error::InFile {
+                    path,
+                    source: Box::new(source),
+                });
+            }
+        };
+        decided |= document.current_context.is_some();
+        let path = std::path::absolute(&path).unwrap_or(path);
+        let folder = path.parent().map(Path::to_owned).unwrap_or_default();
+        documents.push((
+            document,
+            Origin::Local {
+                folder,
+                environment,
+            },
+        ));
+    }
+    match (select(&documents, choice), absent) {
+        (Err(Error::Undefined(_)), Some(absent)) => Err(absent),
+        (selected, _) => selected,
+    }
+}
+
+/// Reads text that the user supplied. Paths in it are relative to the working directory.
+pub fn from_text(
+    text: &str,
+    choice: Choice<'_>,
+    environment: &Environment,
+) -> Result<Settings, Error> {
+    let origin = Origin::Local {
+        folder: PathBuf::new(),
+        environment,
+    };
+    select(&[(parse(text)?, origin)], choice)
+}
+
+/// Reads text from a cluster. Whoever wrote it may neither run programs nor read files here.
+pub fn from_untrusted(text: &str) -> Result<Settings, Error> {
+    let document = parse(text)?;
+    entry::refuse_local_access(&document)?;
+    select(&[(document, Origin::Untrusted)], Choice::default())
+}
+
+fn read(path: &Path) -> Result<Document, Error> {
+    parse(&read_text(path)?)
+}
+
+fn read_text(path: &Path) -> Result<String, Error> {
+    let bytes = std::fs::read(path).map_err(|source| match source.kind() {
+        ErrorKind::NotFound => Error::Absent(path.to_owned()),
+        _ => Error::Unreadable {
+            path: path.to_owned(),
+            source,
+        },
+    })?;
+    Ok(yaml::decode(&bytes)
+        .map_err(|_| Error::NotText)?
+        .into_owned())
+}
+
+fn parse(text: &str) -> Result<Document, Error> {
+    fn distinct<T>(list: &[Named<T>], what: &'static str) -> Result<(), Error> {
+        let mut names = BTreeSet::new();
+        let distinct = list.iter().all(|named| names.insert(&named.name));
+        distinct.then_some(()).ok_or(Error::Duplicate(what))
+    }
+    let document = Document::parse(text)?;
+    distinct(&document.contexts, "contexts")?;
+    distinct(&document.clusters, "clusters")?;
+    distinct(&document.users, "users")?;
+    Ok(document)
+}
+
+fn select(documents: &[(Document, Origin<'_>)], choice: Choice<'_>) -> Result<Settings, Error> {
+    let current = documents
+        .iter()
+        .find_map(|(document, _)| document.current_context.as_deref());
+    let context = match choice.context.or(current) {
+        Some(name) => Some(find(documents, |d| &d.contexts, name, Entry::Context)?.0),
+        None => None,
+    };
+    let cluster = match (choice.cluster, context) {
+        (Some(name), _) => name,
+        (None, Some(context)) => context.cluster.as_deref().unwrap_or_default(),
+        (None, None) => return Err(Error::NoContext),
+    };
+    let (cluster, origin) = find(documents, |d| &d.clusters, cluster, Entry::Cluster)?;
+    let mut settings = Settings {
+        cluster: origin.cluster(cluster)?,
+        ..Settings::default()
+    };
+    if let Some(name) = choice.user.or_else(|| context?.user.as_deref()) {
+        let (user, origin) = find(documents, |d| &d.users, name, Entry::User)?;
+        settings.impersonation = entry::impersonation(user);
+        if !choice.skip_credentials {
+            settings.user = origin.user(user, cluster)?;
+        }
+    }
+    Ok(settings)
+}
+
+fn find<'a, T>(
+    documents: &'a [(Document, Origin<'a>)],
+    list: fn(&Document) -> &Vec<Named<T>>,
+    name: &str,
+    entry: Entry,
+) -> Result<(&'a T, &'a Origin<'a>), Error> {
+    let found = documents.iter().find_map(|(document, origin)| {
+        let named = list(document).iter().find(|named| named.name == name)?;
+        Some((&named.entry, origin))
+    });
+    found.ok_or(Error::Undefined(entry))
+}
+
+#[cfg(test)]
+mod tests;

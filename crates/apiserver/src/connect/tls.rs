@@ -1,0 +1,348 @@
+//! Whom we trust and which certificate we present.
+
+use std::{
+    error::Error,
+    sync::{Arc, LazyLock},
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use rustls::{
+    AlertDescription as Alert, CertificateError, ClientConfig, DigitallySignedStruct,
+    RootCertStore, SignatureScheme,
+    client::{
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_cert_signed_by_trust_anchor, verify_server_name,
+    },
+    crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime},
+    server::ParsedCertificate,
+    sign::{CertifiedKey, SingleCertAndKey},
+};
+use x509_parser::parse_x509_certificate;
+
+use super::{Cluster, Failure, Invalid, Setting, error::causes};
+
+static CRYPTO: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+
+static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+});
+
+/// Which server certificates pass.
+#[derive(Debug)]
+pub(super) enum Trust {
+    Anything,
+    System,
+    Given {
+        certificates: Vec<CertificateDer<'static>>,
+        roots: RootCertStore,
+    },
+}
+
+impl Trust {
+    pub fn of(cluster: &Cluster) -> Result<Self, Invalid> {
+        match (&cluster.authority, cluster.insecure) {
+            (None, true) => Ok(Self::Anything),
+            (None, false) => Ok(Self::System),
+            (Some(_), true) => {
+                Err(Setting::Insecure
+                    .invalid("contradicts the CA certificate: keep one of the two"))
+            }
+            (Some(pem), false) => {
+                let certificates = certificates(pem, Setting::Authority)?;
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(certificates.iter().cloned());
+                Ok(Self::Given {
+                    certificates,
+                    roots,
+                })
+            }
+        }
+    }
+
+    /// An HTTPS proxy may be signed by the cluster's CA, as kubectl expects, or by a public one.
+    pub fn for_proxy(&self) -> Self {
+        match self {
+            Self::Anything => Self::Anything,
+            Self::System => Self::System,
+            Self::Given {
+                certificates,
+                roots,
+            } => Self::Given {
+                certificates: certificates.clone(),
+                roots: roots
+                    .roots
+                    .iter()
+                    .chain(&SYSTEM_ROOTS.roots)
+                    .cloned()
+                    .collect(),
+            },
+        }
+    }
+}
+
+impl ServerCertVerifier for Trust {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let (roots, pinned) = match self {
+            Self::Anything => return Ok(ServerCertVerified::assertion()),
+            Self::System => (&*SYSTEM_ROOTS, false),
+            Self::Given {
+                certificates,
+                roots,
+            } => (roots, certificates.contains(leaf)),
+        };
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        if pinned {
+            // Go takes a leaf that is itself among the roots; webpki would look for its issuer.
+            verify_dates(leaf, now)?;
+        } else {
+            let algorithms = CRYPTO.signature_verification_algorithms.all;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                roots,
+                intermediates,
+                now,
+                algorithms,
+            )?;
+        }
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(
+            message,
+            leaf,
+            signed,
+            &CRYPTO.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(
+            message,
+            leaf,
+            signed,
+            &CRYPTO.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        CRYPTO.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+fn verify_dates(certificate: &[u8], now: UnixTime) -> Result<(), CertificateError> {
+    let (_, parsed) =
+        parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
+    if now < parsed.validity().not_before.timestamp() {
+        Err(CertificateError::NotValidYet)
+    } else if now > parsed.validity().not_after.timestamp() {
+        Err(CertificateError::Expired)
+    } else {
+        Ok(())
+    }
+}
+
+/// A client certificate with its key.
+#[derive(Clone)]
+pub(super) struct Identity {
+    certified: Arc<CertifiedKey>,
+    pub expires: Timestamp,
+}
+
+impl Identity {
+    /// Reads a certificate and its key, of which there must be both or neither.
+    pub fn parse(certificate: Option<&str>, key: Option<&str>) -> Result<Option<Self>, Invalid> {
+        let (certificate, key) = match (certificate, key) {
+            (Some(certificate), Some(key)) => (certificate, key),
+            (Some(_), None) => return Err(Setting::Certificate.invalid("comes without its key")),
+            (None, Some(_)) => return Err(Setting::Key.invalid("comes without its certificate")),
+            (None, None) => return Ok(None),
+        };
+        let chain = certificates(certificate, Setting::Certificate)?;
+        let key = CRYPTO
+            .key_provider
+            .load_private_key(private_key(key)?)
+            .map_err(|_| Setting::Key.invalid(UNSUPPORTED_KEY))?;
+        // rustls would make this comparison itself, but its parser refuses X.509 version 1, which
+        // is what `openssl x509 -req` long wrote.
+        let (_, leaf) = chain
+            .first()
+            .and_then(|leaf| parse_x509_certificate(leaf).ok())
+            .ok_or_else(|| Setting::Certificate.invalid("is damaged"))?;
+        if key
+            .public_key()
+            .is_some_and(|public| *public != *leaf.public_key().raw)
+        {
+            return Err(Setting::Key.invalid("does not belong to the client certificate"));
+        }
+        let expires = leaf.validity().not_after.timestamp();
+        Ok(Some(Self {
+            expires: Timestamp::from_second(expires).unwrap_or(Timestamp::MAX),
+            certified: Arc::new(CertifiedKey::new(chain, key)),
+        }))
+    }
+}
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.certified.cert == other.certified.cert
+    }
+}
+
+const UNSUPPORTED_KEY: &str =
+    "is damaged, or is none of RSA (2048 bits or more), ECDSA (P-256, P-384, P-521) and Ed25519";
+
+fn certificates(text: &str, setting: Setting) -> Result<Vec<CertificateDer<'static>>, Invalid> {
+    let found: Vec<_> = blocks(text, setting)?
+        .into_iter()
+        .filter(|block| block.tag() == "CERTIFICATE")
+        .map(|block| CertificateDer::from(block.into_contents()))
+        .collect();
+    if found.is_empty() {
+        Err(setting.invalid("has no CERTIFICATE block"))
+    } else if found.iter().all(|der| parse_x509_certificate(der).is_err()) {
+        Err(setting.invalid("is damaged"))
+    } else {
+        Ok(found)
+    }
+}
+
+/// Like Go, this judges a key's format by its content and not by its label.
+fn private_key(text: &str) -> Result<PrivateKeyDer<'static>, Invalid> {
+    let block = blocks(text, Setting::Key)?
+        .into_iter()
+        .find(|block| block.tag().ends_with("PRIVATE KEY"))
+        .ok_or_else(|| Setting::Key.invalid("has no PRIVATE KEY block"))?;
+    if block.tag().starts_with("ENCRYPTED") || block.headers().get("DEK-Info").is_some() {
+        return Err(Setting::Key.invalid("is encrypted with a passphrase"));
+    }
+    PrivateKeyDer::try_from(block.into_contents())
+        .map_err(|_| Setting::Key.invalid(UNSUPPORTED_KEY))
+}
+
+fn blocks(text: &str, setting: Setting) -> Result<Vec<pem::Pem>, Invalid> {
+    let encoded = || {
+        let decoded = BASE64_STANDARD.decode(text.trim()).unwrap_or_default();
+        decoded.starts_with(b"-----BEGIN")
+    };
+    match pem::parse_many(text) {
+        Ok(blocks) if !blocks.is_empty() => Ok(blocks),
+        _ if encoded() => {
+            Err(setting.invalid("is base64 and not PEM: decode it with base64decode()"))
+        }
+        _ => Err(setting.invalid("is not valid PEM")),
+    }
+}
+
+pub(super) fn config(
+    trust: Arc<Trust>,
+    identity: Option<&Identity>,
+    protocols: &[&str],
+) -> Result<ClientConfig, rustls::Error> {
+    let builder = ClientConfig::builder_with_provider(CRYPTO.clone())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(trust);
+    let mut config = match identity {
+        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(
+            identity.certified.clone(),
+        ))),
+        None => builder.with_no_client_auth(),
+    };
+    config.alpn_protocols = protocols
+        .iter()
+        .map(|name| name.as_bytes().to_vec())
+        .collect();
+    Ok(config)
+}
+
+/// Words an error that TLS caused. `peer` is "the server" or a proxy.
+pub(super) fn explain(error: &(dyn Error + 'static), peer: &str) -> Option<Failure> {
+    Some(
+        match causes(error).find_map(|cause| cause.downcast_ref())? {
+            rustls::Error::InvalidCertificate(problem) => untrusted(problem, peer),
+            rustls::Error::AlertReceived(Alert::CertificateRequired) => {
+                Failure::Credentials(format!("{peer} requires a client certificate"))
+            }
+            rustls::Error::AlertReceived(
+                alert @ (Alert::BadCertificate
+                | Alert::UnsupportedCertificate
+                | Alert::CertificateRevoked
+                | Alert::CertificateExpired
+                | Alert::CertificateUnknown
+                | Alert::UnknownCA
+                | Alert::DecryptError
+                | Alert::AccessDenied),
+            ) => Failure::Credentials(format!(
+                "{peer} refused the client certificate (TLS alert {alert:?})"
+            )),
+            // A load balancer with no backend may answer in plain text for a while.
+            rustls::Error::InvalidMessage(_) => {
+                Failure::Outage(format!("{peer} does not speak TLS"))
+            }
+            other => Failure::Outage(format!("TLS with {peer} failed: {other}")),
+        },
+    )
+}
+
+fn untrusted(problem: &CertificateError, peer: &str) -> Failure {
+    let reason = match problem {
+        // A machine that has just booted may have signed it with a clock ahead of ours.
+        CertificateError::NotValidYet | CertificateError::NotValidYetContext { .. } => {
+            return Failure::Outage(format!(
+                "the certificate of {peer} is not valid yet: check both clocks"
+            ));
+        }
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            "it is signed by an unknown authority. Check that the CA certificate is this cluster's"
+                .into()
+        }
+        CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
+            "it has expired".into()
+        }
+        CertificateError::NotValidForNameContext {
+            expected,
+            presented,
+        } => {
+            // webpki gives each name as `DnsName("a")` or `IpAddress(b)`.
+            let names: Vec<_> = presented
+                .iter()
+                .map(|name| name.split_once('(').map_or(name.as_str(), |(_, rest)| rest))
+                .map(|name| name.trim_matches(['"', ')']))
+                .collect();
+            format!(
+                "it is for [{}] and not for {}. Use one of those names, in the address or as the TLS server name",
+                names.join(", "),
+                expected.to_str()
+            )
+        }
+        other => other.to_string(),
+    };
+    Failure::Refused(format!(
+        "the certificate of {peer} is not trusted: {reason}"
+    ))
+}

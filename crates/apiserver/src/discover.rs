@@ -1,0 +1,230 @@
+//! Asking a cluster what it is and what it serves, once for each process where that is enough.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::{join_all, try_join};
+use manifest::{Json, Readiness, group_of};
+use tokio::{
+    sync::{Mutex, OnceCell},
+    time::Instant,
+};
+
+use super::{
+    Discovery, Endpoint, Error, Query, Session,
+    discovery::version_path,
+    session::{Backoff, Request},
+};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+const ACTION: &str = "discover the cluster's API";
+/// How long one API version may stay silent on a server without aggregated discovery.
+const VERSION_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct Known {
+    discovery: Mutex<Option<(Instant, Arc<Discovery>)>>,
+    version: OnceCell<String>,
+}
+
+impl Session {
+    /// What the cluster served when this process last asked.
+    pub async fn discover(&self) -> Result<Arc<Discovery>, Error> {
+        self.discover_since(None).await
+    }
+
+    /// What the cluster serves now.
+    pub async fn rediscover(&self) -> Result<Arc<Discovery>, Error> {
+        self.discover_since(Some(Instant::now())).await
+    }
+
+    /// What the cluster has served since this session began.
+    pub async fn discover_recent(&self) -> Result<Arc<Discovery>, Error> {
+        self.discover_since(Some(self.started)).await
+    }
+
+    async fn discover_since(&self, since: Option<Instant>) -> Result<Arc<Discovery>, Error> {
+        let turn = self
+            .bounded(ACTION, async {
+                Ok(self.api.0.known.discovery.lock().await)
+            })
+            .await?;
+        // Whoever held the turn until our deadline was not answered; one attempt of ours finds the cause.
+        let Some(mut known) = turn else {
+            return self
+                .grace(Duration::from_millis(500))
+                .read_discovery()
+                .await
+                .map(Arc::new);
+        };
+        if let Some((_, discovery)) = known.as_ref().filter(|(asked, _)| Some(*asked) >= since) {
+            return Ok(Arc::clone(discovery));
+        }
+        let asked = Instant::now();
+        let discovery = Arc::new(self.read_discovery().await?);
+        *known = Some((asked, Arc::clone(&discovery)));
+        Ok(discovery)
+    }
+
+    async fn read_discovery(&self) -> Result<Discovery, Error> {
+        let root = |path: &str| Request {
+            accept: AGGREGATED,
+            ..Request::get(ACTION.to_owned(), path.to_owned())
+        };
+        // A request that meets a 404 asks for this while it holds its place in the queue.
+        let urgent = self.urgent();
+        let (core, groups) =
+            try_join(urgent.send(&root("/api")), urgent.send(&root("/apis"))).await?;
+        let mut discovery = Discovery::default();
+        let unlisted = [discovery.add_root(&core), discovery.add_root(&groups)].concat();
+        let brief = urgent.until(self.deadline.min(Instant::now() + VERSION_PATIENCE));
+        let requests: Vec<_> = unlisted
+            .iter()
+            .map(|version| Request::get(ACTION.to_owned(), version_path(version)))
+            .collect();
+        for (version, list) in unlisted
+            .iter()
+            .zip(join_all(requests.iter().map(|request| brief.send(request))).await)
+        {
+            discovery.add_version(version, list.ok().as_ref());
+        }
+        // An empty answer must never be read as "nothing exists".
+        if discovery.find("v1", "Namespace").is_none() {
+            return Err(self.unreachable(ACTION, "the answer does not list the core API"));
+        }
+        Ok(discovery)
+    }
+
+    /// Where a kind is served in exactly this API version.
+    pub async fn locate(&self, api_version: &str, kind: &str) -> Result<Endpoint, Error> {
+        self.locate_by(api_version, kind, |discovery| {
+            discovery.find(api_version, kind).cloned()
+        })
+        .await
+    }
+
+    /// Where a kind is served, in this API version if it still is.
+    pub async fn locate_any(&self, api_version: &str, kind: &str) -> Result<Endpoint, Error> {
+        self.locate_by(api_version, kind, |discovery| {
+            discovery.find_any(api_version, kind).cloned()
+        })
+        .await
+    }
+
+    async fn locate_by(
+        &self,
+        api_version: &str,
+        kind: &str,
+        find: impl Fn(&Discovery) -> Option<Endpoint>,
+    ) -> Result<Endpoint, Error> {
+        if let Some(endpoint) = Endpoint::foregone(api_version, kind) {
+            return Ok(endpoint);
+        }
+        if let Some(endpoint) = find(&*self.discover().await?) {
+            return Ok(endpoint);
+        }
+        let mut discovery = self.discover_recent().await?;
+        let mut backoff = Backoff::default();
+        loop {
+            match find(&discovery) {
+                Some(endpoint) => return Ok(endpoint),
+                None if !discovery.is_silent(api_version) => {
+                    return Err(discovery.not_served(api_version, kind));
+                }
+                None if Instant::now() >= self.deadline => {
+                    return Err(self.unreachable(
+                        &format!("find {kind}"),
+                        format!("{api_version} does not answer"),
+                    ));
+                }
+                None => backoff.pause(None).await,
+            }
+            discovery = self.rediscover().await?;
+        }
+    }
+
+    /// Waits until a kind is served, as when an operator has yet to create its CRD.
+    pub async fn await_kind(&self, api_version: &str, kind: &str) -> Result<Endpoint, Error> {
+        let pending = format!("a CustomResourceDefinition that serves {kind} in {api_version}");
+        let mut discovery = self.discover().await?;
+        if !discovery.serves_group(group_of(api_version)) {
+            let suffix = format!(".{}", group_of(api_version));
+            let definitions =
+                Query::all("apiextensions.k8s.io/v1", "CustomResourceDefinition").metadata_only();
+            self.wait(&[definitions], |seen| {
+                let found = seen
+                    .objects()
+                    .any(|definition| definition.name().ends_with(&suffix));
+                if found {
+                    Readiness::Ready
+                } else {
+                    Readiness::pending(&pending)
+                }
+            })
+            .await?;
+        }
+        // Discovery trails the CRD, and cannot be watched.
+        let mut backoff = Backoff::default();
+        loop {
+            if let Some(endpoint) = discovery.find(api_version, kind) {
+                return Ok(endpoint.clone());
+            }
+            backoff.pause(None).await;
+            discovery = match self.rediscover().await {
+                Err(Error::Cancelled { .. }) => {
+                    return Err(Error::Cancelled {
+                        pending: vec![pending],
+                    });
+                }
+                _ if Instant::now() >= self.deadline => {
+                    return Err(Error::TimedOut {
+                        pending: vec![pending],
+                    });
+                }
+                other => other?,
+            };
+        }
+    }
+
+    /// The error for a kind that has stopped being served, if it has.
+    pub(super) async fn withdrawn(&self, kind: Option<&(String, String)>) -> Option<Error> {
+        let (api_version, kind) = kind?;
+        let discovery = self.rediscover().await.ok()?;
+        let is_gone =
+            discovery.find(api_version, kind).is_none() && !discovery.is_silent(api_version);
+        is_gone.then(|| discovery.not_served(api_version, kind))
+    }
+
+    /// The server's version, such as `v1.34.3`.
+    pub async fn version(&self) -> Result<String, Error> {
+        let cell = &self.api.0.known.version;
+        if let Some(version) = cell.get() {
+            return Ok(version.clone());
+        }
+        let info = self
+            .send(&Request::get(
+                "read the cluster's version".to_owned(),
+                "/version".to_owned(),
+            ))
+            .await?;
+        Ok(cell
+            .get_or_init(|| async { info.text("/gitVersion").to_owned() })
+            .await
+            .clone())
+    }
+
+    /// Waits for an authenticated answer, and returns what tells this cluster from any other: the UID of `kube-system`.
+    pub async fn cluster_uid(&self) -> Result<String, Error> {
+        let request = Request::get(
+            "read Namespace kube-system".to_owned(),
+            "/api/v1/namespaces/kube-system".to_owned(),
+        );
+        let (mut answer, mut backoff) = (self.ask(&request).await, Backoff::default());
+        // A new API server answers before it has made its own namespaces.
+        while answer.as_ref().is_err_and(|error| error.is(404)) {
+            backoff.pause(None).await;
+            answer = self.send(&request).await;
+        }
+        Ok(answer?.text("/metadata/uid").to_owned())
+    }
+}

@@ -1,0 +1,265 @@
+//! One writer at a time, through a Lease that exists only while someone is writing.
+//!
+//! A holder is judged dead when its Lease has not changed for the duration that it states, on our own
+//! clock, so clocks that disagree do no harm. A holder that has not renewed for nearly that long
+//! holds back its writes until it has, so it cannot wake from an outage and overwrite its successor.
+//! Where renewals are slow, as behind a webhook that hangs, the holder states a longer duration.
+
+use std::time::Duration;
+
+use manifest::{Json, Object, ObjectRef, Readiness};
+use serde_json::json;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Created, Deletion, Error, Patch, Query, Session};
+
+const DURATION: Duration = Duration::from_secs(15);
+/// No Lease lasts longer, whatever it states.
+const LONGEST: Duration = Duration::from_mins(2);
+const MANAGER: &str = "terraform-provider-kaas";
+
+/// Writes stop this long after a renewal was sent, which leaves one in flight time to land.
+fn trusted_for(duration: Duration) -> Duration {
+    duration * 4 / 5
+}
+
+/// A duration in which two renewals as slow as the last are answered while writes are still trusted.
+fn duration_for(latency: Duration) -> Duration {
+    Duration::from_secs((latency * 3).as_secs()).clamp(DURATION, LONGEST)
+}
+
+/// Until when the Lease is known to be ours, or why it is not.
+#[derive(Clone)]
+pub(super) struct Tenure(watch::Receiver<Result<Instant, Error>>);
+
+impl Tenure {
+    pub fn is_current(&self) -> bool {
+        matches!(*self.0.borrow(), Ok(until) if until > Instant::now())
+    }
+
+    /// Returns once it is safe to write.
+    pub async fn current(&self) -> Result<(), Error> {
+        let mut state = self.0.clone();
+        let settled = state
+            .wait_for(|state| !state.as_ref().is_ok_and(|until| *until <= Instant::now()))
+            .await;
+        match settled.as_deref() {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) => Err(error.clone()),
+            Err(_) => Err(Error::LeaseLost {
+                lease: "the Lease".to_owned(),
+            }),
+        }
+    }
+}
+
+/// A held Lease. Dropping it stops the renewals; [`Lease::release`] also spares the next writer the wait.
+pub struct Lease {
+    held: Object,
+    session: Session,
+    renewals: AbortOnDropHandle<()>,
+}
+
+impl Session {
+    /// Takes the Lease, waiting out a dead holder and refusing a live one with [`Error::Busy`].
+    ///
+    /// With an `owner`, the cluster removes the Lease when that object goes, even if we are killed first.
+    pub async fn lease(
+        &self,
+        namespace: &str,
+        name: &str,
+        owner: Option<&Object>,
+    ) -> Result<Lease, Error> {
+        let reference = ObjectRef::new("coordination.k8s.io/v1", "Lease", namespace, name);
+        let holder = holder_identity();
+        loop {
+            let asked = Instant::now();
+            match self
+                .urgent()
+                .create(&lease_object(&reference, &holder, owner), MANAGER)
+                .await?
+            {
+                Created::New(held) | Created::Exists(held)
+                    if held.text("/spec/holderIdentity") == holder =>
+                {
+                    return Ok(self.hold(held, asked));
+                }
+                Created::New(other) | Created::Exists(other) => {
+                    self.urgent().outlast(&other).await?;
+                }
+            }
+        }
+    }
+
+    /// Returns once `other` is gone, removing it if its holder is dead.
+    async fn outlast(&self, other: &Object) -> Result<(), Error> {
+        let (reference, holder) = (other.reference(), other.text("/spec/holderIdentity"));
+        let stated = other.integer("/spec/leaseDurationSeconds");
+        let stated = stated.map_or(DURATION, |seconds| {
+            Duration::from_secs(seconds.unsigned_abs())
+        });
+        let expiry = Instant::now() + stated.min(LONGEST);
+        let judge = |seen: &manifest::Snapshot| match seen
+            .get(&reference)
+            .filter(|live| live.uid() == other.uid())
+        {
+            Some(live) if live.at("/spec") == other.at("/spec") => {
+                Readiness::pending(format!("{reference}, last held by {holder}, to expire"))
+            }
+            Some(_) | None => Readiness::Ready,
+        };
+        match self
+            .until(expiry.min(self.deadline))
+            .wait(&[Query::one(&reference)], judge)
+            .await
+        {
+            Ok(seen) => match seen
+                .get(&reference)
+                .filter(|live| live.uid() == other.uid())
+            {
+                Some(_) => Err(Error::Busy {
+                    lease: reference.to_string(),
+                    holder: holder.to_owned(),
+                }),
+                None => Ok(()),
+            },
+            Err(Error::TimedOut { .. } | Error::Unreachable { .. }) if expiry <= self.deadline => {
+                // The precondition fails if a renewal slipped in unseen.
+                let unchanged = Deletion {
+                    resource_version: Some(other.resource_version()),
+                    ..Deletion::of(other)
+                };
+                self.delete(&reference, unchanged).await.map(drop)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn hold(&self, held: Object, asked: Instant) -> Lease {
+        let (state, tenure) = watch::channel(Ok(asked + trusted_for(DURATION)));
+        let (session, lease) = (self.urgent(), held.clone());
+        let renewals = tokio::spawn(async move {
+            let error = session.keep_renewing(&lease, asked, &state).await;
+            drop(state.send_replace(Err(error)));
+        });
+        let session = Self {
+            tenure: Some(Tenure(tenure)),
+            ..self.clone()
+        };
+        Lease {
+            held,
+            session,
+            renewals: AbortOnDropHandle::new(renewals),
+        }
+    }
+
+    /// Renews until the Lease is lost.
+    async fn keep_renewing(
+        &self,
+        lease: &Object,
+        mut asked: Instant,
+        state: &watch::Sender<Result<Instant, Error>>,
+    ) -> Error {
+        loop {
+            let duration = duration_for(asked.elapsed());
+            sleep_until(asked + DURATION * 4 / 15).await;
+            asked = Instant::now();
+            let until = asked + trusted_for(duration);
+            // A shorter duration holds from the moment it lands, although its reply may be lost.
+            state.send_modify(|state| state.iter_mut().for_each(|old| *old = until.min(*old)));
+            match self.grace(LONGEST).renew(lease, duration).await {
+                Ok(()) => drop(state.send_replace(Ok(until))),
+                Err(Error::Unreachable { .. }) => {}
+                Err(error) => return error,
+            }
+        }
+    }
+
+    async fn renew(&self, lease: &Object, duration: Duration) -> Result<(), Error> {
+        let spec = json!({"renewTime": now(), "leaseDurationSeconds": duration.as_secs()});
+        let patch = Patch::Merge(json!({"metadata": {"uid": lease.uid()}, "spec": spec}));
+        match self.patch(&lease.reference(), &patch, MANAGER).await {
+            Ok(Some(_)) => Ok(()),
+            Err(error) if !error.is(409) && !error.is(422) => Err(error),
+            Ok(None) | Err(_) => Err(Error::LeaseLost {
+                lease: lease.to_string(),
+            }),
+        }
+    }
+}
+
+impl Lease {
+    /// The session to write through: its writes stop if the Lease is lost.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Gives the Lease up. If that fails it expires by itself, so there is no error to report.
+    pub async fn release(self) {
+        drop(self.renewals);
+        let session = Session {
+            tenure: None,
+            ..self.session.urgent()
+        };
+        let (reference, deletion) = (self.held.reference(), Deletion::of(&self.held));
+        let patient = session.until(session.deadline.min(Instant::now() + DURATION));
+        if patient.delete(&reference, deletion).await.is_err() {
+            session
+                .grace(Duration::from_millis(500))
+                .delete(&reference, deletion)
+                .await
+                .ok();
+        }
+    }
+}
+
+fn lease_object(reference: &ObjectRef, holder: &str, owner: Option<&Object>) -> Object {
+    let owner = owner.map(|owner| {
+        [json!({"apiVersion": owner.api_version(), "kind": owner.kind(), "name": owner.name(), "uid": owner.uid()})]
+    });
+    Object::from(json!({
+        "apiVersion": reference.api_version, "kind": reference.kind,
+        "metadata": {"namespace": reference.namespace, "name": reference.name, "ownerReferences": owner},
+        "spec": {"holderIdentity": holder, "leaseDurationSeconds": DURATION.as_secs(), "acquireTime": now(), "renewTime": now()},
+    }))
+}
+
+/// Enough for a person to find the other apply, and unique to this one.
+fn holder_identity() -> String {
+    let host = ["HOSTNAME", "COMPUTERNAME"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok());
+    let host = host
+        .or_else(|| std::fs::read_to_string("/etc/hostname").ok())
+        .unwrap_or_default();
+    format!(
+        "{}_{}_{:08x}",
+        host.trim(),
+        std::process::id(),
+        fastrand::u32(..)
+    )
+}
+
+fn now() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writes_stay_trusted_from_one_slow_renewal_to_the_next() {
+        for latency in (0..=40).map(Duration::from_secs) {
+            assert!(
+                trusted_for(duration_for(latency)) > latency * 2,
+                "{latency:?}"
+            );
+        }
+        assert_eq!(duration_for(Duration::from_millis(40)), DURATION);
+    }
+}

@@ -1,0 +1,142 @@
+//! What a reply means: success, a definite refusal, or a fault that may pass. No I/O.
+
+use serde_json::Value;
+
+use super::Status;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Definite(Status),
+    Passing(String),
+    /// A 404 that names no object: from a proxy, or for a kind that is no longer served.
+    NoSuchPath,
+}
+
+/// 500s that the same request will get again.
+const LASTING_500: [&str; 6] = [
+    "field not declared in schema",
+    "failed to create typed patch object",
+    "unable to convert unstructured object",
+    "denied the request",
+    "request is too large",
+    "larger than max",
+];
+
+/// Judges a reply that is not a success. A server that `is_starting` denies callers until its caches fill.
+pub(super) fn judge(code: u16, body: &[u8], is_starting: bool) -> Verdict {
+    let parsed = serde_json::from_slice::<Value>(body)
+        .ok()
+        .as_ref()
+        .and_then(Status::parse);
+    // The body of anything else is not shown: it may be a whole login page.
+    let status = Status {
+        code,
+        ..parsed.unwrap_or_else(|| foreign(code))
+    };
+    let passing = match code {
+        404 if status.name.is_empty() => return Verdict::NoSuchPath,
+        401 | 403 => is_starting && !status.has_cause("NamespaceTerminating"),
+        408 | 429 => true,
+        500 => !LASTING_500.iter().any(|sign| status.message.contains(sign)),
+        501 | 505 => false,
+        _ => code > 500,
+    };
+    if passing {
+        Verdict::Passing(status.to_string())
+    } else {
+        Verdict::Definite(status)
+    }
+}
+
+fn foreign(code: u16) -> Status {
+    let name = http::StatusCode::from_u16(code)
+        .ok()
+        .and_then(|code| code.canonical_reason());
+    Status {
+        message: format!(
+            "{}, in a reply that is not the API server's own",
+            name.unwrap_or("Failure")
+        ),
+        ..Status::default()
+    }
+}
+
+/// The text of a `Warning: 299 - "text"` header.
+pub(super) fn warning_text(header: &[u8]) -> Option<String> {
+    let header = String::from_utf8_lossy(header);
+    let mut rest = header.strip_prefix("299 ")?.split_once('"')?.1.chars();
+    let mut text = String::new();
+    loop {
+        match rest.next()? {
+            '"' => return Some(text),
+            '\\' => text.push(rest.next()?),
+            other => text.push(other),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn status(code: u16, message: &str, name: &str) -> Vec<u8> {
+        json!({"kind": "Status", "code": code, "message": message, "details": {"name": name}})
+            .to_string()
+            .into()
+    }
+
+    #[test]
+    fn only_the_api_servers_own_404_is_definite() {
+        assert!(matches!(
+            judge(404, &status(404, "not found", "cilium"), false),
+            Verdict::Definite(_)
+        ));
+        assert_eq!(
+            judge(404, &status(404, "no such resource", ""), false),
+            Verdict::NoSuchPath
+        );
+        assert_eq!(
+            judge(404, b"<html>nginx</html>", false),
+            Verdict::NoSuchPath
+        );
+    }
+
+    #[test]
+    fn a_webhook_that_is_down_passes_but_an_unknown_field_does_not() {
+        let verdict = |message| judge(500, &status(500, message, ""), false);
+        assert!(matches!(
+            verdict("failed calling webhook"),
+            Verdict::Passing(_)
+        ));
+        assert!(matches!(
+            verdict(".spec.x: field not declared in schema"),
+            Verdict::Definite(_)
+        ));
+    }
+
+    #[test]
+    fn a_value_that_the_server_cannot_decode_is_not_sent_again() {
+        let message =
+            "unable to convert unstructured object to /v1, Kind=Secret: illegal base64 data";
+        let verdict = judge(500, &status(500, message, ""), false);
+        assert!(matches!(verdict, Verdict::Definite(_)));
+    }
+
+    #[test]
+    fn denial_passes_only_while_the_server_is_starting() {
+        let body = status(403, "forbidden", "");
+        assert!(matches!(judge(403, &body, true), Verdict::Passing(_)));
+        assert!(matches!(judge(403, &body, false), Verdict::Definite(_)));
+    }
+
+    #[test]
+    fn a_warning_is_unquoted() {
+        assert_eq!(
+            warning_text(br#"299 - "class \"a\" is missing""#).unwrap(),
+            r#"class "a" is missing"#
+        );
+        assert_eq!(warning_text(br#"110 - "stale""#), None);
+    }
+}

@@ -1,0 +1,148 @@
+//! One query as an endless stream of changes: list, watch, and resume after any fault that may pass.
+
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use manifest::{Json, Object, ready};
+use serde_json::Value;
+use tokio::{sync::mpsc, time::timeout};
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
+
+use super::{
+    Endpoint, Error, Query, Session, Status, connect,
+    read::typed,
+    session::{Backoff, Setback},
+};
+
+/// The server sends a bookmark each minute, so a longer silence is a watch that has died unseen.
+/// One without a watch cache sends none, so each silence earns four times the patience.
+const SILENCE: Duration = Duration::from_secs(75);
+const OPENING: Duration = Duration::from_secs(10);
+const LONGEST_EVENT: usize = 16 << 20;
+
+pub(super) enum Change {
+    /// All that matches now.
+    Reset(Vec<Object>),
+    Put(Object),
+    Removed(Object),
+    /// Why the watch is down, or `None` once it is up again.
+    Outage(Option<String>),
+}
+
+/// The changes of the query at `index`, on their way to a wait.
+pub(super) struct Feed {
+    pub index: usize,
+    pub changes: mpsc::Sender<(usize, Change)>,
+}
+
+impl Feed {
+    async fn send(&self, change: Change) {
+        // The receiver goes only when the wait ends, and this watch with it.
+        self.changes.send((self.index, change)).await.ok();
+    }
+}
+
+/// A wait holds its objects for a long time and has no use for their largest parts.
+pub(super) fn trim(mut object: Object) -> Object {
+    object.remove(&["metadata", "managedFields"]);
+    ready::slim(&mut object);
+    object
+}
+
+impl Session {
+    /// Feeds changes since `version` until a definite failure.
+    pub(super) async fn follow(
+        &self,
+        endpoint: &Endpoint,
+        query: &Query,
+        mut version: String,
+        feed: Feed,
+    ) -> Error {
+        let (mut backoff, mut patience) = (Backoff::default(), SILENCE);
+        loop {
+            let before = version.clone();
+            let mut pause = None;
+            match self
+                .watch_once(endpoint, query, &mut version, &mut patience, &feed)
+                .await
+            {
+                Ok(()) => {}
+                // Expired: the server no longer has the changes since our version.
+                Err(Setback::Definite(error)) if error.is(410) => {
+                    match self.list_at(endpoint, query, trim).await {
+                        Ok((objects, current)) => {
+                            version = current;
+                            feed.send(Change::Reset(objects)).await;
+                        }
+                        Err(error) => return error,
+                    }
+                }
+                Err(Setback::Definite(error)) => return error,
+                Err(Setback::Passing { cause, retry_after }) => {
+                    pause = retry_after;
+                    feed.send(Change::Outage(Some(cause))).await;
+                }
+            }
+            if version != before {
+                backoff = Backoff::default();
+            }
+            backoff.pause(pause).await;
+        }
+    }
+
+    async fn watch_once(
+        &self,
+        endpoint: &Endpoint,
+        query: &Query,
+        version: &mut String,
+        patience: &mut Duration,
+        feed: &Feed,
+    ) -> Result<(), Setback> {
+        let request = query.watch(endpoint, version).map_err(Setback::Definite)?;
+        let body = timeout(OPENING, self.open(&request))
+            .await
+            .map_err(|_| Setback::passing("no answer"))??;
+        feed.send(Change::Outage(None)).await;
+        let reader = StreamReader::new(
+            body.into_data_stream()
+                .map_err(|error| std::io::Error::other(connect::describe(&error))),
+        );
+        let mut lines = std::pin::pin!(FramedRead::new(
+            reader,
+            LinesCodec::new_with_max_length(LONGEST_EVENT)
+        ));
+        while let Ok(line) = timeout(*patience, lines.next()).await {
+            let Some(line) = line else {
+                return Ok(());
+            };
+            let line = line.map_err(|error| Setback::passing(error.to_string()))?;
+            let Ok(mut event @ Value::Object(_)) = serde_json::from_str(&line) else {
+                return Err(Setback::passing("a watch event is not JSON"));
+            };
+            if event["type"] == "ERROR" {
+                // Whatever the server's complaint about our position, a new list settles it.
+                let status = Status {
+                    code: 410,
+                    ..Status::parse(&event["object"]).unwrap_or_default()
+                };
+                return Err(Setback::Definite(Error::Refused {
+                    action: request.action,
+                    status: Box::new(status),
+                }));
+            }
+            let object = trim(typed(event["object"].take(), endpoint));
+            object.resource_version().clone_into(version);
+            match event.text("/type") {
+                "ADDED" | "MODIFIED" => feed.send(Change::Put(object)).await,
+                "DELETED" => feed.send(Change::Removed(object)).await,
+                _ => *patience = SILENCE,
+            }
+        }
+        *patience *= 4;
+        Ok(())
+    }
+}

@@ -1,0 +1,239 @@
+//! Writing objects. A reply can be lost after its write has landed, so each write is safe to repeat.
+
+use http::Method;
+use manifest::{Object, ObjectRef};
+use serde_json::{Value, json};
+
+use super::{
+    Error, Session,
+    query::METADATA,
+    read::absent_as_none,
+    session::{Backoff, Request},
+};
+
+const JSON: &str = "application/json";
+
+pub enum Created {
+    New(Object),
+    /// It was there already. That may be this very write, if its first reply was lost.
+    Exists(Object),
+}
+
+pub enum Patch {
+    /// RFC 7386. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition.
+    Merge(Value),
+    /// For built-in kinds only. On maps it does what a merge does, and costs the server less.
+    Strategic(Value),
+    /// RFC 6902.
+    Json(Value),
+}
+
+/// What happens to a deleted object's dependents. Foreground deletion is not offered: it wedges a Cluster.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Propagation {
+    #[default]
+    Background,
+    Orphan,
+}
+
+/// Preconditions and options of a delete.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deletion<'a> {
+    pub uid: Option<&'a str>,
+    pub resource_version: Option<&'a str>,
+    pub propagation: Propagation,
+}
+
+impl<'a> Deletion<'a> {
+    /// Deletes this very object, and not a later one of the same name.
+    pub fn of(object: &'a Object) -> Self {
+        Self {
+            uid: Some(object.uid()),
+            ..Self::default()
+        }
+    }
+}
+
+impl Session {
+    /// Applies server-side, taking over any field that another manager holds.
+    pub async fn apply(&self, object: &Object, manager: &str) -> Result<Object, Error> {
+        let parameters = [("fieldManager", manager), ("force", "true")];
+        let request = self.application("apply", object, &parameters).await?;
+        self.send(&request).await.map(Object::from)
+    }
+
+    /// What [`Self::apply`] would store. It needs the same permission.
+    pub async fn dry_run(&self, object: &Object, manager: &str) -> Result<Object, Error> {
+        let parameters = [
+            ("fieldManager", manager),
+            ("force", "true"),
+            ("dryRun", "All"),
+        ];
+        let request = self.application("dry-run", object, &parameters).await?;
+        self.ask(&request).await.map(Object::from)
+    }
+
+    async fn application(
+        &self,
+        verb: &str,
+        object: &Object,
+        parameters: &[(&str, &str)],
+    ) -> Result<Request, Error> {
+        let endpoint = self.locate(object.api_version(), object.kind()).await?;
+        let request = Request::about(verb, &endpoint, &object.reference())?;
+        Ok(request.writing(
+            Method::PATCH,
+            parameters,
+            "application/apply-patch+yaml",
+            as_yaml(object.json()),
+        ))
+    }
+
+    fn reply_format(&self) -> &'static str {
+        if self.is_terse { METADATA } else { JSON }
+    }
+
+    /// Creates the object unless one of its name exists.
+    pub async fn create(&self, object: &Object, manager: &str) -> Result<Created, Error> {
+        let endpoint = self.locate(object.api_version(), object.kind()).await?;
+        let request = Request {
+            kind: Some((endpoint.api_version.clone(), endpoint.kind.clone())),
+            accept: self.reply_format(),
+            ..Request::get(
+                format!("create {object}"),
+                endpoint.collection(object.namespace())?,
+            )
+        };
+        let request = request.writing(
+            Method::POST,
+            &[("fieldManager", manager)],
+            JSON,
+            object.json().to_string(),
+        );
+        let mut backoff = Backoff::default();
+        loop {
+            match self.send(&request).await {
+                Ok(created) => return Ok(Created::New(created.into())),
+                Err(error) if error.is(409) => match self.get(&object.reference()).await? {
+                    Some(existing) => return Ok(Created::Exists(existing)),
+                    None => backoff.pause(None).await,
+                },
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Patches the object, or returns `None` if it does not exist.
+    pub async fn patch(
+        &self,
+        reference: &ObjectRef,
+        patch: &Patch,
+        manager: &str,
+    ) -> Result<Option<Object>, Error> {
+        let (content_type, content) = match patch {
+            Patch::Merge(content) => ("application/merge-patch+json", content),
+            Patch::Strategic(content) => ("application/strategic-merge-patch+json", content),
+            Patch::Json(content) => ("application/json-patch+json", content),
+        };
+        let endpoint = self.locate(&reference.api_version, &reference.kind).await?;
+        let request = Request {
+            accept: self.reply_format(),
+            ..Request::about("patch", &endpoint, reference)?
+        };
+        let request = request.writing(
+            Method::PATCH,
+            &[("fieldManager", manager)],
+            content_type,
+            content.to_string(),
+        );
+        absent_as_none(self.send(&request).await.map(Object::from))
+    }
+
+    /// Asks for the object's deletion, and returns whether it lingers, as one with finalizers does.
+    /// An object that is absent, or that no longer meets the preconditions, is left alone.
+    pub async fn delete(
+        &self,
+        reference: &ObjectRef,
+        deletion: Deletion<'_>,
+    ) -> Result<bool, Error> {
+        let options = json!({
+            "apiVersion": "v1", "kind": "DeleteOptions",
+            "propagationPolicy": match deletion.propagation {
+                Propagation::Background => "Background",
+                Propagation::Orphan => "Orphan",
+            },
+            "preconditions": {"uid": deletion.uid, "resourceVersion": deletion.resource_version},
+        });
+        let deleted = async {
+            let endpoint = self
+                .locate_any(&reference.api_version, &reference.kind)
+                .await?;
+            let request = Request::about("delete", &endpoint, reference)?;
+            self.send(&request.writing(Method::DELETE, &[], JSON, options.to_string()))
+                .await
+        };
+        match absent_as_none(deleted.await) {
+            Ok(reply) => Ok(reply.is_some_and(|reply| Object::from(reply).is_terminating())),
+            Err(error) if error.is(409) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates the namespace if it is missing. One that exists takes no right to create namespaces.
+    pub async fn ensure_namespace(&self, name: &str, manager: &str) -> Result<(), Error> {
+        if self.get(&ObjectRef::namespace(name)).await?.is_none() {
+            let namespace =
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+            self.create(&namespace.into(), manager).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Request {
+    fn writing(
+        self,
+        method: Method,
+        parameters: &[(&str, &str)],
+        content_type: &'static str,
+        content: String,
+    ) -> Self {
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(parameters)
+            .finish();
+        let path = if query.is_empty() {
+            self.path
+        } else {
+            format!("{}?{query}", self.path)
+        };
+        Self {
+            method,
+            path,
+            body: Some((content_type, content.into_bytes())),
+            ..self
+        }
+    }
+}
+
+/// JSON that means the same to the YAML parser behind server-side apply, which refuses some raw
+/// characters and reads others as line breaks.
+fn as_yaml(value: &Value) -> String {
+    let json = value.to_string();
+    let is_special = |c: char| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    if !json.contains(is_special) {
+        return json;
+    }
+    let escape = |c: char| {
+        if is_special(c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    json.chars().map(escape).collect()
+}

@@ -1,0 +1,3 @@
+//! Cluster API.
+
+pub mod api;

@@ -1,0 +1,195 @@
+//! A chart and values in, manifests out: byte for byte what Helm 4.1 renders.
+
+mod cluster;
+mod context;
+mod documents;
+
+use std::{collections::BTreeMap, fmt::Write as _};
+
+pub use cluster::Cluster;
+
+pub use super::template::{Entropy, Lookup};
+use super::{
+    chart::{Chart, File},
+    record::Hook,
+    resolve::{self, Resolved},
+    template::{self, Engine},
+    values::Values,
+};
+
+/// What templates see as `.Release`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    pub revision: u32,
+    pub is_upgrade: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rendered {
+    /// Every document but the hooks, in install order, as Helm's record holds them.
+    pub manifest: String,
+    /// In install order by kind. Running them orders them by weight.
+    pub hooks: Vec<Hook>,
+    /// The manifests under `crds/`, each named by its path from the top chart: `cni/crds/pool.yaml`.
+    pub crds: Vec<File>,
+    /// The `NOTES.txt` of the top chart.
+    pub notes: String,
+    /// Whether a template drew on chance or the clock, so that another render may differ.
+    pub volatile: bool,
+    /// The chart as Helm stores it: with its enabled subcharts only, and imported values.
+    pub chart: Chart,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Resolve(#[from] resolve::Error),
+    #[error("{0:?} is not a Kubernetes version such as v1.33.1")]
+    InvalidKubeVersion(String),
+    #[error("the chart requires kubeVersion {required}, which Kubernetes {found} does not meet")]
+    KubeVersion { required: String, found: String },
+    #[error("{error}")]
+    Template {
+        error: template::Error,
+        /// Whether the file had called `lookup` or `APIVersions.Has` before it failed.
+        asked_cluster: bool,
+    },
+    #[error("{path} does not render to UTF-8 text")]
+    Encoding { path: String },
+    /// The line counts in the rendered document.
+    #[error("{path} renders to invalid YAML: document {document}, line {line}: {problem}")]
+    Yaml {
+        path: String,
+        document: usize,
+        line: usize,
+        problem: yaml::Problem,
+    },
+    #[error("{path} renders to something that is no manifest: in document {document}, {problem}")]
+    Manifest {
+        path: String,
+        document: usize,
+        problem: String,
+    },
+    #[error("cannot render: {0}")]
+    Thread(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether the same chart and values might render against another cluster.
+    pub fn may_depend_on_cluster(&self) -> bool {
+        matches!(
+            self,
+            Self::KubeVersion { .. }
+                | Self::Template {
+                    asked_cluster: true,
+                    ..
+                }
+        )
+    }
+}
+
+/// Renders a chart. It blocks, and does its work on a thread with a stack of its own.
+pub fn render(
+    chart: &Chart,
+    user_values: &Values,
+    release: &Release,
+    cluster: &Cluster,
+    entropy: Entropy,
+) -> Result<Rendered, Error> {
+    template::isolated(|| {
+        let Resolved { chart, values } = resolve::resolve(chart, user_values)?;
+        let capabilities = cluster.capabilities(&chart.metadata.kube_version)?;
+        let files = context::templates(&chart, &values, release, &capabilities);
+        let mut engine = Engine::new(cluster.lookup, entropy);
+        let mut outputs = run(&mut engine, files)?;
+        let notes = outputs.remove(&format!("{}/templates/NOTES.txt", chart.metadata.name));
+        outputs.retain(|path, _| !path.ends_with("NOTES.txt"));
+        let (manifest, hooks) = documents::assemble(&outputs)?;
+        Ok(Rendered {
+            manifest,
+            hooks,
+            crds: crds_below(&chart, &chart.metadata.name),
+            notes: template::lossy(&notes.unwrap_or_default()).into_owned(),
+            volatile: engine.is_volatile(),
+            chart,
+        })
+    })?
+}
+
+/// Parses every file, then runs all but the partials. The order decides which of two definitions
+/// wins, and what each file finds in maps that others have changed.
+fn run(
+    engine: &mut Engine,
+    files: BTreeMap<String, context::Template>,
+) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let mut files: Vec<_> = files.into_iter().collect();
+    files.sort_by_cached_key(|(path, _)| path.matches('/').count());
+    files.reverse();
+    let failed = |error, engine: &Engine| Error::Template {
+        error,
+        asked_cluster: engine.asked_cluster(),
+    };
+    for (path, file) in &files {
+        (engine.add(path, file.source)).map_err(|error| failed(error, engine))?;
+    }
+    let printed = files
+        .into_iter()
+        .filter(|(path, _)| !context::is_partial(path));
+    printed
+        .map(|(path, file)| {
+            let output = engine.render(&path, file.root(&path));
+            Ok((path, output.map_err(|error| failed(error, engine))?))
+        })
+        .collect()
+}
+
+/// [`Rendered::crds`] without a render: Helm installs them first, so templates see their kinds.
+pub fn crds(chart: &Chart, user_values: &Values) -> Result<Vec<File>, Error> {
+    let name = &chart.metadata.name;
+    if (chart.dependencies.iter()).all(|child| crds_below(child, "").is_empty()) {
+        return Ok(crds_below(chart, name));
+    }
+    Ok(crds_below(
+        &resolve::resolve(chart, user_values)?.chart,
+        name,
+    ))
+}
+
+fn crds_below(chart: &Chart, path: &str) -> Vec<File> {
+    let is_manifest = |name: &str| {
+        let (_, extension) = name.rsplit_once('.').unwrap_or_default();
+        ["yaml", "yml", "json"].contains(&&*extension.to_ascii_lowercase())
+    };
+    let own = (chart.files.iter())
+        .filter(|file| file.name.starts_with("crds/") && is_manifest(&file.name))
+        .map(|file| File {
+            name: format!("{path}/{}", file.name),
+            data: file.data.clone(),
+        });
+    let below = (chart.dependencies.iter())
+        .flat_map(|child| crds_below(child, &format!("{path}/charts/{}", child.metadata.name)));
+    own.chain(below).collect()
+}
+
+impl Rendered {
+    /// What `helm template` prints.
+    pub fn printed(&self, include_crds: bool) -> String {
+        let mut text = String::new();
+        for crd in self.crds.iter().filter(|_| include_crds) {
+            write_document(&mut text, &crd.name, &template::lossy(&crd.data));
+        }
+        text += &self.manifest;
+        text.truncate(text.trim_end().len());
+        text.push('\n');
+        for hook in &self.hooks {
+            write_document(&mut text, &hook.path, &hook.manifest);
+        }
+        text
+    }
+}
+
+fn write_document(out: &mut String, path: &str, content: &str) {
+    let _ = writeln!(out, "---\n# Source: {path}\n{content}");
+}

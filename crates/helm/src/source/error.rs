@@ -1,0 +1,142 @@
+//! Why a chart could not be fetched. URLs appear without credentials or query, and a server's
+//! own words never do, because they may repeat what we sent.
+
+use std::{path::PathBuf, sync::Arc};
+
+use reqwest::StatusCode;
+use url::Url;
+
+use super::http::shown;
+use crate::chart;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("{argument} {problem}")]
+    Argument {
+        argument: &'static str,
+        problem: &'static str,
+    },
+    #[error(
+        "there is no folder or archive at {0}. If this is a chart's name, set repository to the URL of its repository"
+    )]
+    NoSuchPath(String),
+    #[error("the repository {repository} has no chart named {name:?}")]
+    NoSuchChart { name: String, repository: String },
+    #[error("no version of {name} fits {wanted}; the newest are: {newest}")]
+    NoSuchVersion {
+        name: String,
+        wanted: String,
+        newest: String,
+    },
+    #[error(
+        "version {version} of {name} is installed, but is not in the repository. Set version to one that is; the newest are: {newest}"
+    )]
+    InstalledIsGone {
+        name: String,
+        version: String,
+        newest: String,
+    },
+    #[error("the registry has no {0}")]
+    NoSuchTag(String),
+    #[error("version is {wanted:?}, but chart leads to version {found}")]
+    OtherVersion { wanted: String, found: String },
+    #[error("cannot use {} as a certificate authority: {problem}", path.display())]
+    CaFile { path: PathBuf, problem: String },
+    #[error("cannot fetch {url}: {failure}")]
+    Fetch {
+        argument: &'static str,
+        url: String,
+        failure: Failure,
+    },
+    #[error("{url} answered {status}: {credentials}")]
+    Denied {
+        url: String,
+        status: StatusCode,
+        credentials: String,
+    },
+    #[error("{url} is not the index of a chart repository: {problem}")]
+    NotAnIndex { url: String, problem: String },
+    #[error("cannot use {url}: {problem}")]
+    Unusable { url: String, problem: String },
+    #[error("{url} has the digest {found}, not {expected} as promised; it was damaged or replaced")]
+    Digest {
+        url: String,
+        expected: String,
+        found: String,
+    },
+    #[error("cannot load the chart at {origin}: {cause}")]
+    Chart {
+        origin: String,
+        cause: Arc<chart::Error>,
+    },
+    #[error("loading the chart was interrupted")]
+    Interrupted,
+}
+
+/// How one request went wrong.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Network(String),
+    #[error("the server stopped answering")]
+    Silent,
+    #[error("the TLS handshake failed: {0}")]
+    Handshake(String),
+    #[error("{0}. If the server has a private certificate authority, set repository_ca_file")]
+    Certificate(String),
+    #[error("the server answered {0}")]
+    Status(StatusCode),
+    #[error("the reply is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("the server redirects {0}")]
+    Redirect(&'static str),
+}
+
+impl Error {
+    /// The resource's argument to point the user at.
+    pub fn argument(&self) -> &'static str {
+        match self {
+            Self::CaFile { .. }
+            | Self::Fetch {
+                failure: Failure::Certificate(_),
+                ..
+            } => "repository_ca_file",
+            Self::Argument { argument, .. } | Self::Fetch { argument, .. } => argument,
+            Self::NoSuchVersion { .. }
+            | Self::InstalledIsGone { .. }
+            | Self::NoSuchTag(_)
+            | Self::OtherVersion { .. } => "version",
+            Self::Denied { .. } => "repository_password",
+            Self::NotAnIndex { .. } => "repository",
+            Self::NoSuchPath(_)
+            | Self::NoSuchChart { .. }
+            | Self::Unusable { .. }
+            | Self::Digest { .. }
+            | Self::Chart { .. }
+            | Self::Interrupted => "chart",
+        }
+    }
+
+    pub(super) fn unusable(url: &Url, problem: impl Into<String>) -> Self {
+        Self::Unusable {
+            url: shown(url),
+            problem: problem.into(),
+        }
+    }
+
+    pub(super) fn fetching(url: &Url, failure: Failure) -> Self {
+        Self::Fetch {
+            argument: "repository",
+            url: shown(url),
+            failure,
+        }
+    }
+
+    /// For a server that `chart` names, where there is no `repository` to blame.
+    pub(super) fn in_chart_url(mut self) -> Self {
+        if let Self::Fetch { argument, .. } = &mut self {
+            *argument = "chart";
+        }
+        self
+    }
+}

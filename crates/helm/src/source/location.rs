@@ -1,0 +1,188 @@
+//! Reads `chart` and `repository` as `helm_release` does.
+
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use url::Url;
+
+use super::{Environment, Error, Request, credentials::Login, digest::Digest, oci, request::given};
+
+pub(super) enum Location {
+    /// A folder or an archive. It may not exist.
+    Path(PathBuf),
+    Archive(Server),
+    Repository {
+        server: Server,
+        name: String,
+    },
+    Oci(oci::Reference),
+}
+
+pub(super) struct Server {
+    /// Without a user or a password: those move to `login`.
+    pub url: Url,
+    pub login: Option<Login>,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Location {
+    pub fn of(request: &Request, environment: &Environment) -> Result<Self, Error> {
+        let chart = request.chart.trim();
+        let repository = given(request.repository.as_ref());
+        let wrong = |argument, problem| Err(Error::Argument { argument, problem });
+        match repository {
+            _ if chart.is_empty() => wrong("chart", "must not be empty"),
+            Some(_) if chart.contains("://") => {
+                wrong("repository", "must not be set when chart is a URL")
+            }
+            None if chart.starts_with("oci://") => {
+                oci::Reference::parse(chart, "chart").map(Self::Oci)
+            }
+            None if chart.contains("://") => {
+                Server::parse(chart, "chart", request).map(Self::Archive)
+            }
+            Some(url) if url.starts_with("oci://") => oci::Reference::parse(
+                &format!("{}/{chart}", url.trim_end_matches('/')),
+                "repository",
+            )
+            .map(Self::Oci),
+            Some(url) if url.contains("://") => Ok(Self::Repository {
+                server: Server::parse(url, "repository", request)?,
+                name: chart.into(),
+            }),
+            Some(folder) if !chart.contains('/') => {
+                Self::path_or_added(&format!("{folder}/{chart}"), request, environment)
+            }
+            _ => Self::path_or_added(chart, request, environment),
+        }
+    }
+
+    /// `cilium/cilium` is a path if that exists, and otherwise may name a `helm repo add` repository.
+    fn path_or_added(
+        text: &str,
+        request: &Request,
+        environment: &Environment,
+    ) -> Result<Self, Error> {
+        let path = Path::new(text);
+        if path.exists() {
+            return Ok(Self::Path(path.into()));
+        }
+        if text
+            .split_once('@')
+            .is_some_and(|(before, _)| before.contains(':'))
+        {
+            // It looks like `user:password@host`, so "no such path" must not repeat it.
+            return Err(Error::Argument {
+                argument: "chart",
+                problem: "leads to no path, and a URL must start with https:// or oci://",
+            });
+        }
+        let added = text
+            .split_once('/')
+            .and_then(|(alias, name)| Some((added_repository(alias, environment)?, name)));
+        let Some((entry, name)) = added else {
+            return Ok(Self::Path(path.into()));
+        };
+        let field = |key: &str| {
+            entry
+                .get(key)
+                .and_then(yaml::text_of)
+                .filter(|text| !text.is_empty())
+        };
+        let mut server = Server::parse(&field("url").unwrap_or_default(), "repository", request)?;
+        server.login = server.login.or_else(|| {
+            Some(Login::new(
+                field("username")?,
+                field("password")?,
+                "`helm repo add`",
+            ))
+        });
+        server.ca_file = server
+            .ca_file
+            .or_else(|| field("caFile").map(PathBuf::from));
+        Ok(Self::Repository {
+            server,
+            name: name.into(),
+        })
+    }
+}
+
+fn added_repository(alias: &str, environment: &Environment) -> Option<Value> {
+    let bytes = std::fs::read(environment.repositories_file.as_ref()?).ok()?;
+    let file = yaml::first(&yaml::decode(&bytes).ok()?).ok()?;
+    let mut entries = file.get("repositories")?.as_array()?.iter();
+    entries
+        .find(|entry| entry.get("name").and_then(Value::as_str) == Some(alias))
+        .cloned()
+}
+
+impl Server {
+    fn parse(text: &str, argument: &'static str, request: &Request) -> Result<Self, Error> {
+        let problem = "is not a valid http://, https:// or oci:// URL";
+        let mut url = Url::parse(text)
+            .ok()
+            .filter(is_http)
+            .ok_or(Error::Argument { argument, problem })?;
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let in_url = (!url.username().is_empty() || url.password().is_some()).then(|| {
+            Login::new(
+                decoded(url.username()),
+                decoded(url.password().unwrap_or_default()),
+                "the URL",
+            )
+        });
+        strip_login(&mut url);
+        Ok(Self {
+            url,
+            login: Login::of_arguments(request).or(in_url),
+            ca_file: ca_file(request),
+        })
+    }
+
+    /// Where a link in this repository's index leads. A relative one inherits the query, which
+    /// is how signed storage URLs carry their token.
+    pub fn resolve(&self, link: &str) -> Result<Url, Error> {
+        let mut folder = self.url.clone();
+        folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
+        let mut url = (folder.join(link).ok().filter(is_http))
+            .ok_or_else(|| Error::unusable(&self.url, "its index gives the chart no http:// or https:// URL; for oci://, set chart to that address"))?;
+        if Url::parse(link).is_err()
+            && url.origin() == self.url.origin()
+            && self.url.query().is_some()
+        {
+            url.set_query(self.url.query());
+        }
+        Ok(url)
+    }
+
+    pub fn fingerprint(&self) -> Digest {
+        let (username, password) = (self.login.as_ref()).map_or(("", ""), |login| {
+            (&*login.username, login.password.expose_secret())
+        });
+        let ca_file = self
+            .ca_file
+            .as_deref()
+            .map(Path::to_string_lossy)
+            .unwrap_or_default();
+        Digest::of_parts([self.url.as_str(), &ca_file, username, password])
+    }
+}
+
+pub(super) fn ca_file(request: &Request) -> Option<PathBuf> {
+    request
+        .ca_file
+        .clone()
+        .filter(|path| !path.as_os_str().is_empty())
+}
+
+pub(super) fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+pub(super) fn strip_login(url: &mut Url) {
+    // These fail only for a URL without a host, which has no login either.
+    let _ = url.set_username("");
+    let _ = url.set_password(None);
+}

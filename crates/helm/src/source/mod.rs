@@ -1,0 +1,283 @@
+//! Finds a chart and fetches it: from a folder, an archive, a URL, a repository or a registry.
+
+mod cache;
+mod credentials;
+mod digest;
+mod environment;
+mod error;
+mod http;
+mod index;
+mod location;
+mod memo;
+mod oci;
+mod request;
+mod tls;
+mod wanted;
+
+use std::{
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+
+use digest::Digest;
+pub use environment::Environment;
+pub use error::{Error, Failure};
+use futures::FutureExt;
+use http::{Call, Http};
+use location::{Location, Server};
+use memo::Memo;
+pub use request::{Registry, Request};
+use reqwest::header;
+use url::Url;
+use wanted::Wanted;
+
+use super::chart::{self, Chart, MAX_CHART_BYTES};
+
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    pub chart: Arc<Chart>,
+    /// `sha256:…` of the archive, wherever it came from, or of a folder's files.
+    pub digest: String,
+}
+
+static SHARED: LazyLock<Fetcher> = LazyLock::new(|| Fetcher::new(Environment::of_process()));
+
+/// Fetches with the settings of this process. See [`Fetcher::fetch`].
+pub async fn fetch(request: &Request) -> Result<Fetched, Error> {
+    SHARED.fetch(request).await
+}
+
+impl Request {
+    /// Whether the chart is on this machine, where it can change while the arguments stay the same.
+    pub fn is_local(&self) -> bool {
+        matches!(
+            Location::of(self, &SHARED.environment),
+            Ok(Location::Path(_))
+        )
+    }
+
+    /// Finds the mistakes that show without fetching. A path need not exist yet.
+    pub fn check(&self) -> Result<(), Error> {
+        Location::of(self, &SHARED.environment)?;
+        Wanted::of(self).map(drop)
+    }
+}
+
+/// Remembers what it has fetched, so that a fleet's releases share one download and one parse.
+pub struct Fetcher {
+    environment: Environment,
+    requests: Memo<Fetched>,
+    indexes: Memo<Arc<Vec<u8>>>,
+    charts: Memo<Arc<Chart>>,
+}
+
+impl Fetcher {
+    pub fn new(environment: Environment) -> Self {
+        Self {
+            environment,
+            requests: Memo::new(),
+            indexes: Memo::new(),
+            charts: Memo::new(),
+        }
+    }
+
+    /// A remote chart is looked up once; a local one is read each time. Passing failures are
+    /// retried for [`Environment::patience`]. Dropping the future is safe.
+    pub async fn fetch(&self, request: &Request) -> Result<Fetched, Error> {
+        // Boxed, or every caller up to the resource would hold a whole HTTP exchange inline.
+        let result = self.find(request).boxed().await;
+        match request::given(request.repository.as_ref()) {
+            Some(_) => result,
+            None => result.map_err(Error::in_chart_url),
+        }
+    }
+
+    async fn find(&self, request: &Request) -> Result<Fetched, Error> {
+        let wanted = Wanted::of(request)?;
+        let key = request.fingerprint();
+        match Location::of(request, &self.environment)? {
+            Location::Path(path) => wanted.admit(self.local(&path).await?),
+            Location::Archive(server) => {
+                wanted.admit(self.requests.get(key, self.at_url(&server)).await?)
+            }
+            Location::Repository { server, name } => {
+                self.requests
+                    .get(key, self.in_repository(&server, &name, &wanted))
+                    .await
+            }
+            Location::Oci(reference) => {
+                self.requests
+                    .get(key, self.in_registry(&reference, request, &wanted))
+                    .await
+            }
+        }
+    }
+
+    async fn local(&self, path: &Path) -> Result<Fetched, Error> {
+        let origin = path.display().to_string();
+        let owned = path.to_owned();
+        if path.is_dir() {
+            let files = load(&origin, move || chart::read_folder(&owned)).await?;
+            let digest = Digest::of_files(&files);
+            self.parsed(digest, load(&origin, move || Chart::from_files(files)))
+                .await
+        } else if matches!(path.try_exists(), Ok(false)) {
+            Err(Error::NoSuchPath(origin))
+        } else {
+            self.unpacked(
+                load(&origin, move || chart::read_archive(&owned)).await?,
+                &origin,
+            )
+            .await
+        }
+    }
+
+    async fn at_url(&self, server: &Server) -> Result<Fetched, Error> {
+        let http = Http::to(server, &self.environment)?;
+        self.archive(&server.url, None, download(&http, &server.url))
+            .await
+    }
+
+    async fn in_repository(
+        &self,
+        server: &Server,
+        name: &str,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Error> {
+        let http = Http::to(server, &self.environment)?;
+        let index_url = server.resolve("index.yaml")?;
+        let read = async {
+            let call =
+                Call::get(&index_url, index::MAX_BYTES).header(header::ACCEPT_ENCODING, "gzip");
+            Ok(Arc::new(
+                http.send(&call)
+                    .await?
+                    .successful()?
+                    .decompressed(index::MAX_BYTES)?,
+            ))
+        };
+        let text = self.indexes.get(server.fingerprint(), read).await?;
+        let chart = name.to_owned();
+        let entries = blocking(move || index::entries(&text, &chart)).await?;
+        let entries = entries.map_err(|problem| Error::NotAnIndex {
+            url: http::shown(&index_url),
+            problem,
+        })?;
+        if entries.is_empty() {
+            return Err(Error::NoSuchChart {
+                name: name.into(),
+                repository: http::shown(&server.url),
+            });
+        }
+        let entry = wanted.choose(name, &entries, |entry| &entry.version)?;
+        let url = server.resolve(&entry.url)?;
+        let digest = (entry.digest.as_deref())
+            .map(|digest| {
+                Digest::parse(digest).ok_or_else(|| {
+                    Error::unusable(&index_url, "the chart's digest is not a SHA-256")
+                })
+            })
+            .transpose()?;
+        self.archive(&url, digest, download(&http, &url)).await
+    }
+
+    async fn in_registry(
+        &self,
+        reference: &oci::Reference,
+        request: &Request,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Error> {
+        let mut registry = oci::Client::connect(reference, request, &self.environment).await?;
+        let digest = registry.find_chart(wanted).await?;
+        let url = registry.blob_url(digest);
+        let fetched = self
+            .archive(&url, Some(digest), registry.download(&url))
+            .await?;
+        // A digest leaves `version` no say in the choice, so it must at least agree.
+        if reference.digest.is_some() {
+            wanted.admit(fetched)
+        } else {
+            Ok(fetched)
+        }
+    }
+
+    /// Runs `download` unless the digest is known and the cache has it.
+    async fn archive(
+        &self,
+        url: &Url,
+        expected: Option<Digest>,
+        download: impl Future<Output = Result<Vec<u8>, Error>>,
+    ) -> Result<Fetched, Error> {
+        let origin = http::shown(url);
+        let Some(expected) = expected else {
+            return self.unpacked(download.await?, &origin).await;
+        };
+        let obtain = async {
+            let folder = self.environment.cache.clone();
+            let cached = blocking(move || cache::read(folder.as_deref()?, expected)).await?;
+            let store_in = self.environment.cache.clone().filter(|_| cached.is_none());
+            let archive = match cached {
+                Some(archive) => archive,
+                None => expected.verify(download.await?, url)?,
+            };
+            let unpack = move || {
+                let chart = Chart::from_archive(&archive)?;
+                if let Some(folder) = store_in {
+                    cache::write(&folder, expected, &archive);
+                }
+                Ok(chart)
+            };
+            load(&origin, unpack).await
+        };
+        self.parsed(expected, obtain).await
+    }
+
+    async fn unpacked(&self, archive: Vec<u8>, origin: &str) -> Result<Fetched, Error> {
+        self.parsed(
+            Digest::of(&archive),
+            load(origin, move || Chart::from_archive(&archive)),
+        )
+        .await
+    }
+
+    async fn parsed(
+        &self,
+        digest: Digest,
+        parse: impl Future<Output = Result<Chart, Error>>,
+    ) -> Result<Fetched, Error> {
+        let chart = self
+            .charts
+            .get(digest, async { parse.await.map(Arc::new) })
+            .await?;
+        Ok(Fetched {
+            chart,
+            digest: digest.to_string(),
+        })
+    }
+}
+
+async fn download(http: &Http, url: &Url) -> Result<Vec<u8>, Error> {
+    Ok(http
+        .send(&Call::get(url, MAX_CHART_BYTES))
+        .await?
+        .successful()?
+        .body)
+}
+
+async fn load<T: Send + 'static>(
+    origin: &str,
+    work: impl FnOnce() -> Result<T, chart::Error> + Send + 'static,
+) -> Result<T, Error> {
+    blocking(work).await?.map_err(|cause| Error::Chart {
+        origin: origin.into(),
+        cause: Arc::new(cause),
+    })
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Error::Interrupted)
+}

@@ -1,0 +1,255 @@
+//! Pulls a chart from an OCI registry.
+//!
+//! The `oci-client` crate would read manifests, tag lists and tokens without a size limit, and
+//! reports an outage of the token service as a refusal. So these few requests go through [`Http`].
+
+mod reference;
+mod token;
+
+pub(super) use reference::Reference;
+use reqwest::{StatusCode, header};
+use serde::{Deserialize, de::DeserializeOwned};
+use url::Url;
+
+use super::{
+    Environment, Error, Failure, Request, credentials,
+    digest::Digest,
+    http::{self, Authority, Call, Http, Reply},
+    location::{self, Server},
+    wanted::{Wanted, is_full},
+};
+use crate::{chart::MAX_CHART_BYTES, version::Version};
+
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, application/vnd.oci.image.index.v1+json";
+const CHART_TYPES: [&str; 2] = [
+    "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
+    "application/tar+gzip",
+];
+/// For a manifest, a token, or a page of tags.
+const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+const MAX_TAG_PAGES: usize = 1000;
+const MAX_TAGS: usize = 100_000;
+
+#[derive(Deserialize)]
+struct Manifest {
+    #[serde(default)]
+    layers: Vec<Layer>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Layer {
+    media_type: String,
+    digest: String,
+}
+
+#[derive(Deserialize)]
+struct TagPage {
+    tags: Option<Vec<String>>,
+}
+
+pub(super) struct Client<'a> {
+    reference: &'a Reference,
+    request: &'a Request,
+    environment: &'a Environment,
+    http: Http,
+    /// `https://host/v2/`.
+    root: Url,
+}
+
+impl<'a> Client<'a> {
+    pub async fn connect(
+        reference: &'a Reference,
+        request: &'a Request,
+        environment: &'a Environment,
+    ) -> Result<Self, Error> {
+        let server = Server {
+            url: reference.api.clone(),
+            login: None,
+            ca_file: location::ca_file(request),
+        };
+        let mut http = Http::to(&server, environment)?;
+        let mut root = server.url;
+        if http::is_loopback(&root) {
+            root = http.retry(|| either_scheme(&http, &root)).await?.url;
+        }
+        http.authority = Authority::anonymous(&root, "it refused without asking for credentials");
+        Ok(Self {
+            reference,
+            request,
+            environment,
+            http,
+            root,
+        })
+    }
+
+    /// The digest of the wanted version's archive.
+    pub async fn find_chart(&mut self, wanted: &Wanted) -> Result<Digest, Error> {
+        let Reference {
+            host,
+            name,
+            digest: pinned,
+            ..
+        } = self.reference;
+        let (mark, target) = match pinned {
+            Some(digest) => ('@', digest.to_string()),
+            None => (':', self.tag(wanted).await?),
+        };
+        let url = self.url(&format!("manifests/{target}"));
+        let reply = self
+            .send(&Call::get(&url, MAX_DOCUMENT_BYTES).header(header::ACCEPT, MANIFEST_TYPES))
+            .await?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Err(Error::NoSuchTag(format!("{host}/{name}{mark}{target}")));
+        }
+        let mut body = reply.successful()?.body;
+        if let Some(digest) = pinned {
+            body = digest.verify(body, &url)?;
+        }
+        let layers = json::<Manifest>(&body, &url)?.layers;
+        let layer = layers
+            .iter()
+            .find(|layer| CHART_TYPES.contains(&&*layer.media_type));
+        let layer = layer.ok_or_else(|| Error::unusable(&url, "it is not a Helm chart"))?;
+        Digest::parse(&layer.digest)
+            .ok_or_else(|| Error::unusable(&url, "the chart's digest is not a SHA-256"))
+    }
+
+    pub fn blob_url(&self, digest: Digest) -> Url {
+        self.url(&format!("blobs/{digest}"))
+    }
+
+    pub async fn download(&mut self, blob: &Url) -> Result<Vec<u8>, Error> {
+        Ok(self
+            .send(&Call::get(blob, MAX_CHART_BYTES))
+            .await?
+            .successful()?
+            .body)
+    }
+
+    /// A tag cannot hold `+`, so Helm writes it as `_`.
+    async fn tag(&mut self, wanted: &Wanted) -> Result<String, Error> {
+        let tag = match (&self.reference.tag, wanted.asked()) {
+            (Some(tag), Some(asked)) if *tag != asked.replace('+', "_") => {
+                return Err(Error::OtherVersion {
+                    wanted: asked.into(),
+                    found: tag.clone(),
+                });
+            }
+            (Some(tag), _) => tag.clone(),
+            (None, Some(exact)) if is_full(exact) => exact.into(),
+            (None, _) => wanted
+                .choose(
+                    &self.reference.name,
+                    &self.versions(wanted).await?,
+                    |version| version,
+                )?
+                .original
+                .clone(),
+        };
+        Ok(tag.replace('+', "_"))
+    }
+
+    /// The tags that are versions. A short one could be a build's number, so it must be asked for.
+    async fn versions(&mut self, wanted: &Wanted) -> Result<Vec<Version>, Error> {
+        let first = self.url("tags/list");
+        let (mut url, mut versions) = (first.clone(), Vec::new());
+        for _ in 0..MAX_TAG_PAGES {
+            let reply = self.send(&Call::get(&url, MAX_DOCUMENT_BYTES)).await?;
+            if reply.status == StatusCode::NOT_FOUND {
+                let Reference { host, name, .. } = self.reference;
+                return Err(Error::NoSuchChart {
+                    name: name.clone(),
+                    repository: format!("oci://{host}"),
+                });
+            }
+            let reply = reply.successful()?;
+            let tags = json::<TagPage>(&reply.body, &url)?
+                .tags
+                .into_iter()
+                .flatten();
+            let tags = tags
+                .filter(|tag| tag.len() <= reference::MAX_TAG_LENGTH)
+                .map(|tag| tag.replace('_', "+"));
+            versions.extend(
+                tags.filter(|tag| is_full(tag) || wanted.names(tag))
+                    .filter_map(|tag| tag.parse::<Version>().ok()),
+            );
+            match next_page(&reply) {
+                None => return Ok(versions),
+                Some(_) if versions.len() > MAX_TAGS => break,
+                Some(next) => url = next,
+            }
+        }
+        Err(Error::unusable(
+            &first,
+            "it lists too many tags; set version to an exact one",
+        ))
+    }
+
+    /// Logs in when the registry asks, which it does at first and when a token has expired.
+    async fn send(&mut self, call: &Call<'_>) -> Result<Reply, Error> {
+        let reply = self.http.send(call).await?;
+        // A host that we were redirected to does not get to say where credentials go.
+        if reply.status != StatusCode::UNAUTHORIZED || !self.http.authority.covers(&reply.url) {
+            return Ok(reply);
+        }
+        let login = credentials::for_registry(self.reference, self.request, self.environment).await;
+        self.http.authority =
+            token::answer(&self.http, &reply, &self.reference.name, &login).await?;
+        self.http.send(call).await
+    }
+
+    fn url(&self, below: &str) -> Url {
+        let mut url = self.root.clone();
+        url.set_path(&format!("/v2/{}/{below}", self.reference.name));
+        url
+    }
+}
+
+/// Like Docker, we let a registry on this machine speak plain HTTP. The reply's URL is the root
+/// that answered.
+async fn either_scheme(http: &Http, secure: &Url) -> Result<Reply, Error> {
+    let ask = async |url: &Url| {
+        let mut reply = http.attempt(&Call::get(url, MAX_DOCUMENT_BYTES)).await?;
+        reply.url = url.clone();
+        Ok(reply)
+    };
+    let first = ask(secure).await;
+    let mut plain = secure.clone();
+    match &first {
+        Err(Error::Fetch {
+            failure: Failure::Handshake(_) | Failure::Network(_) | Failure::Silent,
+            ..
+        }) if plain.set_scheme("http").is_ok() => {
+            // 400 is how a TLS server answers plain text.
+            match ask(&plain).await {
+                Ok(reply) if reply.status == StatusCode::BAD_REQUEST => first,
+                second => second,
+            }
+        }
+        _ => first,
+    }
+}
+
+fn next_page(reply: &Reply) -> Option<Url> {
+    let links = reply
+        .headers
+        .get_all(header::LINK)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
+    let (target, _) = (links
+        .flat_map(|links| links.split('<'))
+        .filter_map(|link| link.split_once('>')))
+    .find(|(_, relation)| relation.contains("next"))?;
+    reply
+        .url
+        .join(target)
+        .ok()
+        .filter(|next| next.origin() == reply.url.origin())
+}
+
+fn json<T: DeserializeOwned>(body: &[u8], from: &Url) -> Result<T, Error> {
+    serde_json::from_slice(body)
+        .map_err(|_| Error::unusable(from, "the reply is not what an OCI registry sends"))
+}

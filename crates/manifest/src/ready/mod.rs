@@ -1,0 +1,188 @@
+//! Whether a set of applied objects is ready, and if not, why.
+//!
+//! The judge reads a [`Snapshot`] of the objects, their pods and the cluster's nodes. If the
+//! snapshot also holds Events, each reason ends with the latest one.
+
+mod daemon_set;
+mod nodes;
+mod placement;
+mod pods;
+mod replicas;
+#[cfg(test)]
+mod tests;
+
+use nodes::Nodes;
+use pods::Pods;
+
+use super::{Json, Object, Readiness, Snapshot};
+
+/// What is awaited besides the workloads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Expectations {
+    pub jobs: bool,
+    /// That no node reports its network as not ready.
+    pub node_network: bool,
+    /// How many Nodes there should be, where that is known.
+    pub nodes: Option<usize>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub readiness: Readiness,
+    /// What is not right, but will not come right by waiting either.
+    pub warnings: Vec<String>,
+    /// Whether the pods of a DaemonSet decide, and do not merely explain.
+    pub counts_daemons: bool,
+}
+
+/// What the judges of single objects share.
+struct Scene<'a> {
+    nodes: Nodes<'a>,
+    pods: Pods<'a>,
+    warnings: Vec<String>,
+    counts_daemons: bool,
+}
+
+pub fn is_definition(object: &Object) -> bool {
+    object.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+/// Whether the object keeps pods running from a template in `spec.template`.
+pub fn is_workload(object: &Object) -> bool {
+    object.group() == "apps" && ["DaemonSet", "Deployment", "StatefulSet"].contains(&object.kind())
+}
+
+/// Whether the cluster removes the object by itself once it has done its work.
+pub fn is_fleeting(object: &Object) -> bool {
+    object.is("batch", "Job") && !object.at("/spec/ttlSecondsAfterFinished").is_null()
+}
+
+/// Drops the bulk of a Pod or a Node, which no judge reads and a large cluster has thousands of.
+pub fn slim(object: &mut Object) {
+    if object.is("", "Pod") {
+        pods::slim(object);
+    } else if object.is("", "Node") {
+        object.remove(&["status", "images"]);
+    }
+}
+
+impl Expectations {
+    /// Whether an object has a state worth waiting for.
+    pub fn awaits(&self, object: &Object) -> bool {
+        is_workload(object)
+            || is_definition(object)
+            || object.is("", "Pod")
+            || (self.jobs && object.is("batch", "Job"))
+    }
+}
+
+pub fn judge(written: &[&Object], seen: &Snapshot, expectations: Expectations) -> Verdict {
+    let mut scene = Scene::of(seen);
+    let awaited = written.iter().filter(|object| expectations.awaits(object));
+    let objects: Readiness = awaited.map(|object| scene.object(object, seen)).collect();
+    let nodes = if expectations.node_network {
+        scene.nodes.readiness(expectations.nodes)
+    } else {
+        Readiness::Ready
+    };
+    if expectations.node_network || written.iter().any(|object| object.kind() == "DaemonSet") {
+        scene.warnings.extend(scene.nodes.warnings());
+    }
+    Verdict {
+        readiness: objects.and(nodes),
+        warnings: scene.warnings,
+        counts_daemons: scene.counts_daemons,
+    }
+}
+
+/// Whether a hook has run: a Job or a Pod must end well, and a CRD be established.
+pub fn judge_hook(hook: &Object, seen: &Snapshot) -> Readiness {
+    let mut scene = Scene::of(seen);
+    match seen.get(&hook.reference()) {
+        Some(pod) if pod.is("", "Pod") => scene.pod(pod, false),
+        Some(_) | None => scene.object(hook, seen),
+    }
+}
+
+impl<'a> Scene<'a> {
+    fn of(seen: &'a Snapshot) -> Self {
+        Self {
+            nodes: Nodes::of(seen),
+            pods: Pods::of(seen),
+            warnings: Vec::new(),
+            counts_daemons: false,
+        }
+    }
+
+    fn object(&mut self, written: &Object, seen: &Snapshot) -> Readiness {
+        let Some(live) = seen.get(&written.reference()) else {
+            return if is_fleeting(written) {
+                Readiness::Ready
+            } else {
+                Readiness::failed(format!("{written} was deleted"))
+            };
+        };
+        match live.kind() {
+            "CustomResourceDefinition" => definition(live),
+            "Job" => self.job(live),
+            "Pod" => self.pod(live, true),
+            _ if !live.is_observed() => {
+                Readiness::pending(format!("{live} has not been seen by its controller"))
+            }
+            "DaemonSet" => daemon_set::judge(live, self),
+            _ => replicas::judge(live, self),
+        }
+    }
+
+    fn job(&self, job: &Object) -> Readiness {
+        let pods = self.pods.of_owner(job);
+        match job
+            .condition("Failed")
+            .filter(|failed| failed.status == "True")
+        {
+            _ if job.holds("Complete") || job.flag("/spec/suspend") => Readiness::Ready,
+            Some(failed) => Readiness::failed(self.pods.explain(
+                job,
+                &format!("failed: {}", failed.message),
+                pods,
+            )),
+            None => Readiness::pending(self.pods.explain(job, "has not completed", pods)),
+        }
+    }
+
+    fn pod(&self, pod: &Object, running_is_enough: bool) -> Readiness {
+        match pod.text("/status/phase") {
+            "Succeeded" => Readiness::Ready,
+            "Failed" => Readiness::failed(self.pods.trouble(pod)),
+            _ if running_is_enough && pod.holds("Ready") => Readiness::Ready,
+            _ => Readiness::pending(self.pods.trouble(pod)),
+        }
+    }
+}
+
+fn definition(definition: &Object) -> Readiness {
+    match definition
+        .condition("NamesAccepted")
+        .filter(|accepted| accepted.status == "False")
+    {
+        Some(refused) => Readiness::failed(format!(
+            "{definition} was not accepted: {}",
+            refused.message
+        )),
+        None if definition.holds("Established") => Readiness::Ready,
+        None => Readiness::pending(format!("{definition} is not established")),
+    }
+}
+
+/// How many pods or nodes one reason lists before it only counts the rest.
+const LISTED: usize = 5;
+
+fn listed<T>(items: &[T], describe: impl Fn(&T) -> String) -> Vec<String> {
+    let rest = (items.len() > LISTED).then(|| format!("and {} more", items.len() - LISTED));
+    items
+        .iter()
+        .take(LISTED)
+        .map(describe)
+        .chain(rest)
+        .collect()
+}

@@ -1,0 +1,191 @@
+//! Clearing known secrets out of text that a template or the API server wrote.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::{FieldPath, Json, Object};
+
+const MASK: &str = "(sensitive)";
+/// Shorter secrets, such as `true`, are masked only where they stand as a word.
+const SHORT: usize = 6;
+
+/// Shorter values that are not known to be secret are left alone: they are mostly ordinary words.
+const SHORT_VALUE: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    secrets: Vec<String>,
+    /// The user's other values, each with its path. Any of them may be marked `sensitive()`.
+    values: Vec<(String, String)>,
+}
+
+impl Redactor {
+    /// Learns a secret in each form that a message may quote it in.
+    pub fn add(&mut self, secret: &str) {
+        if secret.trim().is_empty() {
+            return;
+        }
+        self.secrets.extend(spellings(secret));
+    }
+
+    /// Learns values that [`Self::clean_quoting`] will name instead of showing.
+    pub fn add_values(&mut self, value: &Value, path: &FieldPath) {
+        match value {
+            Value::String(text) if text.len() >= SHORT_VALUE => {
+                let long = spellings(text).filter(|spelling| spelling.len() >= SHORT_VALUE);
+                self.values
+                    .extend(long.map(|spelling| (spelling, format!("(the value of {path})"))));
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add_values(item, &path.item(index, None, item));
+                }
+            }
+            Value::Object(map) => map
+                .iter()
+                .for_each(|(key, item)| self.add_values(item, &path.field(key))),
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
+        }
+    }
+
+    /// Learns every string and number in `value`.
+    pub fn add_all(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.add(text),
+            Value::Number(number) => self.add(&number.to_string()),
+            Value::Array(items) => items.iter().for_each(|item| self.add_all(item)),
+            Value::Object(map) => map.values().for_each(|item| self.add_all(item)),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// Learns the data of each Secret among `objects`.
+    pub fn add_secrets<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
+        for secret in objects.into_iter().filter(|object| object.is("", "Secret")) {
+            self.add_all(secret.at("/stringData"));
+            self.add_all(secret.at("/data"));
+            for key in secret
+                .at("/data")
+                .as_object()
+                .into_iter()
+                .flat_map(|data| data.keys())
+            {
+                if let Some(Ok(text)) = secret.secret_data(key).map(String::from_utf8) {
+                    self.add(&text);
+                }
+            }
+        }
+    }
+
+    /// The text without its secrets.
+    pub fn clean(&self, text: &str) -> String {
+        self.mask(text, &[])
+    }
+
+    /// As [`Self::clean`], for text that may quote any value: a template's error or a server's refusal.
+    pub fn clean_quoting(&self, text: &str) -> String {
+        self.mask(text, &self.values)
+    }
+
+    fn mask(&self, text: &str, values: &[(String, String)]) -> String {
+        let mut masks: Vec<Option<&str>> = vec![None; text.len()];
+        let values = values.iter().map(|(value, name)| (value, name.as_str()));
+        for (hidden, mask) in values.chain(self.secrets.iter().map(|secret| (secret, MASK))) {
+            for (start, _) in text.match_indices(hidden.as_str()) {
+                let end = start + hidden.len();
+                let is_word = !text[..start].ends_with(char::is_alphanumeric)
+                    && !text[end..].starts_with(char::is_alphanumeric);
+                if hidden.len() >= SHORT || is_word {
+                    masks[start..end].fill(Some(mask));
+                }
+            }
+        }
+        let mut clean = String::with_capacity(text.len());
+        for (at, character) in text.char_indices() {
+            match masks[at] {
+                None => clean.push(character),
+                Some(mask) if at == 0 || masks[at - 1] != Some(mask) => clean.push_str(mask),
+                Some(_) => {}
+            }
+        }
+        clean
+    }
+}
+
+/// Each form in which a message may quote the text.
+fn spellings(text: &str) -> impl Iterator<Item = String> {
+    let quoted = Value::from(text).to_string();
+    let escaped = quoted[1..quoted.len() - 1].to_owned();
+    let go_escaped = escaped
+        .replace('<', "\\u003c")
+        .replace('>', "\\u003e")
+        .replace('&', "\\u0026");
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= SHORT)
+        .map(str::to_owned);
+    [
+        text.to_owned(),
+        escaped,
+        go_escaped,
+        BASE64_STANDARD.encode(text),
+    ]
+    .into_iter()
+    .chain(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_is_masked_plain_quoted_and_in_base64() {
+        let mut redactor = Redactor::default();
+        redactor.add("pass\"wörd<1>");
+        let text = format!(
+            r#"pass"wörd<1> "pass\"wörd\u003c1\u003e" {}"#,
+            BASE64_STANDARD.encode("pass\"wörd<1>")
+        );
+        assert_eq!(
+            redactor.clean(&text),
+            "(sensitive) \"(sensitive)\" (sensitive)"
+        );
+    }
+
+    #[test]
+    fn a_short_secret_does_not_shred_other_words() {
+        let mut redactor = Redactor::default();
+        redactor.add("a");
+        assert_eq!(
+            redactor.clean("invalid value \"a\""),
+            "invalid value \"(sensitive)\""
+        );
+    }
+
+    #[test]
+    fn secret_data_is_known_decoded_and_line_by_line() {
+        let data = BASE64_STANDARD.encode("first-line\nsecond-line");
+        let mut redactor = Redactor::default();
+        redactor.add_secrets([
+            &json!({"apiVersion": "v1", "kind": "Secret", "data": {"k": data}}).into(),
+        ]);
+        assert_eq!(redactor.clean("near second-line"), "near (sensitive)");
+    }
+
+    #[test]
+    fn a_quoted_value_is_named_by_its_path() {
+        let mut redactor = Redactor::default();
+        redactor.add_values(
+            &json!({"ipam": {"mode": "cluster-puddle"}}),
+            &FieldPath::default(),
+        );
+        assert_eq!(
+            redactor.clean_quoting("no mode cluster-puddle"),
+            "no mode (the value of ipam.mode)"
+        );
+        assert_eq!(redactor.clean("cluster-puddle"), "cluster-puddle");
+    }
+}
