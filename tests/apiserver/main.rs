@@ -150,25 +150,25 @@ async fn answers_are_handed_over_once_to_one_topic_and_not_for_long() {
     proxy.clear();
     let map = config_map("handed", "new");
     let sees = async |session: &Session| session.get(&map.reference()).await.unwrap().is_some();
-    let first = session.recalling("first");
+    let first = session.cached("first");
     assert_eq!(tokio::join!(sees(&first), sees(&first)), (false, false));
     assert_eq!(proxy.requests().len(), 1);
     CLUSTER.apply(map.json());
     first.hand_over("second".into());
-    assert!(sees(&session.recalling("another")).await);
-    assert!(!sees(&session.recalling("second")).await);
-    assert!(sees(&session.recalling("second")).await);
+    assert!(sees(&session.cached("another")).await);
+    assert!(!sees(&session.cached("second")).await);
+    assert!(sees(&session.cached("second")).await);
 
     first.hand_over("late".into());
     drop(first);
     sleep(Duration::from_secs(4)).await;
-    assert!(sees(&session.recalling("late")).await);
+    assert!(sees(&session.cached("late")).await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn neither_a_denial_nor_the_list_of_a_wait_is_recalled() {
     let (proxy, session) = connected("afresh");
-    let (session, map) = (session.recalling("topic"), config_map("afresh", "new"));
+    let (session, map) = (session.cached("topic"), config_map("afresh", "new"));
     let query = Query::one(&map.reference());
     session.discover().await.unwrap();
     proxy.inject(When::always().nth(1), Fault::Status(403));

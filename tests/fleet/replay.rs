@@ -189,7 +189,7 @@ fn family(seen: &Snapshot) -> Option<Family<'_>> {
 }
 
 fn verdict(seen: &Snapshot, goal: Goal, revision: Option<&str>) -> Readiness {
-    readiness::judge(&family(seen).unwrap(), goal, revision)
+    readiness::check(&family(seen).unwrap(), goal, revision)
 }
 
 /// The Machines that `goal` is about, each with how far it has come.
@@ -355,7 +355,7 @@ fn a_cluster_that_is_being_deleted_is_never_done() {
             .collect();
         assert!(!leaving.is_empty());
         assert!(leaving.iter().all(|family| matches!(
-            readiness::judge(family, Goal::Answering, None),
+            readiness::check(family, Goal::Answering, None),
             Readiness::Failed(_)
         )));
     }

@@ -103,7 +103,7 @@ impl Session {
             Duration::from_secs(seconds.unsigned_abs())
         });
         let expiry = Instant::now() + stated.min(LONGEST);
-        let judge = |seen: &manifest::Snapshot| match seen
+        let check = |seen: &manifest::Snapshot| match seen
             .get(&reference)
             .filter(|live| live.uid() == other.uid())
         {
@@ -114,7 +114,7 @@ impl Session {
         };
         match self
             .until(expiry.min(self.deadline))
-            .wait(&[Query::one(&reference)], judge)
+            .wait(&[Query::one(&reference)], check)
             .await
         {
             Ok(seen) => match seen

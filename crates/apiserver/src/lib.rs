@@ -3,6 +3,7 @@
 //! An [`Api`] is one cluster's connection and what is known about it. All requests go through a
 //! [`Session`], which retries what may pass until its deadline and stops when it is cancelled.
 
+mod cache;
 mod collect;
 pub mod connect;
 mod discover;
@@ -11,7 +12,6 @@ mod error;
 mod lease;
 mod query;
 mod read;
-mod recall;
 mod reply;
 mod session;
 mod wait;

@@ -6,8 +6,8 @@ use super::Status;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
-    Definite(Status),
-    Passing(String),
+    Permanent(Status),
+    Transient(String),
     /// A 404 that names no object: from a proxy, or for a kind that is no longer served.
     NoSuchPath,
 }
@@ -23,7 +23,7 @@ const LASTING_500: [&str; 6] = [
 ];
 
 /// Judges a reply that is not a success. A server that `is_starting` denies callers until its caches fill.
-pub(super) fn judge(code: u16, body: &[u8], is_starting: bool) -> Verdict {
+pub(super) fn check(code: u16, body: &[u8], is_starting: bool) -> Verdict {
     let parsed = serde_json::from_slice::<Value>(body)
         .ok()
         .as_ref()
@@ -42,9 +42,9 @@ pub(super) fn judge(code: u16, body: &[u8], is_starting: bool) -> Verdict {
         _ => code > 500,
     };
     if passing {
-        Verdict::Passing(status.to_string())
+        Verdict::Transient(status.to_string())
     } else {
-        Verdict::Definite(status)
+        Verdict::Permanent(status)
     }
 }
 
@@ -90,29 +90,29 @@ mod tests {
     #[test]
     fn only_the_api_servers_own_404_is_definite() {
         assert!(matches!(
-            judge(404, &status(404, "not found", "cilium"), false),
-            Verdict::Definite(_)
+            check(404, &status(404, "not found", "cilium"), false),
+            Verdict::Permanent(_)
         ));
         assert_eq!(
-            judge(404, &status(404, "no such resource", ""), false),
+            check(404, &status(404, "no such resource", ""), false),
             Verdict::NoSuchPath
         );
         assert_eq!(
-            judge(404, b"<html>nginx</html>", false),
+            check(404, b"<html>nginx</html>", false),
             Verdict::NoSuchPath
         );
     }
 
     #[test]
     fn a_webhook_that_is_down_passes_but_an_unknown_field_does_not() {
-        let verdict = |message| judge(500, &status(500, message, ""), false);
+        let verdict = |message| check(500, &status(500, message, ""), false);
         assert!(matches!(
             verdict("failed calling webhook"),
-            Verdict::Passing(_)
+            Verdict::Transient(_)
         ));
         assert!(matches!(
             verdict(".spec.x: field not declared in schema"),
-            Verdict::Definite(_)
+            Verdict::Permanent(_)
         ));
     }
 
@@ -120,15 +120,15 @@ mod tests {
     fn a_value_that_the_server_cannot_decode_is_not_sent_again() {
         let message =
             "unable to convert unstructured object to /v1, Kind=Secret: illegal base64 data";
-        let verdict = judge(500, &status(500, message, ""), false);
-        assert!(matches!(verdict, Verdict::Definite(_)));
+        let verdict = check(500, &status(500, message, ""), false);
+        assert!(matches!(verdict, Verdict::Permanent(_)));
     }
 
     #[test]
     fn denial_passes_only_while_the_server_is_starting() {
         let body = status(403, "forbidden", "");
-        assert!(matches!(judge(403, &body, true), Verdict::Passing(_)));
-        assert!(matches!(judge(403, &body, false), Verdict::Definite(_)));
+        assert!(matches!(check(403, &body, true), Verdict::Transient(_)));
+        assert!(matches!(check(403, &body, false), Verdict::Permanent(_)));
     }
 
     #[test]

@@ -17,10 +17,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Error, connect,
+    Error,
+    cache::{Cache, Handovers},
+    connect,
     discover::Known,
     lease::Tenure,
-    recall::{Handovers, Recall},
     reply::{self, Verdict},
 };
 
@@ -82,8 +83,8 @@ impl Api {
             cancel,
             warnings: Arc::default(),
             tenure: None,
-            recall: None,
-            is_terse: false,
+            cache: None,
+            is_metadata_only: false,
             is_urgent: false,
         }
     }
@@ -97,8 +98,8 @@ pub struct Session {
     pub(super) deadline: Instant,
     pub(super) cancel: CancellationToken,
     pub(super) tenure: Option<Tenure>,
-    pub(super) recall: Option<Arc<Recall>>,
-    pub(super) is_terse: bool,
+    pub(super) cache: Option<Arc<Cache>>,
+    pub(super) is_metadata_only: bool,
     pub(super) is_urgent: bool,
     pub(super) warnings: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -133,17 +134,17 @@ impl Request {
 }
 
 /// Why one attempt failed.
-pub(super) enum Setback {
-    Definite(Error),
-    Passing {
+pub(super) enum Failure {
+    Permanent(Error),
+    Transient {
         cause: String,
         retry_after: Option<Duration>,
     },
 }
 
-impl Setback {
-    pub fn passing(cause: impl Into<String>) -> Self {
-        Self::Passing {
+impl Failure {
+    pub fn transient(cause: impl Into<String>) -> Self {
+        Self::Transient {
             cause: cause.into(),
             retry_after: None,
         }
@@ -201,9 +202,9 @@ impl Session {
 
     /// The same session, whose creates and patches return only the object's metadata.
     #[must_use]
-    pub fn terse(&self) -> Self {
+    pub fn metadata_only(&self) -> Self {
         Self {
-            is_terse: true,
+            is_metadata_only: true,
             ..self.clone()
         }
     }
@@ -273,7 +274,7 @@ impl Session {
                     .unwrap_or_else(|_| {
                         let silence = format!("no answer in {} s", patience.as_secs());
                         patience *= 2;
-                        Err(Setback::passing(silence))
+                        Err(Failure::transient(silence))
                     });
                 drop(permit);
                 match outcome {
@@ -284,8 +285,8 @@ impl Session {
                         }
                         return Ok(value);
                     }
-                    Err(Setback::Definite(error)) => return Err(error),
-                    Err(Setback::Passing { cause, retry_after }) => {
+                    Err(Failure::Permanent(error)) => return Err(error),
+                    Err(Failure::Transient { cause, retry_after }) => {
                         tracing::info!("will try again to {}", request.action);
                         last_cause = cause;
                         backoff.pause(retry_after).await;
@@ -329,22 +330,22 @@ impl Session {
         slowest.unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn attempt(&self, request: &Request) -> Result<(Bytes, Value), Setback> {
+    async fn attempt(&self, request: &Request) -> Result<(Bytes, Value), Failure> {
         let body = self.open(request).await?;
         let bytes = body
             .collect_bytes()
             .await
-            .map_err(|error| Setback::passing(connect::describe(&error)))?;
+            .map_err(|error| Failure::transient(connect::describe(&error)))?;
         match serde_json::from_slice(&bytes) {
             Ok(value @ Value::Object(_)) => Ok((bytes, value)),
-            _ => Err(Setback::passing(
+            _ => Err(Failure::transient(
                 "the reply is not JSON, so it is not the API server's own",
             )),
         }
     }
 
     /// Makes one attempt, and returns the unread body of a success.
-    pub(super) async fn open(&self, request: &Request) -> Result<kube::client::Body, Setback> {
+    pub(super) async fn open(&self, request: &Request) -> Result<kube::client::Body, Failure> {
         let response = self.transmit(request).await?;
         let (head, body) = response.into_parts();
         tracing::debug!(
@@ -368,7 +369,7 @@ impl Session {
         let bytes = body
             .collect_bytes()
             .await
-            .map_err(|error| Setback::passing(connect::describe(&error)))?;
+            .map_err(|error| Failure::transient(connect::describe(&error)))?;
         let last_outage = *self
             .api
             .0
@@ -378,24 +379,24 @@ impl Session {
         let is_starting =
             !request.is_shortcut && last_outage.is_some_and(|outage| outage.elapsed() < WARM_UP);
         Err(
-            match reply::judge(head.status.as_u16(), &bytes, is_starting) {
-                Verdict::Definite(status) => Setback::Definite(Error::Refused {
+            match reply::check(head.status.as_u16(), &bytes, is_starting) {
+                Verdict::Permanent(status) => Failure::Permanent(Error::Refused {
                     action: request.action.clone(),
                     status: Box::new(status),
                 }),
-                Verdict::Passing(cause) => {
+                Verdict::Transient(cause) => {
                     let seconds = head
                         .headers
                         .get(header::RETRY_AFTER)
                         .and_then(|h| h.to_str().ok()?.parse::<u64>().ok());
-                    Setback::Passing {
+                    Failure::Transient {
                         cause,
                         retry_after: seconds.map(|s| Duration::from_secs(s.min(10))),
                     }
                 }
                 Verdict::NoSuchPath => match self.withdrawn(request.kind.as_ref()).await {
-                    Some(error) => Setback::Definite(error),
-                    None => Setback::passing("HTTP 404, in a reply that is not about the object"),
+                    Some(error) => Failure::Permanent(error),
+                    None => Failure::transient("HTTP 404, in a reply that is not about the object"),
                 },
             },
         )
@@ -404,10 +405,10 @@ impl Session {
     async fn transmit(
         &self,
         request: &Request,
-    ) -> Result<http::Response<kube::client::Body>, Setback> {
+    ) -> Result<http::Response<kube::client::Body>, Failure> {
         let broken = |cause: String| {
             let (action, server) = (request.action.clone(), self.api.server().to_owned());
-            Setback::Definite(Error::Connection {
+            Failure::Permanent(Error::Connection {
                 action,
                 server,
                 cause,
@@ -433,7 +434,7 @@ impl Session {
                 return broken(connect::describe(&error));
             }
             self.api.may_be_starting();
-            Setback::passing(connect::describe(&error))
+            Failure::transient(connect::describe(&error))
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The one driver of waits: it keeps a snapshot current by watch and asks a pure judge about it.
+//! The one driver of waits: it keeps a snapshot current by watch and asks a pure check about it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,7 +17,7 @@ use super::{
     watch::{Change, Feed, trim},
 };
 
-/// A judge is asked this often even when nothing changes, so that it can tell how long a state has lasted.
+/// A check is asked this often even when nothing changes, so that it can tell how long a state has lasted.
 const TICK: Duration = Duration::from_secs(1);
 
 /// What the queries match, as far as their watches have told.
@@ -60,27 +60,27 @@ impl Seen {
 }
 
 impl Session {
-    /// Waits until `judge` finds what `queries` match ready, and returns that.
+    /// Waits until `check` finds what `queries` match ready, and returns that.
     ///
-    /// The objects come without `managedFields`. A timeout or an interruption carries the judge's last reasons.
+    /// The objects come without `managedFields`. A timeout or an interruption carries the check's last reasons.
     pub async fn wait(
         &self,
         queries: &[Query],
-        judge: impl FnMut(&Snapshot) -> Readiness,
+        check: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
-        self.afresh().drive(queries, false, judge).await
+        self.afresh().drive(queries, false, check).await
     }
 
-    /// As [`Self::wait`], for a judge that compares objects of different queries.
+    /// As [`Self::wait`], for a check that compares objects of different queries.
     ///
     /// One watch can lag behind another, so a verdict of ready is checked against new lists, made
     /// one after the other in the order given.
     pub async fn wait_confirmed(
         &self,
         queries: &[Query],
-        judge: impl FnMut(&Snapshot) -> Readiness,
+        check: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
-        self.afresh().drive(queries, true, judge).await
+        self.afresh().drive(queries, true, check).await
     }
 
     /// Waits until each of these very objects is gone.
@@ -90,13 +90,13 @@ impl Session {
             .map(|object| Query::one(&object.reference()).metadata_only())
             .collect();
         let gone = try_join_all(queries.into_iter().map(|query| async move {
-            let judge = |seen: &Snapshot| {
+            let check = |seen: &Snapshot| {
                 let left = seen
                     .objects()
                     .filter(|live| objects.iter().any(|object| object.uid() == live.uid()));
                 Readiness::unless(left.map(deletion_pending).collect())
             };
-            match self.wait(&[query], judge).await {
+            match self.wait(&[query], check).await {
                 Err(error) if error.is_unknown_kind() => Ok(Vec::new()),
                 Err(Error::TimedOut { pending } | Error::Cancelled { pending }) => Ok(pending),
                 other => other.map(|_| Vec::new()),
@@ -120,7 +120,7 @@ impl Session {
         &self,
         queries: &[Query],
         confirm: bool,
-        mut judge: impl FnMut(&Snapshot) -> Readiness,
+        mut check: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
         let endpoints = try_join_all(
             queries
@@ -136,7 +136,7 @@ impl Session {
                 }
                 other => other?,
             };
-            if settle(judge(&seen.snapshot), &mut pending)? {
+            if settle(check(&seen.snapshot), &mut pending)? {
                 return Ok(seen.snapshot);
             }
             let (changes, mut inbox) = mpsc::channel(1024);
@@ -158,7 +158,7 @@ impl Session {
                 biased;
                 () = self.cancel.cancelled() => None,
                 () = sleep_until(self.deadline) => None,
-                verdict = judge_changes(&mut seen, &mut inbox, &mut judge, &mut pending) => Some(verdict),
+                verdict = check_changes(&mut seen, &mut inbox, &mut check, &mut pending) => Some(verdict),
                 Some(error) = watches.next() => Some(Err(error)),
             };
             match ended {
@@ -206,11 +206,11 @@ impl Session {
     }
 }
 
-/// Returns once the judge says ready or failed.
-async fn judge_changes(
+/// Returns once the check says ready or failed.
+async fn check_changes(
     seen: &mut Seen,
     inbox: &mut mpsc::Receiver<(usize, Change)>,
-    judge: &mut impl FnMut(&Snapshot) -> Readiness,
+    check: &mut impl FnMut(&Snapshot) -> Readiness,
     pending: &mut Vec<String>,
 ) -> Result<(), Error> {
     loop {
@@ -220,7 +220,7 @@ async fn judge_changes(
             seen.take(index, change);
         }
         let began = Instant::now();
-        if settle(judge(&seen.snapshot), pending)? {
+        if settle(check(&seen.snapshot), pending)? {
             return Ok(());
         }
         // On a large cluster, judging after every event would take quadratic time.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
-use manifest::{Json, Object, ready};
+use manifest::{Json, Object, health};
 use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::{
@@ -15,7 +15,7 @@ use tokio_util::{
 use super::{
     Endpoint, Error, Query, Session, Status, connect,
     read::typed,
-    session::{Backoff, Setback},
+    session::{Backoff, Failure},
 };
 
 /// The server sends a bookmark each minute, so a longer silence is a watch that has died unseen.
@@ -49,7 +49,7 @@ impl Feed {
 /// A wait holds its objects for a long time and has no use for their largest parts.
 pub(super) fn trim(mut object: Object) -> Object {
     object.remove(&["metadata", "managedFields"]);
-    ready::slim(&mut object);
+    health::slim(&mut object);
     object
 }
 
@@ -72,7 +72,7 @@ impl Session {
             {
                 Ok(()) => {}
                 // Expired: the server no longer has the changes since our version.
-                Err(Setback::Definite(error)) if error.is(410) => {
+                Err(Failure::Permanent(error)) if error.is(410) => {
                     match self.list_at(endpoint, query, trim).await {
                         Ok((objects, current)) => {
                             version = current;
@@ -81,8 +81,8 @@ impl Session {
                         Err(error) => return error,
                     }
                 }
-                Err(Setback::Definite(error)) => return error,
-                Err(Setback::Passing { cause, retry_after }) => {
+                Err(Failure::Permanent(error)) => return error,
+                Err(Failure::Transient { cause, retry_after }) => {
                     pause = retry_after;
                     feed.send(Change::Outage(Some(cause))).await;
                 }
@@ -101,11 +101,11 @@ impl Session {
         version: &mut String,
         patience: &mut Duration,
         feed: &Feed,
-    ) -> Result<(), Setback> {
-        let request = query.watch(endpoint, version).map_err(Setback::Definite)?;
+    ) -> Result<(), Failure> {
+        let request = query.watch(endpoint, version).map_err(Failure::Permanent)?;
         let body = timeout(OPENING, self.open(&request))
             .await
-            .map_err(|_| Setback::passing("no answer"))??;
+            .map_err(|_| Failure::transient("no answer"))??;
         feed.send(Change::Outage(None)).await;
         let reader = StreamReader::new(
             body.into_data_stream()
@@ -119,9 +119,9 @@ impl Session {
             let Some(line) = line else {
                 return Ok(());
             };
-            let line = line.map_err(|error| Setback::passing(error.to_string()))?;
+            let line = line.map_err(|error| Failure::transient(error.to_string()))?;
             let Ok(mut event @ Value::Object(_)) = serde_json::from_str(&line) else {
-                return Err(Setback::passing("a watch event is not JSON"));
+                return Err(Failure::transient("a watch event is not JSON"));
             };
             if event["type"] == "ERROR" {
                 // Whatever the server's complaint about our position, a new list settles it.
@@ -129,7 +129,7 @@ impl Session {
                     code: 410,
                     ..Status::parse(&event["object"]).unwrap_or_default()
                 };
-                return Err(Setback::Definite(Error::Refused {
+                return Err(Failure::Permanent(Error::Refused {
                     action: request.action,
                     status: Box::new(status),
                 }));

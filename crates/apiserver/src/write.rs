@@ -90,7 +90,11 @@ impl Session {
     }
 
     fn reply_format(&self) -> &'static str {
-        if self.is_terse { METADATA } else { JSON }
+        if self.is_metadata_only {
+            METADATA
+        } else {
+            JSON
+        }
     }
 
     /// Creates the object unless one of its name exists.

@@ -201,12 +201,12 @@ async fn await_class(session: &Session, class: &Object) -> Result<(), Error> {
     let reference = class.reference();
     let gone = || Readiness::failed(format!("{reference} has been deleted"));
     let began = Instant::now();
-    let judge = |seen: &Snapshot| match seen.get(&reference).map_or_else(gone, class::reconciled) {
+    let check = |seen: &Snapshot| match seen.get(&reference).map_or_else(gone, class::reconciled) {
         Readiness::Pending(reasons) if began.elapsed() > PATIENCE => Readiness::Failed(reasons),
         verdict => verdict,
     };
     session
-        .wait(&[Query::one(&reference)], judge)
+        .wait(&[Query::one(&reference)], check)
         .await
         .map(drop)
 }
@@ -341,7 +341,7 @@ pub async fn due(
             .filter_map(|(id, seen)| watch::family(seen, id));
         if !draft.kept.in_use.is_empty()
             || !families.all(|family| {
-                readiness::judge(&family, Goal::Joined, Some(&draft.revision)).is_ready()
+                readiness::check(&family, Goal::Joined, Some(&draft.revision)).is_ready()
             })
         {
             retired.retain(is_template);

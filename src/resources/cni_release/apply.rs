@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use apiserver::{Error, Session};
 use helm::record::Status as RecordStatus;
-use manifest::ready::is_workload;
+use manifest::health::is_workload;
 use tokio::time::Instant;
 
 use super::{
@@ -131,7 +131,7 @@ impl<'a> Apply<'a> {
             Some(&job.cx.provider),
         );
         let mut chart = ChartHandle::new(request, self.planned.known()?.unwrap_or_default());
-        let recalling = session.recalling(&job.topic(Call::Apply));
+        let recalling = session.cached(&job.topic(Call::Apply));
         let cluster_uid = recalling.cluster_uid().await?;
         let claim = claim(job, self.prior, &cluster_uid, self.adoption.take_ownership);
         let preparation = Preparation {

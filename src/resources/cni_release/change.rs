@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use helm::record::Record;
 use manifest::{
     Id, Json, Object, ObjectKey, Snapshot, drift::drifted_fields, field_owners::is_autoscaled,
-    ready::is_fleeting,
+    health::is_fleeting,
 };
 
 use super::{

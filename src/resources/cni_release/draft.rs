@@ -12,7 +12,7 @@ use helm::{
     render::{self, Cluster, Entropy, Release, Rendered},
 };
 use manifest::{
-    FieldPath, Json, Object, ObjectKey, ObjectRef, diff::changed_fields, ready::is_definition,
+    FieldPath, Json, Object, ObjectKey, ObjectRef, diff::changed_fields, health::is_crd,
 };
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -312,7 +312,7 @@ pub fn served_by(object: &Object) -> Vec<String> {
     let versions = object
         .items("/spec/versions")
         .iter()
-        .filter(|version| is_definition(object) && version.flag("/served"));
+        .filter(|version| is_crd(object) && version.flag("/served"));
     let api_versions =
         versions.map(|version| format!("{}/{}", object.text("/spec/group"), version.text("/name")));
     api_versions

@@ -2,7 +2,7 @@
 
 use apiserver::{Deletion, Error, Session};
 use helm::record::{Hook, HookRun};
-use manifest::{Json, Object, ready::is_definition};
+use manifest::{Json, Object, health::is_crd};
 
 use super::{
     job::{Fault, Job, MANAGER},
@@ -114,7 +114,7 @@ async fn run_one(session: &Session, hook: &Hook, objects: &[Object]) -> Result<(
 
 async fn remove(session: &Session, object: &Object) -> Result<(), Error> {
     // Deleting a CRD would take all of its objects with it.
-    if !is_definition(object)
+    if !is_crd(object)
         && let Some(live) = session.get(&object.reference()).await?
         && session
             .delete(&live.reference(), Deletion::of(&live))

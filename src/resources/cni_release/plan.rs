@@ -203,7 +203,7 @@ impl Planner<'_> {
             let Reach::Open(mut link) = target::reach(self.job, target, deadline).await? else {
                 return Ok(None);
             };
-            link.session = link.session.recalling(&self.job.topic(Call::Plan));
+            link.session = link.session.cached(&self.job.topic(Call::Plan));
             let ahead = async {
                 if is_new_content {
                     let brief = link.session.until(deadline.min(Instant::now() + BRIEFLY));

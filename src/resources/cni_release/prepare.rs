@@ -9,7 +9,7 @@ use helm::{
     record::{Record, Status},
     source::{Fetched, Request},
 };
-use manifest::{Object, ObjectRef, ready::is_workload};
+use manifest::{Object, ObjectRef, health::is_workload};
 use tokio::time::Instant;
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use manifest::{FieldPath, Json, Object, drift::drifted_fields, ready::is_workload};
+use manifest::{FieldPath, Json, Object, drift::drifted_fields, health::is_workload};
 use serde_json::Value;
 
 use super::{change::Change, draft::changes, objects::is_helm};

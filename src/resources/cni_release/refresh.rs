@@ -3,7 +3,7 @@
 use apiserver::Session;
 use futures::future::try_join3;
 use helm::record::Status as RecordStatus;
-use manifest::{Object, Snapshot, drift::drifted_fields, ready::is_fleeting};
+use manifest::{Object, Snapshot, drift::drifted_fields, health::is_fleeting};
 use tokio::time::Instant;
 
 use super::{
@@ -41,7 +41,7 @@ pub async fn read(
     let refreshed = async {
         match target::reach(&job, &target, deadline).await? {
             Reach::Open(link) => {
-                let session = link.session.recalling(&job.topic(Call::Refresh));
+                let session = link.session.cached(&job.topic(Call::Refresh));
                 let observed = observe(&job, &session, &state).await?;
                 session.hand_over(job.topic(Call::Plan));
                 Ok(observed)

@@ -95,7 +95,12 @@ impl Store<'_> {
         secret.set(&["type"], "helm.sh/release.v1");
         secret.set(&["metadata", "name"], reference.name.as_str());
         secret.set_namespace(&reference.namespace);
-        match self.session.terse().create(&secret, MANAGER).await? {
+        match self
+            .session
+            .metadata_only()
+            .create(&secret, MANAGER)
+            .await?
+        {
             Created::Exists(other) if other.at("/data") != secret.at("/data") => {
                 Err(overtaken(&reference))
             }
@@ -108,7 +113,7 @@ impl Store<'_> {
         let reference = self.reference(record.revision);
         let patch = Patch::Strategic(self.content(record, "modifiedAt", token).await?);
         self.session
-            .terse()
+            .metadata_only()
             .patch(&reference, &patch, MANAGER)
             .await?
             .map(drop)

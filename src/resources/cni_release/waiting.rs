@@ -6,7 +6,7 @@ use apiserver::{Error, Query, Session};
 use futures::future::{join, join_all, try_join_all};
 use manifest::{
     Json, Object, Readiness, Snapshot,
-    ready::{self, Expectations, is_definition, is_workload},
+    health::{self, Expectations, is_crd, is_workload},
 };
 
 use super::{job::Job, model::Behaviour, objects::MANAGED_BY, target::Link};
@@ -31,7 +31,7 @@ pub async fn established(session: &Session, objects: &[&Object]) -> Result<(), E
     let definitions: Vec<&Object> = objects
         .iter()
         .copied()
-        .filter(|object| is_definition(object))
+        .filter(|object| is_crd(object))
         .collect();
     let queries: Vec<Query> = definitions
         .iter()
@@ -39,7 +39,7 @@ pub async fn established(session: &Session, objects: &[&Object]) -> Result<(), E
         .collect();
     session
         .wait(&queries, |seen| {
-            ready::judge(&definitions, seen, Expectations::default()).readiness
+            health::check(&definitions, seen, Expectations::default()).readiness
         })
         .await
         .map(drop)
@@ -47,7 +47,7 @@ pub async fn established(session: &Session, objects: &[&Object]) -> Result<(), E
 
 /// Waits until a hook has run.
 pub async fn hook(session: &Session, hook: &Object) -> Result<(), Error> {
-    if !(hook.is("batch", "Job") || hook.is("", "Pod") || is_definition(hook)) {
+    if !(hook.is("batch", "Job") || hook.is("", "Pod") || is_crd(hook)) {
         return Ok(());
     }
     let watch = Watch {
@@ -55,10 +55,10 @@ pub async fn hook(session: &Session, hook: &Object) -> Result<(), Error> {
         expectations: Expectations::default(),
         with_nodes: false,
     };
-    let judge = |seen: &Snapshot| ready::judge_hook(hook, seen);
-    match session.wait(&[Query::one(&hook.reference())], judge).await {
+    let check = |seen: &Snapshot| health::check_hook(hook, seen);
+    match session.wait(&[Query::one(&hook.reference())], check).await {
         Ok(_) => Ok(()),
-        Err(error) => Err(watch.explain_by(session, error, judge).await),
+        Err(error) => Err(watch.explain_by(session, error, check).await),
     }
 }
 
@@ -78,7 +78,7 @@ impl<'a> Watch<'a> {
         };
         let objects: Vec<&Object> = objects
             .iter()
-            .filter(|object| expectations.awaits(object) && !is_definition(object))
+            .filter(|object| expectations.awaits(object) && !is_crd(object))
             .collect();
         let with_nodes =
             behaviour.wait_for_nodes || objects.iter().any(|object| is_workload(object));
@@ -109,8 +109,8 @@ impl<'a> Watch<'a> {
             let is_watched = |owner: &Object| with_daemons || owner.kind() != "DaemonSet";
             let queries = [self.queries(), pod_queries(&self.objects, is_watched)].concat();
             let (mut warnings, mut lacks_daemons) = (Vec::new(), false);
-            let judge = |seen: &Snapshot| {
-                let verdict = ready::judge(&self.objects, seen, self.expectations);
+            let check = |seen: &Snapshot| {
+                let verdict = health::check(&self.objects, seen, self.expectations);
                 warnings = verdict.warnings;
                 lacks_daemons = verdict.counts_daemons && !with_daemons;
                 if lacks_daemons {
@@ -119,7 +119,7 @@ impl<'a> Watch<'a> {
                     verdict.readiness
                 }
             };
-            match session.wait(&queries, judge).await {
+            match session.wait(&queries, check).await {
                 // Nodes only excuse pods here, so an identity that may not see them can do without.
                 Err(error)
                     if error.is(403) && self.with_nodes && !self.expectations.node_network =>
@@ -153,7 +153,7 @@ impl<'a> Watch<'a> {
                 .copied()
                 .filter(|object| seen.get(&object.reference()).is_some())
                 .collect();
-            ready::judge(&written, seen, self.expectations).readiness
+            health::check(&written, seen, self.expectations).readiness
         })
         .await
     }
@@ -162,7 +162,7 @@ impl<'a> Watch<'a> {
         &self,
         session: &Session,
         mut error: Error,
-        judge: impl Fn(&Snapshot) -> Readiness,
+        check: impl Fn(&Snapshot) -> Readiness,
     ) -> Error {
         let (Error::TimedOut { pending: reasons }
         | Error::Cancelled { pending: reasons }
@@ -200,7 +200,7 @@ impl<'a> Watch<'a> {
         .await;
         if let Ok(facts) = facts
             && let Readiness::Pending(now) | Readiness::Failed(now) =
-                judge(&facts.into_iter().chain(causes).flatten().collect())
+                check(&facts.into_iter().chain(causes).flatten().collect())
         {
             update(reasons, now);
         }

@@ -104,10 +104,10 @@ pub async fn await_goal(
 ) -> Result<(), Error> {
     let reference = cluster_reference(session, id).await?;
     let mut failing = Failing::default();
-    let mut judge = |seen: &Snapshot, goal| match family(seen, id) {
+    let mut check = |seen: &Snapshot, goal| match family(seen, id) {
         Some(family) => failing
             .verdict(family.cluster, Instant::now())
-            .and(readiness::judge(&family, goal, revision)),
+            .and(readiness::check(&family, goal, revision)),
         None => Readiness::failed(format!("{reference} has been deleted")),
     };
     // Only a control plane that answers is sure to be named on the Cluster, and so can be watched.
@@ -116,12 +116,12 @@ pub async fn await_goal(
         Query::one(&kubeconfig_secret(id)).metadata_only(),
     ];
     let seen = session
-        .wait(&queries, |seen| judge(seen, Goal::Answering))
+        .wait(&queries, |seen| check(seen, Goal::Answering))
         .await?;
     if let Some(cluster) = seen.get(&reference).filter(|_| goal > Goal::Answering) {
         queries.extend(children(session, cluster).await?);
         session
-            .wait_confirmed(&queries, |seen| judge(seen, goal))
+            .wait_confirmed(&queries, |seen| check(seen, goal))
             .await?;
     }
     Ok(())

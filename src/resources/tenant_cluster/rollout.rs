@@ -36,7 +36,7 @@ pub struct Rollout {
 struct Class {
     object: Object,
     control_plane: Option<Object>,
-    /// This plan changes it, so the server would judge the tenant by an older one.
+    /// This plan changes it, so the server would check the tenant by an older one.
     is_planned: bool,
 }
 
@@ -214,7 +214,7 @@ fn is_pool(part: &Object) -> bool {
 pub async fn is_settled(job: &Job<'_>) -> Result<bool, Error> {
     let seen = watch::observe(&job.session, &job.owner.id).await?;
     Ok(watch::family(&seen, &job.owner.id)
-        .is_some_and(|family| readiness::judge(&family, Goal::Joined, None).is_ready()))
+        .is_some_and(|family| readiness::check(&family, Goal::Joined, None).is_ready()))
 }
 
 /// What an update waits for, judged by the cluster as it is before the write.

@@ -231,7 +231,7 @@ fn certificates(text: &str, setting: Setting) -> Result<Vec<CertificateDer<'stat
     }
 }
 
-/// Like Go, this judges a key's format by its content and not by its label.
+/// Like Go, this checks a key's format by its content and not by its label.
 fn private_key(text: &str) -> Result<PrivateKeyDer<'static>, Invalid> {
     let block = blocks(text, Setting::Key)?
         .into_iter()

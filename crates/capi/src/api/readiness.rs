@@ -30,35 +30,35 @@ pub enum Goal {
 }
 
 /// With `revision`, the class edit that carries it must have reached the cluster too.
-pub fn judge(family: &Family, goal: Goal, revision: Option<&str>) -> Readiness {
+pub fn check(family: &Family, goal: Goal, revision: Option<&str>) -> Readiness {
     let cluster = family.cluster;
     if cluster.is_terminating() {
         return Readiness::failed(format!("{} is being deleted", title(cluster)));
     }
-    let mut judge = Judge {
+    let mut check = Check {
         family,
         goal,
         revision,
         reasons: Vec::new(),
     };
-    judge.answering();
+    check.answering();
     if goal >= Goal::ControlPlane {
-        judge.topology();
-        judge.control_plane();
+        check.topology();
+        check.control_plane();
     }
     if goal >= Goal::Joined {
-        judge.pools();
+        check.pools();
     }
     if goal >= Goal::RolledOut {
-        judge.require(is_available(cluster), cluster, || "is not available".into());
+        check.require(is_available(cluster), cluster, || "is not available".into());
     }
-    if !judge.reasons.is_empty() && cluster::is_paused(cluster) {
-        judge.reasons.insert(
+    if !check.reasons.is_empty() && cluster::is_paused(cluster) {
+        check.reasons.insert(
             0,
             format!("{} is paused, so nothing acts on it", title(cluster)),
         );
     }
-    Readiness::unless(judge.reasons)
+    Readiness::unless(check.reasons)
 }
 
 /// Why the topology controller cannot act on the Cluster as it now is. A class edit raises this
@@ -110,14 +110,14 @@ fn is_current(object: &Object, observed: Option<i64>) -> bool {
     )
 }
 
-struct Judge<'a> {
+struct Check<'a> {
     family: &'a Family<'a>,
     goal: Goal,
     revision: Option<&'a str>,
     reasons: Vec<String>,
 }
 
-impl Judge<'_> {
+impl Check<'_> {
     fn require(&mut self, holds: bool, object: &Object, otherwise: impl FnOnce() -> String) {
         if !holds {
             self.reasons

@@ -110,7 +110,7 @@ fn as_json_schema(schema: &mut Value) {
     }
     keywords.retain(|keyword, value| match keyword.as_str() {
         "required" => !value.items("").is_empty(),
-        // These judge the value with its defaults, which only the server has.
+        // These check the value with its defaults, which only the server has.
         "allOf" | "anyOf" | "oneOf" | "not" | "minProperties" => false,
         _ => true,
     });

@@ -31,7 +31,7 @@ fn seen(plane: &str, others: &[&str]) -> Snapshot {
 }
 
 fn reasons(plane: &str, others: &[&str], goal: Goal) -> Vec<String> {
-    match judge(
+    match check(
         &Family::of(&seen(plane, others), "n1", "c").unwrap(),
         goal,
         None,

@@ -1,6 +1,6 @@
 //! Whether a set of applied objects is ready, and if not, why.
 //!
-//! The judge reads a [`Snapshot`] of the objects, their pods and the cluster's nodes. If the
+//! The check reads a [`Snapshot`] of the objects, their pods and the cluster's nodes. If the
 //! snapshot also holds Events, each reason ends with the latest one.
 
 mod daemon_set;
@@ -35,15 +35,15 @@ pub struct Verdict {
     pub counts_daemons: bool,
 }
 
-/// What the judges of single objects share.
-struct Scene<'a> {
+/// What the checks of single objects share.
+struct Workloads<'a> {
     nodes: Nodes<'a>,
     pods: Pods<'a>,
     warnings: Vec<String>,
     counts_daemons: bool,
 }
 
-pub fn is_definition(object: &Object) -> bool {
+pub fn is_crd(object: &Object) -> bool {
     object.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
@@ -57,7 +57,7 @@ pub fn is_fleeting(object: &Object) -> bool {
     object.is("batch", "Job") && !object.at("/spec/ttlSecondsAfterFinished").is_null()
 }
 
-/// Drops the bulk of a Pod or a Node, which no judge reads and a large cluster has thousands of.
+/// Drops the bulk of a Pod or a Node, which no check reads and a large cluster has thousands of.
 pub fn slim(object: &mut Object) {
     if object.is("", "Pod") {
         pods::slim(object);
@@ -70,41 +70,43 @@ impl Expectations {
     /// Whether an object has a state worth waiting for.
     pub fn awaits(&self, object: &Object) -> bool {
         is_workload(object)
-            || is_definition(object)
+            || is_crd(object)
             || object.is("", "Pod")
             || (self.jobs && object.is("batch", "Job"))
     }
 }
 
-pub fn judge(written: &[&Object], seen: &Snapshot, expectations: Expectations) -> Verdict {
-    let mut scene = Scene::of(seen);
+pub fn check(written: &[&Object], seen: &Snapshot, expectations: Expectations) -> Verdict {
+    let mut workloads = Workloads::of(seen);
     let awaited = written.iter().filter(|object| expectations.awaits(object));
-    let objects: Readiness = awaited.map(|object| scene.object(object, seen)).collect();
+    let objects: Readiness = awaited
+        .map(|object| workloads.object(object, seen))
+        .collect();
     let nodes = if expectations.node_network {
-        scene.nodes.readiness(expectations.nodes)
+        workloads.nodes.readiness(expectations.nodes)
     } else {
         Readiness::Ready
     };
     if expectations.node_network || written.iter().any(|object| object.kind() == "DaemonSet") {
-        scene.warnings.extend(scene.nodes.warnings());
+        workloads.warnings.extend(workloads.nodes.warnings());
     }
     Verdict {
         readiness: objects.and(nodes),
-        warnings: scene.warnings,
-        counts_daemons: scene.counts_daemons,
+        warnings: workloads.warnings,
+        counts_daemons: workloads.counts_daemons,
     }
 }
 
 /// Whether a hook has run: a Job or a Pod must end well, and a CRD be established.
-pub fn judge_hook(hook: &Object, seen: &Snapshot) -> Readiness {
-    let mut scene = Scene::of(seen);
+pub fn check_hook(hook: &Object, seen: &Snapshot) -> Readiness {
+    let mut workloads = Workloads::of(seen);
     match seen.get(&hook.reference()) {
-        Some(pod) if pod.is("", "Pod") => scene.pod(pod, false),
-        Some(_) | None => scene.object(hook, seen),
+        Some(pod) if pod.is("", "Pod") => workloads.pod(pod, false),
+        Some(_) | None => workloads.object(hook, seen),
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Workloads<'a> {
     fn of(seen: &'a Snapshot) -> Self {
         Self {
             nodes: Nodes::of(seen),
@@ -129,8 +131,8 @@ impl<'a> Scene<'a> {
             _ if !live.is_observed() => {
                 Readiness::pending(format!("{live} has not been seen by its controller"))
             }
-            "DaemonSet" => daemon_set::judge(live, self),
-            _ => replicas::judge(live, self),
+            "DaemonSet" => daemon_set::check(live, self),
+            _ => replicas::check(live, self),
         }
     }
 

@@ -68,7 +68,7 @@ fn operator(all: i64, ready: i64, updated: i64, max_unavailable: &str) -> Object
 fn verdict(workload: &Object, others: impl IntoIterator<Item = Object>) -> Verdict {
     let mut seen: Vec<_> = others.into_iter().chain([workload.clone()]).collect();
     seen.iter_mut().for_each(slim);
-    judge(
+    check(
         &[workload],
         &seen.into_iter().collect(),
         Expectations::default(),
@@ -76,7 +76,7 @@ fn verdict(workload: &Object, others: impl IntoIterator<Item = Object>) -> Verdi
 }
 
 fn nodes_verdict(nodes: impl IntoIterator<Item = Object>, expected: Option<usize>) -> Readiness {
-    judge(
+    check(
         &[],
         &nodes.into_iter().collect(),
         Expectations {
@@ -120,7 +120,7 @@ fn ready_pods_of_the_old_version_are_not_enough() {
 
 #[test]
 fn an_unreachable_node_is_excused_but_excuses_no_other() {
-    let scene = |ready| {
+    let workloads = |ready| {
         [
             node("n1", "True", "", None),
             node("n2", "Unknown", "", None),
@@ -128,14 +128,22 @@ fn an_unreachable_node_is_excused_but_excuses_no_other() {
             pod("b", AGENT, Some("n2"), false),
         ]
     };
-    let excused = verdict(&agents(2, 1, 2), scene(true));
+    let excused = verdict(&agents(2, 1, 2), workloads(true));
     assert_eq!(excused.readiness, Readiness::Ready);
     assert_eq!(
         excused.warnings,
         ["Node n2 is unreachable, so its pods were not awaited"]
     );
-    assert!(!verdict(&agents(2, 0, 2), scene(false)).readiness.is_ready());
-    assert!(!verdict(&agents(3, 1, 2), scene(true)).readiness.is_ready());
+    assert!(
+        !verdict(&agents(2, 0, 2), workloads(false))
+            .readiness
+            .is_ready()
+    );
+    assert!(
+        !verdict(&agents(3, 1, 2), workloads(true))
+            .readiness
+            .is_ready()
+    );
 }
 
 #[test]
@@ -148,37 +156,40 @@ fn a_daemon_sets_pods_decide_only_while_it_is_held_up_beside_an_unreachable_node
 
 #[test]
 fn a_host_port_crowds_out_a_second_replica() {
-    let judge_with = |port| {
+    let check_with = |port| {
         let mut second = pod("b", OPERATOR, None, false);
         second.remove(&["spec", "affinity"]);
         second.set(
             &["spec", "containers"],
             json!([{"name": "c", "ports": [{"hostPort": port}]}]),
         );
-        let scene = [
+        let workloads = [
             node("n1", "True", "", None),
             pod("a", OPERATOR, Some("n1"), true),
             second,
         ];
-        verdict(&operator(2, 1, 2, "50%"), scene).readiness
+        verdict(&operator(2, 1, 2, "50%"), workloads).readiness
     };
-    assert!(judge_with(9963).is_ready() && !judge_with(0).is_ready());
+    assert!(check_with(9963).is_ready() && !check_with(0).is_ready());
 }
 
 #[test]
 fn a_second_replica_is_given_up_on_only_when_no_node_could_ever_take_it() {
-    let judge_with = |other: Option<Object>| {
-        let scene = [
+    let check_with = |other: Option<Object>| {
+        let workloads = [
             node("n1", "True", "", None),
             pod("a", OPERATOR, Some("n1"), true),
             pod("b", OPERATOR, None, false),
         ];
-        verdict(&operator(2, 1, 2, "50%"), scene.into_iter().chain(other))
+        verdict(
+            &operator(2, 1, 2, "50%"),
+            workloads.into_iter().chain(other),
+        )
     };
-    assert_eq!(judge_with(None).readiness, Readiness::Ready);
-    assert!(judge_with(None).warnings[0].starts_with("Pod b cannot be placed"));
+    assert_eq!(check_with(None).readiness, Readiness::Ready);
+    assert!(check_with(None).warnings[0].starts_with("Pod b cannot be placed"));
     assert!(
-        judge_with(Some(node(
+        check_with(Some(node(
             "n2",
             "True",
             "",
@@ -188,7 +199,7 @@ fn a_second_replica_is_given_up_on_only_when_no_node_could_ever_take_it() {
         .is_ready()
     );
     assert!(
-        !judge_with(Some(node(
+        !check_with(Some(node(
             "n2",
             "False",
             "",
@@ -198,7 +209,7 @@ fn a_second_replica_is_given_up_on_only_when_no_node_could_ever_take_it() {
         .is_ready()
     );
     assert!(
-        !judge_with(Some(node("n2", "True", "", None)))
+        !check_with(Some(node("n2", "True", "", None)))
             .readiness
             .is_ready()
     );
@@ -206,7 +217,7 @@ fn a_second_replica_is_given_up_on_only_when_no_node_could_ever_take_it() {
 
 #[test]
 fn a_rollout_that_one_node_blocks_for_good_says_that_the_old_version_runs() {
-    let scene = || {
+    let workloads = || {
         [
             node("n1", "True", "", None),
             pod("old", OPERATOR, Some("n1"), true),
@@ -214,13 +225,13 @@ fn a_rollout_that_one_node_blocks_for_good_says_that_the_old_version_runs() {
             pod("c", OPERATOR, None, false),
         ]
     };
-    let blocked = verdict(&operator(3, 1, 2, "50%"), scene());
+    let blocked = verdict(&operator(3, 1, 2, "50%"), workloads());
     assert!(
         blocked.readiness.is_ready() && blocked.warnings[2].contains("still runs its old version"),
         "{blocked:?}"
     );
     assert!(
-        !verdict(&operator(3, 1, 2, "100%"), scene())
+        !verdict(&operator(3, 1, 2, "100%"), workloads())
             .readiness
             .is_ready()
     );
@@ -228,7 +239,7 @@ fn a_rollout_that_one_node_blocks_for_good_says_that_the_old_version_runs() {
 
 #[test]
 fn pods_held_back_only_by_the_cloud_taint_are_a_warning() {
-    let judge_with = |taint| {
+    let check_with = |taint| {
         verdict(
             &operator(2, 0, 2, "50%"),
             [
@@ -238,12 +249,12 @@ fn pods_held_back_only_by_the_cloud_taint_are_a_warning() {
             ],
         )
     };
-    let held = judge_with("node.cloudprovider.kubernetes.io/uninitialized");
+    let held = check_with("node.cloudprovider.kubernetes.io/uninitialized");
     assert!(
         held.readiness.is_ready() && held.warnings[0].contains("cloud controller"),
         "{held:?}"
     );
-    assert!(!judge_with("dedicated").readiness.is_ready());
+    assert!(!check_with("dedicated").readiness.is_ready());
 }
 
 #[test]

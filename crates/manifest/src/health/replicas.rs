@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{
-    Scene, listed,
+    Workloads, listed,
     placement::{awaits_cloud, is_crowded_out, is_unschedulable},
     pods::{has_ended, is_ready, node_of},
 };
 use crate::{Json, Object, Readiness};
 
-pub(super) fn judge(workload: &Object, scene: &mut Scene) -> Readiness {
+pub(super) fn check(workload: &Object, workloads: &mut Workloads) -> Readiness {
     let wanted = workload.integer("/spec/replicas").unwrap_or(1);
     let (ready, updated) = (
         workload.count("/status/readyReplicas"),
@@ -19,20 +19,20 @@ pub(super) fn judge(workload: &Object, scene: &mut Scene) -> Readiness {
     if workload.flag("/spec/paused") || (ready >= wanted && outdated == 0) {
         return Readiness::Ready;
     }
-    let mut pods = scene.pods.of_owner(workload);
+    let mut pods = workloads.pods.of_owner(workload);
     pods.retain(|pod| !has_ended(pod));
-    if is_settled(workload, wanted, &pods, scene)
-        && let Some(excuses) = excuses(&pods, scene)
+    if is_settled(workload, wanted, &pods, workloads)
+        && let Some(excuses) = excuses(&pods, workloads)
     {
-        scene.warnings.extend(listed(&excuses, Clone::clone));
+        workloads.warnings.extend(listed(&excuses, Clone::clone));
         if outdated > 0 && ready > 0 {
-            scene.warnings.push(format!(
+            workloads.warnings.push(format!(
                 "{workload} still runs its old version, because its new pods have nowhere to go. Lower its replicas to what the nodes can hold"
             ));
         }
         return Readiness::Ready;
     }
-    Readiness::pending(scene.pods.explain(
+    Readiness::pending(workloads.pods.explain(
         workload,
         &format!("has {ready} of {wanted} pods ready and {updated} updated"),
         pods,
@@ -53,12 +53,12 @@ fn outdated(workload: &Object, wanted: i64) -> i64 {
 }
 
 /// Whether the pods that we see agree with the counters, and the controller has no move left.
-fn is_settled(workload: &Object, wanted: i64, pods: &[&Object], scene: &Scene) -> bool {
+fn is_settled(workload: &Object, wanted: i64, pods: &[&Object], workloads: &Workloads) -> bool {
     let count = |test: &dyn Fn(&Object) -> bool| {
         i64::try_from(pods.iter().filter(|pod| test(pod)).count()).unwrap_or(i64::MAX)
     };
     let is_cut_off =
-        |pod: &Object| node_of(pod).is_some_and(|name| scene.nodes.unreachable(name).is_some());
+        |pod: &Object| node_of(pod).is_some_and(|name| workloads.nodes.unreachable(name).is_some());
     let (alive, ready) = (count(&|pod| !pod.is_terminating()), count(&is_ready));
     let is_current = alive > 0
         && alive == workload.count("/status/replicas")
@@ -89,16 +89,16 @@ fn share(amount: &Value, total: i64) -> i64 {
 }
 
 /// Why each pod that is not ready is not worth waiting for, or `None` if some pod is.
-fn excuses(pods: &[&Object], scene: &Scene) -> Option<Vec<String>> {
+fn excuses(pods: &[&Object], workloads: &Workloads) -> Option<Vec<String>> {
     let (running, rest): (Vec<&Object>, Vec<&Object>) = pods.iter().partition(|pod| is_ready(pod));
     let excuse = |pod: &&Object| {
-        match node_of(pod).and_then(|name| scene.nodes.unreachable(name)) {
+        match node_of(pod).and_then(|name| workloads.nodes.unreachable(name)) {
         Some(node) => (!running.is_empty()).then(|| format!("{pod} is on {node}, which is unreachable")),
         None if !is_unschedulable(pod) => None,
-        None if is_crowded_out(pod, &running, &scene.nodes) => {
+        None if is_crowded_out(pod, &running, &workloads.nodes) => {
             Some(format!("{pod} cannot be placed: each node that it may use already runs another replica"))
         }
-        None => awaits_cloud(pod, &scene.nodes)
+        None => awaits_cloud(pod, &workloads.nodes)
             .then(|| format!("{pod} will start once a cloud controller has removed the nodes' uninitialized taint")),
     }
     };

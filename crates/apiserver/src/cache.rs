@@ -21,7 +21,7 @@ const KEPT_FOR: Duration = Duration::from_secs(2);
 /// An older answer is asked for again.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
-pub(super) struct Recall {
+pub(super) struct Cache {
     began: Instant,
     answers: Mutex<HashMap<Request, Slot>>,
     expected: Mutex<Vec<ObjectRef>>,
@@ -38,71 +38,71 @@ struct Answer {
 
 /// By topic. Each is kept alive by a timer, since most plans are followed by no apply.
 #[derive(Default)]
-pub(super) struct Handovers(Mutex<HashMap<String, Weak<Recall>>>);
+pub(super) struct Handovers(Mutex<HashMap<String, Weak<Cache>>>);
 
 impl Session {
     /// A session that repeats no read or dry run, whether its own or one handed over under `topic`.
     ///
     /// It is for looking before a decision: only its waits would see a write, even its own.
     #[must_use]
-    pub fn recalling(&self, topic: &str) -> Self {
+    pub fn cached(&self, topic: &str) -> Self {
         let handed = locked(&self.api.0.handovers.0).remove(topic);
-        let recall = handed
+        let cache = handed
             .and_then(|handed| handed.upgrade())
             .unwrap_or_else(|| {
-                Arc::new(Recall {
+                Arc::new(Cache {
                     began: self.started,
                     answers: Mutex::default(),
                     expected: Mutex::default(),
                 })
             });
-        let is_fresh = recall.began.elapsed() < FRESH_FOR;
+        let is_fresh = cache.began.elapsed() < FRESH_FOR;
         Self {
-            started: if is_fresh { recall.began } else { self.started },
-            recall: Some(recall),
+            started: if is_fresh { cache.began } else { self.started },
+            cache: Some(cache),
             ..self.clone()
         }
     }
 
-    /// Leaves what this session recalls to the first that asks for `topic` with the same credentials.
+    /// Leaves what this session has cached to the first that asks for `topic` with the same credentials.
     pub fn hand_over(&self, topic: String) {
-        let Some(recall) = self.recall.clone() else {
+        let Some(cache) = self.cache.clone() else {
             return;
         };
-        locked(&self.api.0.handovers.0).insert(topic, Arc::downgrade(&recall));
+        locked(&self.api.0.handovers.0).insert(topic, Arc::downgrade(&cache));
         tokio::spawn(async move {
             sleep(KEPT_FOR).await;
-            drop(recall);
+            drop(cache);
         });
     }
 
     /// Notes objects that the next call is likely to read, so that it can start on them early.
     pub fn expect(&self, references: Vec<ObjectRef>) {
-        if let Some(recall) = &self.recall {
-            *locked(&recall.expected) = references;
+        if let Some(cache) = &self.cache {
+            *locked(&cache.expected) = references;
         }
     }
 
     /// Takes what the call before has noted.
     pub fn expected(&self) -> Vec<ObjectRef> {
-        let take = |recall: &Recall| std::mem::take(&mut *locked(&recall.expected));
-        self.recall.as_deref().map(take).unwrap_or_default()
+        let take = |cache: &Cache| std::mem::take(&mut *locked(&cache.expected));
+        self.cache.as_deref().map(take).unwrap_or_default()
     }
 
-    /// The same session, recalling nothing.
+    /// The same session, with no cache.
     pub(super) fn afresh(&self) -> Self {
         Self {
-            recall: None,
+            cache: None,
             ..self.clone()
         }
     }
 
     /// As [`Self::send`], for a request that changes nothing.
     pub(super) async fn ask(&self, request: &Request) -> Result<Value, Error> {
-        let Some(recall) = &self.recall else {
+        let Some(cache) = &self.cache else {
             return self.send(request).await;
         };
-        let slot = Arc::clone(locked(&recall.answers).entry(request.clone()).or_default());
+        let slot = Arc::clone(locked(&cache.answers).entry(request.clone()).or_default());
         // Whoever is asking already may have a later deadline than ours.
         let turn = self.bounded(&request.action, async { Ok(slot.lock().await) });
         let Some(mut known) = turn.await? else {

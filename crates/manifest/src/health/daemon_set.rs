@@ -3,13 +3,13 @@
 //! Helm settles for all but `maxUnavailable`, which on a small cluster can be none at all.
 
 use super::{
-    Scene,
+    Workloads,
     placement::untolerated,
     pods::{is_ready, node_of},
 };
 use crate::{Json, Object, Readiness};
 
-pub(super) fn judge(set: &Object, scene: &mut Scene) -> Readiness {
+pub(super) fn check(set: &Object, workloads: &mut Workloads) -> Readiness {
     let wanted = set.count("/status/desiredNumberScheduled");
     let (ready, updated) = (
         set.count("/status/numberReady"),
@@ -18,17 +18,17 @@ pub(super) fn judge(set: &Object, scene: &mut Scene) -> Readiness {
     let is_manual = set.text("/spec/updateStrategy/type") == "OnDelete";
     if ready >= wanted && (updated >= wanted || is_manual) {
         if updated < wanted {
-            scene.warnings.push(format!(
+            workloads.warnings.push(format!(
                 "{set} is updated OnDelete: its pods keep the old version until they are deleted"
             ));
         }
         return Readiness::Ready;
     }
     // The counters include unreachable nodes, so with any of those the pods have to be counted.
-    scene.counts_daemons |= scene.nodes.has_unreachable();
+    workloads.counts_daemons |= workloads.nodes.has_unreachable();
     let (mut reachable, mut excused) = (Vec::new(), std::collections::BTreeSet::new());
-    for pod in scene.pods.of_owner(set) {
-        match node_of(pod).and_then(|name| scene.nodes.unreachable(name)) {
+    for pod in workloads.pods.of_owner(set) {
+        match node_of(pod).and_then(|name| workloads.nodes.unreachable(name)) {
             // The controller no longer counts a node whose taints the pod does not tolerate.
             Some(node) => excused.extend(
                 untolerated(pod, node)
@@ -50,7 +50,7 @@ pub(super) fn judge(set: &Object, scene: &mut Scene) -> Readiness {
     {
         return Readiness::Ready;
     }
-    Readiness::pending(scene.pods.explain(
+    Readiness::pending(workloads.pods.explain(
         set,
         &format!("has {ready} of {wanted} pods ready and {updated} updated"),
         reachable,
