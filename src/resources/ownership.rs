@@ -1,61 +1,8 @@
-//! Which state an object belongs to, and when a delete must do nothing.
-//!
-//! Each create stamps a new token on what it makes and keeps it in state. A state whose token is
-//! no longer the live one has been superseded, by its own replacement under
-//! `create_before_destroy` or by another state, and never writes or deletes.
+//! When a delete must do nothing, and what users are told about ownership.
 
-use std::fmt;
-
-use manifest::Object;
+pub use manifest::{OWNER_LABEL, Token};
 
 use crate::terraform::{Diagnostic, Successor};
-
-/// A label, because Helm keeps a record's labels and drops its annotations.
-pub const OWNER_LABEL: &str = "terraform-provider-kaas/owner";
-
-/// `<generation>-<random>`. Tokens are ordered, since `helm rollback` brings old labels back.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Token {
-    generation: u64,
-    random: String,
-}
-
-impl Token {
-    /// A token that supersedes `previous`.
-    pub fn after(previous: Option<&Self>) -> Self {
-        let generation = previous.map_or(1, |previous| previous.generation.saturating_add(1));
-        Self {
-            generation,
-            random: format!("{:016x}", fastrand::u64(..)),
-        }
-    }
-
-    pub fn parse(text: &str) -> Option<Self> {
-        let (generation, random) = text.split_once('-')?;
-        Some(Self {
-            generation: generation.parse().ok()?,
-            random: random.to_owned(),
-        })
-    }
-
-    pub fn on(object: &Object) -> Option<Self> {
-        Self::parse(object.label(OWNER_LABEL)?)
-    }
-
-    /// Whether this live token shuts out a state that holds `held`.
-    ///
-    /// An older one does not: the cluster was restored from a backup, or its history was cut.
-    pub fn supersedes(&self, held: Option<&str>) -> bool {
-        held.and_then(Self::parse)
-            .is_none_or(|held| *self != held && self.generation >= held.generation)
-    }
-}
-
-impl fmt::Display for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.generation, self.random)
-    }
-}
 
 /// Whether a delete is only Terraform clearing a failed create out of the way of its retry.
 ///
@@ -135,17 +82,6 @@ pub fn already_exists(
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_newer_or_rival_token_shuts_a_state_out() {
-        let first = Token::after(None);
-        let (second, rival) = (Token::after(Some(&first)), Token::after(None));
-        let held = first.to_string();
-        assert!(!first.supersedes(Some(&held)));
-        assert!(second.supersedes(Some(&held)));
-        assert!(rival.supersedes(Some(&held)));
-        assert!(!first.supersedes(Some(&second.to_string())));
-    }
 
     #[test]
     fn a_finished_resource_is_always_really_deleted() {

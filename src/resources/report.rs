@@ -79,10 +79,10 @@ pub fn bullets(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Strin
 }
 
 /// At most `most` of the lines, and a count of the rest.
-pub fn capped(mut lines: Vec<String>, most: usize) -> Vec<String> {
+pub fn capped<Line: From<String>>(mut lines: Vec<Line>, most: usize) -> Vec<Line> {
     if lines.len() > most {
         let rest = lines.split_off(most).len();
-        lines.push(format!("and {rest} more"));
+        lines.push(format!("and {rest} more").into());
     }
     lines
 }

@@ -7,7 +7,6 @@ use std::{
 
 use futures::future::try_join_all;
 use manifest::{Object, ObjectRef, Snapshot};
-use tokio::time::Instant;
 
 use super::{Error, Query, Session};
 
@@ -73,7 +72,7 @@ impl Session {
             .locate_any(&query.api_version, &query.kind)
             .await
             .ok()?;
-        let brief = self.until(self.deadline.min(Instant::now() + WORTH_A_WAIT));
+        let brief = self.within(WORTH_A_WAIT);
         let query = query.clone().metadata_only().shortcut();
         let page = brief.page(&endpoint, &query, "").await.ok()?;
         let names = page.objects.iter().map(|object| object.name().to_owned());

@@ -77,7 +77,7 @@ impl Session {
             try_join(urgent.send(&root("/api")), urgent.send(&root("/apis"))).await?;
         let mut discovery = Discovery::default();
         let unlisted = [discovery.add_root(&core), discovery.add_root(&groups)].concat();
-        let brief = urgent.until(self.deadline.min(Instant::now() + VERSION_PATIENCE));
+        let brief = urgent.within(VERSION_PATIENCE);
         let requests: Vec<_> = unlisted
             .iter()
             .map(|version| Request::get(ACTION.to_owned(), version_path(version)))
@@ -173,12 +173,12 @@ impl Session {
             discovery = match self.rediscover().await {
                 Err(Error::Cancelled { .. }) => {
                     return Err(Error::Cancelled {
-                        pending: vec![pending],
+                        pending: vec![pending.into()],
                     });
                 }
                 _ if Instant::now() >= self.deadline => {
                     return Err(Error::TimedOut {
-                        pending: vec![pending],
+                        pending: vec![pending.into()],
                     });
                 }
                 other => other?,

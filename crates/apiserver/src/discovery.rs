@@ -1,6 +1,6 @@
 //! Which kinds a cluster serves, and at which paths. No I/O.
 
-use manifest::{Json, group_of};
+use manifest::{Json, Object, group_of};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -35,6 +35,15 @@ impl Endpoint {
             plural: plural.to_owned(),
             namespaced: true,
         })
+    }
+
+    /// Gives an object of this kind `namespace` if it needs one, and none if it cannot have one.
+    pub fn place(&self, object: &mut Object, namespace: &str) {
+        if !self.namespaced {
+            object.set_namespace("");
+        } else if object.namespace().is_empty() {
+            object.set_namespace(namespace);
+        }
     }
 
     /// The path of the collection in `namespace`, or in all namespaces when that is empty.
@@ -90,6 +99,15 @@ pub struct Discovery {
     capabilities: Vec<String>,
     /// API versions whose server did not answer, so that their kinds are unknown rather than absent.
     silent: Vec<String>,
+}
+
+impl FromIterator<Endpoint> for Discovery {
+    fn from_iter<I: IntoIterator<Item = Endpoint>>(endpoints: I) -> Self {
+        Self {
+            endpoints: endpoints.into_iter().collect(),
+            ..Self::default()
+        }
+    }
 }
 
 impl Discovery {

@@ -1,6 +1,6 @@
 //! Why a request or a wait did not succeed.
 
-use manifest::Json;
+use manifest::{Json, Reason};
 use serde_json::Value;
 
 /// Each `action` reads after "could not", as in "apply DaemonSet kube-system/cilium".
@@ -35,12 +35,12 @@ pub enum Error {
     #[error("{name:?} cannot be the name of a Kubernetes object or namespace")]
     Unaddressable { name: String },
     #[error("the wait timed out on:{}", bullets(pending))]
-    TimedOut { pending: Vec<String> },
+    TimedOut { pending: Vec<Reason> },
     #[error("interrupted while waiting on:{}", bullets(pending))]
-    Cancelled { pending: Vec<String> },
+    Cancelled { pending: Vec<Reason> },
     /// A wait found that what it awaits has failed for good.
     #[error("the wait ended on:{}", bullets(reasons))]
-    Failed { reasons: Vec<String> },
+    Failed { reasons: Vec<Reason> },
     #[error("another apply, {holder}, is writing now and holds {lease}")]
     Busy { lease: String, holder: String },
     #[error("another apply took over {lease} while this one could not renew it")]
@@ -60,6 +60,12 @@ impl Error {
         self.status().is_some_and(|status| status.code == code)
     }
 
+    /// Whether nothing can be created there, because its namespace is being deleted.
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.status()
+            .is_some_and(|status| status.has_cause("NamespaceTerminating"))
+    }
+
     /// Whether no version of the kind is served, so that no such object can exist.
     pub fn is_unknown_kind(&self) -> bool {
         matches!(self, Self::NotServed { served, .. } if served.is_empty())
@@ -74,10 +80,15 @@ fn alternatives(served: &[String]) -> String {
     }
 }
 
-fn bullets(lines: &[String]) -> String {
+fn bullets(lines: &[impl ToString]) -> String {
     lines
         .iter()
-        .flat_map(|line| ["\n  - ".to_owned(), line.replace('\n', "\n    ")])
+        .flat_map(|line| {
+            [
+                "\n  - ".to_owned(),
+                line.to_string().replace('\n', "\n    "),
+            ]
+        })
         .collect()
 }
 

@@ -65,6 +65,20 @@ pub struct Lease {
 }
 
 impl Session {
+    /// Runs `work` under [`Self::lease`], with a session whose writes stop if the Lease is lost.
+    pub async fn with_lease<Work: Future>(
+        &self,
+        namespace: &str,
+        name: &str,
+        owner: Option<&Object>,
+        work: impl FnOnce(Self) -> Work,
+    ) -> Result<Work::Output, Error> {
+        let lease = self.lease(namespace, name, owner).await?;
+        let outcome = work(lease.session().clone()).await;
+        lease.release().await;
+        Ok(outcome)
+    }
+
     /// Takes the Lease, waiting out a dead holder and refusing a live one with [`Error::Busy`].
     ///
     /// With an `owner`, the cluster removes the Lease when that object goes, even if we are killed first.
@@ -206,7 +220,7 @@ impl Lease {
             ..self.session.urgent()
         };
         let (reference, deletion) = (self.held.reference(), Deletion::of(&self.held));
-        let patient = session.until(session.deadline.min(Instant::now() + DURATION));
+        let patient = session.within(DURATION);
         if patient.delete(&reference, deletion).await.is_err() {
             session
                 .grace(Duration::from_millis(500))

@@ -190,6 +190,12 @@ impl Session {
         }
     }
 
+    /// The same session, which ends after `time` at the latest.
+    #[must_use]
+    pub fn within(&self, time: Duration) -> Self {
+        self.until(self.deadline.min(Instant::now() + time))
+    }
+
     /// A session for last words after a timeout or Ctrl-C: it lasts `time`, and cannot be cancelled.
     #[must_use]
     pub fn grace(&self, time: Duration) -> Self {
@@ -232,7 +238,7 @@ impl Session {
         tokio::select! {
             biased;
             () = self.cancel.cancelled() => {
-                Err(Error::Cancelled { pending: vec![format!("{} to {action}", self.api.server())] })
+                Err(Error::Cancelled { pending: vec![format!("{} to {action}", self.api.server()).into()] })
             }
             done = work => done.map(Some),
             () = sleep_until(self.deadline) => Ok(None),

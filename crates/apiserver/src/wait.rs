@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
-use manifest::{Object, ObjectKey, Readiness, Snapshot};
+use manifest::{Object, ObjectKey, Readiness, Reason, Snapshot};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep_until, timeout},
@@ -108,7 +108,7 @@ impl Session {
         }
     }
 
-    fn gave_up(&self, pending: Vec<String>) -> Error {
+    fn gave_up(&self, pending: Vec<Reason>) -> Error {
         if self.is_cancelled() {
             Error::Cancelled { pending }
         } else {
@@ -166,10 +166,13 @@ impl Session {
                 Some(Ok(())) => return Ok(seen.snapshot),
                 None | Some(Err(Error::Cancelled { .. } | Error::Unreachable { .. })) => {
                     if let Some(cause) = seen.outages.values().next() {
-                        pending.push(format!(
-                            "{}, which has stopped answering: {cause}",
-                            self.api.server()
-                        ));
+                        pending.push(
+                            format!(
+                                "{}, which has stopped answering: {cause}",
+                                self.api.server()
+                            )
+                            .into(),
+                        );
                     }
                     return Err(self.gave_up(pending));
                 }
@@ -211,7 +214,7 @@ async fn check_changes(
     seen: &mut Seen,
     inbox: &mut mpsc::Receiver<(usize, Change)>,
     check: &mut impl FnMut(&Snapshot) -> Readiness,
-    pending: &mut Vec<String>,
+    pending: &mut Vec<Reason>,
 ) -> Result<(), Error> {
     loop {
         let mut batch = Vec::new();
@@ -229,7 +232,7 @@ async fn check_changes(
 }
 
 /// Whether the wait is over; if it is not, `pending` says why.
-fn settle(verdict: Readiness, pending: &mut Vec<String>) -> Result<bool, Error> {
+fn settle(verdict: Readiness, pending: &mut Vec<Reason>) -> Result<bool, Error> {
     match verdict {
         Readiness::Ready => Ok(true),
         Readiness::Failed(reasons) => Err(Error::Failed { reasons }),
@@ -243,9 +246,10 @@ fn settle(verdict: Readiness, pending: &mut Vec<String>) -> Result<bool, Error> 
     }
 }
 
-fn deletion_pending(object: &Object) -> String {
-    match object.finalizers().join(", ") {
+fn deletion_pending(object: &Object) -> Reason {
+    let text = match object.finalizers().join(", ") {
         finalizers if finalizers.is_empty() => format!("{object} is still being deleted"),
         finalizers => format!("{object} is held by the finalizers {finalizers}"),
-    }
+    };
+    Reason::about(object, text)
 }

@@ -7,7 +7,7 @@
 use serde_json::Value;
 
 use super::{
-    FieldPath, Object,
+    FieldPath, Object, ObjectRef,
     field_owners::{Claims, is_autoscaled},
     field_path::list_key,
     quantity::same_amount,
@@ -24,6 +24,38 @@ const QUANTITY_MAPS: [&str; 6] = [
     "emptyDir",
     "resourceFieldRef",
 ];
+
+/// One way in which an object is no longer as we wrote it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ObjectDrift {
+    Missing(ObjectRef),
+    Field(ObjectRef, FieldPath),
+}
+
+/// As the `drift` attribute stores it.
+impl std::fmt::Display for ObjectDrift {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Missing(object) => write!(f, "{object}: missing"),
+            Self::Field(object, field) => write!(f, "{object}: {field}"),
+        }
+    }
+}
+
+/// How `live` differs from what was written. Read in another API version, its fields cannot be compared.
+pub fn object_drift(
+    written: &Object,
+    live: Option<&Object>,
+    is_ours: &dyn Fn(&str) -> bool,
+) -> Vec<ObjectDrift> {
+    match live {
+        None => vec![ObjectDrift::Missing(written.reference())],
+        Some(live) if live.api_version() != written.api_version() => Vec::new(),
+        Some(live) => (drifted_fields(written, live, is_ours).into_iter())
+            .map(|field| ObjectDrift::Field(written.reference(), field))
+            .collect(),
+    }
+}
 
 /// The written fields that `live` no longer has. `is_ours` knows our field managers by name.
 pub fn drifted_fields(
@@ -45,7 +77,7 @@ pub fn drifted_fields(
         }
     }
     if is_autoscaled(live) {
-        found.retain(|path| path.as_str() != "spec.replicas");
+        found.retain(|path| !path.is_within(&["spec", "replicas"]));
     }
     found
 }

@@ -6,46 +6,62 @@ use serde_json::Value;
 
 /// As in `spec.containers[name=agent].args` or `data["tls.crt"]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FieldPath(String);
+pub struct FieldPath(Vec<Segment>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Segment {
+    Field(String),
+    /// A list item, by its position.
+    Index(usize),
+    /// A list item, by its `name`.
+    Named(String),
+}
 
 impl FieldPath {
     #[must_use]
     pub fn field(&self, key: &str) -> Self {
-        let plain = !key.is_empty()
-            && key
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-        match (plain, self.0.is_empty()) {
-            (true, true) => Self(key.to_owned()),
-            (true, false) => Self(format!("{}.{key}", self.0)),
-            (false, _) => Self(format!("{}[{key:?}]", self.0)),
-        }
+        self.join(Segment::Field(key.to_owned()))
     }
 
     /// A list item: by its name where that is its key, else by position, since other keys are values.
     #[must_use]
     pub fn item(&self, index: usize, key: Option<&str>, item: &Value) -> Self {
-        match (key, &item["name"]) {
-            (Some("name"), Value::String(name)) => Self(format!("{}[name={name}]", self.0)),
-            _ => Self(format!("{}[{index}]", self.0)),
-        }
+        self.join(match (key, &item["name"]) {
+            (Some("name"), Value::String(name)) => Segment::Named(name.clone()),
+            _ => Segment::Index(index),
+        })
     }
 
-    /// Whether this is the field `parent`, or lies inside it.
-    pub fn is_within(&self, parent: &str) -> bool {
-        self.0
-            .strip_prefix(parent)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    fn join(&self, segment: Segment) -> Self {
+        Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
-    pub fn as_str(&self) -> &str {
+    pub fn segments(&self) -> &[Segment] {
         &self.0
+    }
+
+    /// Whether this is the field that `keys` lead to, or lies inside it.
+    pub fn is_within(&self, keys: &[&str]) -> bool {
+        let is_field = |(segment, key): (&Segment, &&str)| matches!(segment, Segment::Field(field) if field == key);
+        self.0.len() >= keys.len() && self.0.iter().zip(keys).all(is_field)
     }
 }
 
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        for (position, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Field(key) if key.is_empty() || !key.chars().all(is_plain) => {
+                    write!(f, "[{key:?}]")?;
+                }
+                Segment::Field(key) if position == 0 => f.write_str(key)?,
+                Segment::Field(key) => write!(f, ".{key}")?,
+                Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Named(name) => write!(f, "[name={name}]")?,
+            }
+        }
+        Ok(())
     }
 }
 

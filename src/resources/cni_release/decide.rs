@@ -42,7 +42,7 @@ pub fn admit(
     is_identical: bool,
 ) -> Result<(Entry, Token), Refusal> {
     let live = history.token();
-    let fresh = Token::after(live.as_ref());
+    let fresh = Token::after(live.as_ref(), fastrand::u64(..));
     match claim {
         Claim::New { .. } if history.is_absent() => Ok((Entry::Own, fresh)),
         Claim::New { .. } if history.base().is_none() => Ok((Entry::Resume, fresh)),
@@ -57,7 +57,11 @@ pub fn admit(
         } => Err(Refusal::Exists),
         Claim::Unbound if history.is_absent() => Err(Refusal::Missing),
         Claim::Unbound => Ok((Entry::Own, fresh)),
-        Claim::Held { token, .. } if live.is_some_and(|live| live.supersedes(token.as_deref())) => {
+        Claim::Held { token, .. }
+            if live.is_some_and(|live| {
+                live.supersedes(token.as_deref().and_then(Token::parse).as_ref())
+            }) =>
+        {
             Err(Refusal::Superseded)
         }
         Claim::Held { token, .. } => Ok((

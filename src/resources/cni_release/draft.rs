@@ -266,7 +266,7 @@ impl Drafter<'_> {
         });
         let Some(finished) = self.job.cx.cancel.run_until_cancelled(rendering).await else {
             return Err(apiserver::Error::Cancelled {
-                pending: vec!["the chart to render".to_owned()],
+                pending: vec!["the chart to render".into()],
             }
             .into());
         };

@@ -50,11 +50,12 @@ impl Preview {
                 && fields
                     .iter()
                     .chain(generated)
-                    .any(|field| field.is_within("spec.template"))
+                    .any(|field| field.is_within(&["spec", "template"]))
             {
                 restarted.push(object);
             }
-            if object.is("", "ConfigMap") && fields.iter().any(|field| !field.is_within("metadata"))
+            if object.is("", "ConfigMap")
+                && fields.iter().any(|field| !field.is_within(&["metadata"]))
             {
                 edited_maps.push(object);
             }

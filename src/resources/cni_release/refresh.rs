@@ -22,6 +22,7 @@ use crate::{
     },
     terraform::{Context, Diagnostic, State},
 };
+use manifest::Token;
 
 /// Stays in `drift` until an apply succeeds, since the cluster alone may show no trace of the failure.
 pub const UNFINISHED_UPDATE: &str = "release: the last update did not finish";
@@ -91,9 +92,16 @@ pub async fn observe(
         return Ok(None);
     };
     if model::is_bound(prior)
-        && history
-            .token()
-            .is_some_and(|live| live.supersedes(prior.status.owner_token.as_deref()))
+        && history.token().is_some_and(|live| {
+            live.supersedes(
+                prior
+                    .status
+                    .owner_token
+                    .as_deref()
+                    .and_then(Token::parse)
+                    .as_ref(),
+            )
+        })
     {
         let notice = ownership::superseded(&job.subject);
         job.warn(notice.summary, &notice.detail);

@@ -24,6 +24,7 @@ use crate::{
     },
     terraform::{Context, Diagnostic, State, Successor},
 };
+use manifest::Token;
 
 pub async fn delete(
     cx: &Context<Clusters>,
@@ -112,9 +113,16 @@ impl Uninstall<'_> {
     }
 
     fn is_superseded(&self, history: &History) -> bool {
-        let is_superseded = history
-            .token()
-            .is_some_and(|live| live.supersedes(self.prior.status.owner_token.as_deref()));
+        let is_superseded = history.token().is_some_and(|live| {
+            live.supersedes(
+                self.prior
+                    .status
+                    .owner_token
+                    .as_deref()
+                    .and_then(Token::parse)
+                    .as_ref(),
+            )
+        });
         if is_superseded {
             self.job
                 .cx

@@ -202,7 +202,7 @@ impl<'a> Watch<'a> {
             && let Readiness::Pending(now) | Readiness::Failed(now) =
                 check(&facts.into_iter().chain(causes).flatten().collect())
         {
-            update(reasons, now);
+            manifest::Reason::update(reasons, now);
         }
         error
     }
@@ -223,15 +223,6 @@ impl<'a> Watch<'a> {
         let nodes = self.with_nodes.then(|| Query::all("v1", "Node"));
         nodes.into_iter().chain(objects).collect()
     }
-}
-
-/// Puts each of `now` in the place of the earlier reason about its object, unless it only says less.
-fn update(reasons: &mut Vec<String>, mut now: Vec<String>) {
-    // A reason starts with its object's kind and name.
-    let subject = |reason: &str| reason.split(' ').take(2).collect::<String>();
-    now.retain(|reason| !reasons.iter().any(|earlier| earlier.starts_with(reason)));
-    reasons.retain(|earlier| !now.iter().any(|reason| subject(reason) == subject(earlier)));
-    reasons.extend(now);
 }
 
 /// The queries that show the pods of those objects that are wanted.

@@ -99,5 +99,5 @@ async fn has_content(job: &Job<'_>, wanted: &Object, live: &Object) -> Result<bo
     }
     Ok(drifted_fields(wanted, live, &|_| false)
         .iter()
-        .all(|field| field.is_within("metadata")))
+        .all(|field| field.is_within(&["metadata"])))
 }

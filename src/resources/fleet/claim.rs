@@ -51,7 +51,7 @@ impl Holding<'_> {
     /// The token outlives `clusterctl move`, which changes the UID. The UID serves until an import has stamped one.
     pub fn standing(self, root: &Object) -> Standing {
         let is_held = Token::on(root).map_or(root.uid() == self.uid, |live| {
-            !live.supersedes(Some(self.token))
+            !live.supersedes(Token::parse(self.token).as_ref())
         });
         if is_held {
             Standing::Held

@@ -226,7 +226,10 @@ impl<S: Steps> Course<'_, S> {
                 .retired
                 .retain(|part| survey.wanted.get(&part.key()).is_none());
             writer.record.token = match self.intent {
-                Intent::Create => Some(Token::after(survey.record.token.as_ref())),
+                Intent::Create => Some(Token::after(
+                    survey.record.token.as_ref(),
+                    fastrand::u64(..),
+                )),
                 Intent::Update(holding, _) => Token::parse(holding.token),
             };
             writer.record.applied = None;
@@ -305,7 +308,7 @@ pub async fn import(job: &Job<'_>) -> Result<Written, Failure> {
         )
     };
     let root = job.root().await?.ok_or_else(missing)?;
-    let token = Token::on(&root).unwrap_or_else(|| Token::after(None));
+    let token = Token::on(&root).unwrap_or_else(|| Token::after(None, fastrand::u64(..)));
     Ok(Written {
         token: token.to_string(),
         templates: BTreeMap::new(),

@@ -211,8 +211,8 @@ impl Survey {
                     let mut fields = drifted_fields(wanted, live, &|manager| manager == MANAGER);
                     // In v1beta1 the controllers move each ref to the newest version of its kind.
                     fields.retain(|field| {
-                        !field.as_str().ends_with("Ref.apiVersion")
-                            && !field.as_str().ends_with(".ref.apiVersion")
+                        !field.to_string().ends_with("Ref.apiVersion")
+                            && !field.to_string().ends_with(".ref.apiVersion")
                     });
                     drift.extend(report::drift_entries(&reference, Some(&fields)));
                 }

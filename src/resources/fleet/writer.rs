@@ -155,6 +155,6 @@ pub(super) async fn save(
         )
         .await?;
     saved.ok_or_else(|| Error::Failed {
-        reasons: vec![format!("{root} has been deleted")],
+        reasons: vec![format!("{root} has been deleted").into()],
     })
 }

@@ -58,7 +58,7 @@ pub fn check(family: &Family, goal: Goal, revision: Option<&str>) -> Readiness {
             format!("{} is paused, so nothing acts on it", title(cluster)),
         );
     }
-    Readiness::unless(check.reasons)
+    Readiness::unless(check.reasons.into_iter().map(Into::into).collect())
 }
 
 /// Why the topology controller cannot act on the Cluster as it now is. A class edit raises this

@@ -14,7 +14,7 @@ mod tests;
 use nodes::Nodes;
 use pods::Pods;
 
-use super::{Json, Object, Readiness, Snapshot};
+use super::{Json, Object, Readiness, Reason, Snapshot};
 
 /// What is awaited besides the workloads.
 #[derive(Clone, Copy, Debug, Default)]
@@ -121,16 +121,17 @@ impl<'a> Workloads<'a> {
             return if is_fleeting(written) {
                 Readiness::Ready
             } else {
-                Readiness::failed(format!("{written} was deleted"))
+                Readiness::failed(Reason::about(written, format!("{written} was deleted")))
             };
         };
         match live.kind() {
-            "CustomResourceDefinition" => definition(live),
+            "CustomResourceDefinition" => crd(live),
             "Job" => self.job(live),
             "Pod" => self.pod(live, true),
-            _ if !live.is_observed() => {
-                Readiness::pending(format!("{live} has not been seen by its controller"))
-            }
+            _ if !live.is_observed() => Readiness::pending(Reason::about(
+                live,
+                format!("{live} has not been seen by its controller"),
+            )),
             "DaemonSet" => daemon_set::check(live, self),
             _ => replicas::check(live, self),
         }
@@ -155,32 +156,29 @@ impl<'a> Workloads<'a> {
     fn pod(&self, pod: &Object, running_is_enough: bool) -> Readiness {
         match pod.text("/status/phase") {
             "Succeeded" => Readiness::Ready,
-            "Failed" => Readiness::failed(self.pods.trouble(pod)),
+            "Failed" => Readiness::failed(Reason::about(pod, self.pods.trouble(pod))),
             _ if running_is_enough && pod.holds("Ready") => Readiness::Ready,
-            _ => Readiness::pending(self.pods.trouble(pod)),
+            _ => Readiness::pending(Reason::about(pod, self.pods.trouble(pod))),
         }
     }
 }
 
-fn definition(definition: &Object) -> Readiness {
-    match definition
+fn crd(crd: &Object) -> Readiness {
+    match crd
         .condition("NamesAccepted")
         .filter(|accepted| accepted.status == "False")
     {
-        Some(refused) => Readiness::failed(format!(
-            "{definition} was not accepted: {}",
-            refused.message
-        )),
-        None if definition.holds("Established") => Readiness::Ready,
-        None => Readiness::pending(format!("{definition} is not established")),
+        Some(refused) => Readiness::failed(format!("{crd} was not accepted: {}", refused.message)),
+        None if crd.holds("Established") => Readiness::Ready,
+        None => Readiness::pending(format!("{crd} is not established")),
     }
 }
 
 /// How many pods or nodes one reason lists before it only counts the rest.
 const LISTED: usize = 5;
 
-fn listed<T>(items: &[T], describe: impl Fn(&T) -> String) -> Vec<String> {
-    let rest = (items.len() > LISTED).then(|| format!("and {} more", items.len() - LISTED));
+fn listed<T, Line: From<String>>(items: &[T], describe: impl Fn(&T) -> Line) -> Vec<Line> {
+    let rest = (items.len() > LISTED).then(|| format!("and {} more", items.len() - LISTED).into());
     items
         .iter()
         .take(LISTED)

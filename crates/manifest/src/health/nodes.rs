@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::listed;
-use crate::{Json, Object, Readiness, Snapshot};
+use crate::{Json, Object, Readiness, Reason, Snapshot};
 
 pub(super) struct Nodes<'a>(BTreeMap<&'a str, &'a Object>);
 
@@ -42,21 +42,24 @@ impl<'a> Nodes<'a> {
             .filter_map(|node| Some((node, network_trouble(node)?)))
             .collect();
         let mut reasons = listed(&waiting, |(node, trouble)| {
-            format!("{node} has no network: {trouble}")
+            Reason::about(node, format!("{node} has no network: {trouble}"))
         });
         match expected {
             Some(expected) if self.0.len() < expected => {
-                reasons.push(format!(
-                    "{} of the tenant's {expected} machines have joined as Nodes",
-                    self.0.len()
-                ));
+                reasons.push(
+                    format!(
+                        "{} of the tenant's {expected} machines have joined as Nodes",
+                        self.0.len()
+                    )
+                    .into(),
+                );
             }
             Some(0) => {}
             Some(_) | None if self.0.is_empty() => {
-                reasons.push("no Node has joined the cluster".to_owned());
+                reasons.push("no Node has joined the cluster".into());
             }
             Some(_) | None if self.reachable().next().is_none() => {
-                reasons.push("no Node is reachable".to_owned());
+                reasons.push("no Node is reachable".into());
             }
             Some(_) | None => {}
         }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::listed;
-use crate::{Json, Object, Snapshot};
+use crate::{Json, Object, Reason, Snapshot};
 
 pub(super) struct Pods<'a> {
     /// By the kind, namespace and name of the workload that they belong to.
@@ -47,7 +47,7 @@ impl<'a> Pods<'a> {
     }
 
     /// One reason: the workload's own line, then a line for each of `pods` that is not ready.
-    pub fn explain(&self, workload: &Object, state: &str, mut pods: Vec<&Object>) -> String {
+    pub fn explain(&self, workload: &Object, state: &str, mut pods: Vec<&Object>) -> Reason {
         pods.retain(|pod| !is_ready(pod));
         let refusal = workload
             .condition("ReplicaFailure")
@@ -57,7 +57,10 @@ impl<'a> Pods<'a> {
             .map(|failure| failure.message.to_owned())
             .into_iter()
             .chain(listed(&pods, |pod| self.trouble(pod)));
-        causes.fold(own, |reason, cause| format!("{reason}\n{cause}"))
+        Reason {
+            causes: causes.collect(),
+            ..Reason::about(workload, own)
+        }
     }
 
     pub fn trouble(&self, pod: &Object) -> String {

@@ -37,7 +37,9 @@ fn reasons(plane: &str, others: &[&str], goal: Goal) -> Vec<String> {
         None,
     ) {
         Readiness::Ready => Vec::new(),
-        Readiness::Pending(reasons) | Readiness::Failed(reasons) => reasons,
+        Readiness::Pending(reasons) | Readiness::Failed(reasons) => {
+            reasons.iter().map(ToString::to_string).collect()
+        }
     }
 }
 

@@ -1,0 +1,96 @@
+//! Which state an object belongs to.
+//!
+//! Each create stamps a new token on what it makes and keeps it in state. A state whose token is
+//! no longer the live one has been superseded, by its own replacement under
+//! `create_before_destroy` or by another state, and never writes or deletes.
+
+use std::fmt;
+
+use crate::Object;
+
+/// A label, because Helm keeps a record's labels and drops its annotations.
+pub const OWNER_LABEL: &str = "terraform-provider-kaas/owner";
+
+/// `<generation>-<random>`. Tokens are ordered, since `helm rollback` brings old labels back.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Token {
+    generation: u64,
+    random: String,
+}
+
+impl Token {
+    /// A token that supersedes `previous`.
+    pub fn after(previous: Option<&Self>, random: u64) -> Self {
+        Self {
+            generation: previous.map_or(1, |previous| previous.generation.saturating_add(1)),
+            random: format!("{random:016x}"),
+        }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (generation, random) = text.split_once('-')?;
+        Some(Self {
+            generation: generation.parse().ok()?,
+            random: random.to_owned(),
+        })
+    }
+
+    pub fn on(object: &Object) -> Option<Self> {
+        Self::parse(object.label(OWNER_LABEL)?)
+    }
+
+    /// Whether this live token shuts out a state that holds `held`.
+    ///
+    /// An older one does not: the cluster was restored from a backup, or its history was cut.
+    pub fn supersedes(&self, held: Option<&Self>) -> bool {
+        held.is_none_or(|held| self != held && self.generation >= held.generation)
+    }
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.generation, self.random)
+    }
+}
+
+/// On what grounds a state comes to a release, a class or a tenant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ownership {
+    /// A create, or an update whose target has become another cluster.
+    New,
+    /// An import or a `moved` block, which the user has asked for by name.
+    Imported,
+    Owned(Token),
+}
+
+impl Ownership {
+    pub fn is_superseded_by(&self, live: Option<&Token>) -> bool {
+        match self {
+            Self::Owned(held) => live.is_some_and(|live| live.supersedes(Some(held))),
+            Self::New | Self::Imported => false,
+        }
+    }
+
+    /// The token to write: the state's own, or else one that supersedes `live`.
+    pub fn token(&self, live: Option<&Token>, random: u64) -> Token {
+        match self {
+            Self::Owned(held) => held.clone(),
+            Self::New | Self::Imported => Token::after(live, random),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_newer_or_rival_token_shuts_a_state_out() {
+        let first = Token::after(None, 1);
+        let (second, rival) = (Token::after(Some(&first), 2), Token::after(None, 3));
+        assert!(!first.supersedes(Some(&first)));
+        assert!(second.supersedes(Some(&first)));
+        assert!(rival.supersedes(Some(&first)));
+        assert!(!first.supersedes(Some(&second)));
+    }
+}
