@@ -4,50 +4,9 @@ use lab::{Cli, Cluster, Fault, Version, When};
 use serde_json::json;
 
 use crate::{
-    fixtures::{self, Class, Plain},
+    fixtures::{self, Class},
     site::{CLASS, Site, TENANT, manifests, workspace},
 };
-
-#[test]
-fn changes_that_a_running_cluster_cannot_make_fail_at_plan() {
-    let site = Site::new();
-    let class = site.class(&Class::default(), "");
-    site.configure(&[&class, &site.tenant("")]);
-    site.apply();
-    site.proxy().clear();
-    for (change, cause) in [
-        (
-            "kubernetes_version = \"v1.33.0\"",
-            "cannot be downgraded from v1.33.1",
-        ),
-        ("kubernetes_version = \"v1.35.0\"", "go to v1.34 first"),
-        (
-            "pod_cidrs = [\"10.0.0.0/16\"]",
-            "pod CIDRs of a running cluster cannot change",
-        ),
-        ("service_cidrs = [\"10.1.0.0/16\"]", "service CIDRs"),
-    ] {
-        site.configure(&[&class, &site.tenant(change)]);
-        site.plan_fails().assert_says(cause).assert_says(change);
-    }
-    site.configure(&[&class, &site.plain_tenant(&Plain::default(), "")]);
-    site.plan_fails().assert_says("was made from a class");
-
-    let misfit = "control_plane_replicas = 2\nworkers = { a = { class = \"huge\" } }\nvariables = { motd = [\"hunter2\"], sight = \"x\" }";
-    site.configure(&[&class, &site.tenant(misfit)]);
-    for output in [site.plan(), site.apply_fails()] {
-        for cause in [
-            "site is required",
-            "motd does not fit its schema",
-            "no variable sight",
-            "no worker class huge; the class has small",
-            "odd number",
-        ] {
-            output.assert_says(cause);
-        }
-    }
-    assert_eq!(site.writes(), [""; 0]);
-}
 
 #[test]
 fn a_first_plan_checks_a_tenant_against_the_class_that_it_will_meet() {
@@ -108,18 +67,6 @@ fn manifests_that_the_server_could_not_use_fail_at_plan() {
             .assert_says("flavour: field not declared in schema");
     }
     assert_eq!(site.writes(), [""; 0]);
-}
-
-#[test]
-fn renaming_a_control_plane_fails_at_plan() {
-    let site = Site::new();
-    let tenant = site.plain_tenant(&Plain::default(), "");
-    site.configure(&[&tenant]);
-    site.apply();
-    site.configure(&[&tenant.replace("one-cp", "other")]);
-    site.plan_fails().assert_says(
-        "KubeadmControlPlane one-cp; renaming or removing it would destroy the cluster",
-    );
 }
 
 #[test]

@@ -13,3 +13,4 @@ mod replay;
 mod rollouts;
 mod scenarios;
 mod site;
+mod snapshots;

@@ -1,11 +1,11 @@
-//! Mistakes are errors at plan, at their attribute, and need no cluster.
+//! Mistakes are errors at plan, and need no cluster. [`crate::snapshots`] has those in the arguments.
 
 use lab::{Cli, Workspace, chart};
 
 use crate::site::{PROVIDER, path};
 
 #[test]
-fn each_mistake_is_named_at_its_attribute() {
+fn values_that_the_chart_refuses_are_named_but_not_shown() {
     let schema = r#"{"properties": {"size": {"type": "integer"}}}"#;
     let template = "{{ if .Values.mode }}{{ fail (print \"no mode \" .Values.mode) }}{{ end }}";
     let chart = chart::write(
@@ -22,58 +22,6 @@ fn each_mistake_is_named_at_its_attribute() {
         ("chart", format!("{:?}", path(&chart))),
         ("kubernetes", "{ config_path = \"later\" }".to_owned()),
     ];
-    for (attribute, value, cause) in [
-        ("name", "\"Cilium\"", "this one has 'C'"),
-        ("name", &format!("\"{}\"", "a".repeat(54)), "at most 53"),
-        ("namespace", "\"a.b\"", "this one has '.'"),
-        ("version", "\"one\"", "version"),
-        ("chart", "\"./absent\"", "no folder or archive"),
-        ("chart", "null", "Set `chart`, `manifests` or both"),
-        ("tenant", "\"one\"", "namespace/name"),
-        (
-            "kubernetes",
-            "{ config_raw = \"clusters: [\" }",
-            "kubeconfig",
-        ),
-        (
-            "kubernetes",
-            "{ host = \"https://127.0.0.1:1\", config_path = \"a\" }",
-            "Keep one of them",
-        ),
-        (
-            "values",
-            r#"["a: 1", "a: 1\n---\nb:\n\tc: 1"]"#,
-            "In values[1], document 2, line 4",
-        ),
-        (
-            "manifests",
-            r#"["kind: A\nmetadata: {name: a}"]"#,
-            "it has no apiVersion",
-        ),
-        (
-            "set",
-            r#"[{ name = "a", value = "x,y" }]"#,
-            "a name has no value",
-        ),
-        ("preset", "\"k3s\"", "talos"),
-        ("timeouts", "{ create = \"20\" }", "positive duration"),
-        ("timeout", "0", "timeout"),
-    ] {
-        let others: Vec<String> = valid
-            .iter()
-            .filter(|(name, _)| *name != attribute)
-            .map(|(name, value)| format!("{name} = {value}"))
-            .collect();
-        workspace.write(&format!(
-            "resource \"kaas_cni_release\" \"it\" {{\n{}\n{attribute} = {value}\n}}",
-            others.join("\n")
-        ));
-        workspace
-            .plan_fails()
-            .assert_says(cause)
-            .assert_says(&format!("{attribute} = "));
-    }
-
     let plan = |values: &str| {
         let arguments: Vec<String> = valid
             .iter()

@@ -16,4 +16,5 @@ mod previews;
 mod readiness;
 mod requests;
 mod site;
+mod snapshots;
 mod template;

@@ -2,7 +2,7 @@
 
 use lab::{Cli, chart};
 
-use crate::site::{Site, any_cni, path};
+use crate::site::{Site, any_cni};
 
 /// Bitbucket cuts a comment at this length.
 const COMMENT: usize = 32_000;
@@ -50,23 +50,6 @@ fn plans_name_objects_fields_and_restarts_and_fit_in_a_comment() {
     for plan in [create, update, site.run(&["plan", "-destroy"])] {
         assert!(plan.assert_success().stdout.len() < COMMENT);
     }
-}
-
-#[test]
-fn a_config_map_that_changes_under_running_pods_is_pointed_out() {
-    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata: {a: '{{ .Values.a }}'}\n---\napiVersion: apps/v1\nkind: Deployment\n\
-                    metadata: {name: d}\nspec:\n  selector: {matchLabels: {app: d}}\n  template:\n    metadata: {labels: {app: d}}\n    \
-                    spec: {containers: [{name: c, image: app, envFrom: [{configMapRef: {name: m}}]}]}";
-    let (site, chart) = (
-        Site::new("unread"),
-        chart::write("app", "1.0.0", &[("templates/all.yaml", template)]),
-    );
-    site.configure(path(&chart), "");
-    site.apply();
-    site.configure(path(&chart), "values = { a = 2 }");
-    site.plan().assert_says(
-        "nothing that reads it restarts: - ConfigMap unread/m, read by Deployment unread/d",
-    );
 }
 
 #[test]

@@ -20,6 +20,7 @@
 //! | Start a management cluster, whose tenants come to life | [`Management`] |
 //! | Count, delay and break requests | [`Proxy`], [`When`], [`Fault`] |
 //! | Run `tofu` or `terraform` with the provider | [`Workspace`], [`Run`], [`Output`] |
+//! | Pin whole diagnostics and the order of writes | [`Transcript`] |
 //! | Run Helm 4 or 3 | [`Helm`] |
 //! | Find, pack and serve charts | [`chart`], [`Repository`] |
 //! | Wait for anything else | [`eventually`] |
@@ -40,6 +41,7 @@ mod repository;
 mod runtime;
 mod servers;
 pub mod tools;
+mod transcript;
 mod workspace;
 
 pub use client::{Client, documents, eventually};
@@ -52,4 +54,5 @@ pub use port::Port;
 pub use process::{Folder, Output, Run, Signals};
 pub use proxy::{Fault, Injected, Proxy, Request, When};
 pub use repository::Repository;
+pub use transcript::Transcript;
 pub use workspace::{Cli, Workspace};

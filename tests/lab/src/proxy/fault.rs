@@ -5,12 +5,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
+
 /// A request that reached the proxy.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
     pub path: String,
     pub query: String,
+    pub body: Bytes,
     pub arrived: Instant,
     /// The connection that carried it, counted from 1.
     pub connection: usize,
@@ -23,6 +26,11 @@ impl Request {
     /// Whether it changes the cluster. Dry runs and access reviews do not.
     pub fn is_write(&self) -> bool {
         self.method != "GET" && !self.query.contains("dryRun=") && !self.path.ends_with("reviews")
+    }
+
+    /// Whether it renews a Lease. How many of these there are depends on the clock.
+    pub fn is_renewal(&self) -> bool {
+        self.method == "PATCH" && self.path.contains("/leases/")
     }
 
     pub fn is_watch(&self) -> bool {

@@ -142,6 +142,7 @@ impl Server {
             method: head.method.to_string(),
             path: head.uri.path().to_owned(),
             query: head.uri.query().unwrap_or_default().to_owned(),
+            body: body.clone(),
             arrived: Instant::now(),
             connection: connection.number,
             http2: head.version == Version::HTTP_2,
