@@ -2,11 +2,125 @@
 
 use apiserver::{Error, Session};
 use manifest::{FieldPath, ObjectRef, redact::Redactor};
+use parking_lot::Mutex;
 
+use super::clusters::Clusters;
 use crate::terraform::{Context, Diagnostic};
 
 /// The most entries in `drift`, which is stored in state and shown in plans.
 const MOST_DRIFT: usize = 20;
+
+/// A diagnostic on its way to [`Reporter::redact`].
+#[derive(Clone, Debug)]
+pub struct Message {
+    /// Its detail may hold a secret.
+    pub diagnostic: Diagnostic,
+    /// Whether the detail may quote any of the user's values, as a template's error or a server's refusal does.
+    pub is_quoting: bool,
+    /// The last paragraph, in our own words. It is not redacted, so a secret such as `true` cannot garble it.
+    pub advice: String,
+}
+
+impl From<Diagnostic> for Message {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self {
+            diagnostic,
+            is_quoting: false,
+            advice: String::new(),
+        }
+    }
+}
+
+impl Message {
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Diagnostic::error(summary, detail).into()
+    }
+
+    pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Diagnostic::warning(summary, detail).into()
+    }
+
+    /// An error from the cluster, and what to do about it.
+    pub fn failure(summary: impl Into<String>, error: &Error) -> Self {
+        Self {
+            is_quoting: error.status().is_some(),
+            ..Self::error(summary, sentence(&error.to_string()))
+                .advice(advice(error).unwrap_or_default())
+        }
+    }
+
+    #[must_use]
+    pub fn advice(mut self, advice: impl Into<String>) -> Self {
+        self.advice = advice.into();
+        self
+    }
+
+    #[must_use]
+    pub fn at(mut self, attribute: &str) -> Self {
+        self.diagnostic = self.diagnostic.at(attribute);
+        self
+    }
+
+    /// The same words as a warning, under another summary.
+    #[must_use]
+    pub fn into_warning(mut self, summary: String) -> Self {
+        self.diagnostic = Diagnostic::warning(summary, self.diagnostic.detail);
+        self
+    }
+}
+
+/// The way out for all that one call tells the user, and the one place that redacts it.
+pub struct Reporter<'a> {
+    pub cx: &'a Context<Clusters>,
+    /// Learns the call's secrets as it meets them.
+    pub redactor: Mutex<Redactor>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(cx: &'a Context<Clusters>) -> Self {
+        Self {
+            cx,
+            redactor: Mutex::default(),
+        }
+    }
+
+    pub fn redact(&self, message: impl Into<Message>) -> Diagnostic {
+        let Message {
+            mut diagnostic,
+            is_quoting,
+            advice,
+        } = message.into();
+        let redactor = self.redactor.lock();
+        diagnostic.detail = if is_quoting {
+            redactor.clean_quoting(&diagnostic.detail)
+        } else {
+            redactor.clean(&diagnostic.detail)
+        };
+        if !diagnostic.detail.is_empty() && !advice.is_empty() {
+            diagnostic.detail += "\n\n";
+        }
+        diagnostic.detail += &advice;
+        diagnostic
+    }
+
+    pub fn warn(&self, message: impl Into<Message>) {
+        self.cx.warn(self.redact(message));
+    }
+
+    /// Passes on the `Warning` headers that the session has received.
+    pub fn server_warnings(&self, session: &Session, subject: &str) {
+        let warnings = capped(session.take_warnings(), 20);
+        if !warnings.is_empty() {
+            self.warn(Message {
+                is_quoting: true,
+                ..Message::warning(
+                    format!("The API server warns about {subject}"),
+                    bullets(warnings),
+                )
+            });
+        }
+    }
+}
 
 /// An error from the cluster as a diagnostic, cleared of the secrets that `redactor` knows.
 pub fn failure(summary: impl Into<String>, error: &Error, redactor: &Redactor) -> Diagnostic {
