@@ -8,7 +8,7 @@ use super::{
 };
 use crate::terraform::{
     Catalog, Diagnostic, Provider, Query, Schema, Step,
-    schema::{Block, OnChange, Presence, Shape},
+    shape::{Block, OnChange, Presence, Shape},
     value::Value,
 };
 

@@ -9,7 +9,7 @@ use super::{
     Diagnostic, Step,
     decode::{Reason, Refusal, decode},
     derive::{self, Role},
-    schema::{Block, OnChange, Presence, Shape},
+    shape::{Block, OnChange, Presence, Shape},
     value::{Fields, Value},
 };
 

@@ -14,7 +14,7 @@ use serde_path_to_error::Segment;
 use super::{
     Diagnostic, Step,
     diagnostic::spell,
-    schema::{Block, OnChange, Shape},
+    shape::{Block, OnChange, Shape},
     value::{Number, Value},
 };
 

@@ -3,7 +3,7 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value as Json};
 
-use super::schema::{Attribute, Block, OnChange, Presence, Shape};
+use super::shape::{Attribute, Block, OnChange, Presence, Shape};
 
 type Node = Map<String, Json>;
 

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::{
     Attributes, Context, Diagnostic, Moved, Outcome, Plan, Resource, Schema, State, Successor,
     decode::decode,
-    schema::OnChange,
+    shape::OnChange,
     stored,
     value::{Fields, Value},
 };

@@ -28,7 +28,8 @@ mod field;
 mod lifecycle;
 mod plan;
 mod resource;
-pub mod schema;
+mod schema;
+pub mod shape;
 mod stored;
 pub mod value;
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     Attributes, Diagnostic, Schema,
-    schema::{OnChange, Presence},
+    shape::{OnChange, Presence},
     value::{Fields, Value},
 };
 

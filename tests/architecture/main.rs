@@ -30,14 +30,20 @@ const CONFINED: &[(&str, &[&str])] = &[
     (r"\b(tonic|tonic_prost|prost|rmpv)::", &["src/plugin/"]),
     (r"\b(kube|hyper)::", &["crates/apiserver/"]),
     (r"\breqwest::", &["crates/helm/src/source/"]),
-    (r"\bimpl (Server|Client)CertVerifier\b|\bCommand::new\b", &["crates/net/"]),
+    (
+        r"\bimpl (Server|Client)CertVerifier\b|\bCommand::new\b",
+        &["crates/net/"],
+    ),
     // Unknown values stop at the edge, along with the type that can hold them.
     (
         r"\bValue::Unknown\b|\bterraform::(\{[^;]*)?\bvalue\b",
         &["src/plugin/", "src/terraform/"],
     ),
     // Stdout belongs to the handshake, and stderr to the log.
-    (r"\b(e?print(ln)?|dbg)!|\bio::std(out|err)\(", &["src/plugin/"]),
+    (
+        r"\b(e?print(ln)?|dbg)!|\bio::std(out|err)\(",
+        &["src/plugin/"],
+    ),
     // State has an owner. Each of these files says why its own cannot have one.
     (
         r"\bthread_local!",
@@ -51,7 +57,14 @@ const CONFINED: &[(&str, &[&str])] = &[
 
 /// All that a `static` may be made of. A type with a lock or a cell inside does not belong here.
 const CONSTANT: &[&str] = &[
-    "LazyLock", "Arc", "FxHashMap", "Regex", "Encoding", "Function", "RootCertStore", "CryptoProvider",
+    "LazyLock",
+    "Arc",
+    "FxHashMap",
+    "Regex",
+    "Encoding",
+    "Function",
+    "RootCertStore",
+    "CryptoProvider",
 ];
 
 /// A planner is given the time and its tokens, and reads nothing.
@@ -110,7 +123,9 @@ fn uses(workspace: &Workspace, pattern: &str, applies: impl Fn(&Source) -> bool)
 }
 
 fn confinement(workspace: &Workspace) -> Vec<String> {
-    let outside = |(pattern, homes): &(&str, &[&str])| uses(workspace, pattern, |file| !is_below(file, homes));
+    let outside = |(pattern, homes): &(&str, &[&str])| {
+        uses(workspace, pattern, |file| !is_below(file, homes))
+    };
     CONFINED.iter().flat_map(outside).collect()
 }
 
@@ -145,7 +160,13 @@ fn circles(workspace: &Workspace) -> Vec<String> {
         let (mut seen, mut next) = (BTreeSet::new(), vec![from]);
         while let Some(path) = next.pop() {
             if seen.insert(path) {
-                next.extend(graph.get(path).into_iter().flatten().map(|(to, _)| &to.path));
+                next.extend(
+                    graph
+                        .get(path)
+                        .into_iter()
+                        .flatten()
+                        .map(|(to, _)| &to.path),
+                );
             }
         }
         seen.contains(to)
@@ -166,7 +187,11 @@ fn violations(workspace: &Workspace) -> Vec<String> {
 #[test]
 fn the_source_keeps_the_rules() {
     let workspace = Workspace::read();
-    assert!(workspace.files().any(|file| file.path == "crates/net/src/lib.rs"));
+    assert!(
+        workspace
+            .files()
+            .any(|file| file.path == "crates/net/src/lib.rs")
+    );
     let found = violations(&workspace);
     assert!(found.is_empty(), "\n{}", found.join("\n"));
 }
@@ -189,7 +214,11 @@ fn each_way_around_a_rule_is_noticed() {
         (a, "let x = super::super::resources::f();", upward),
         (a, "use super::B;", circle),
         (a, "use crate::terraform as t; fn f(_: t::B) {}", circle),
-        (a, "use super::b::{self}; const C: char = '\"'; b::B::new(\"\")", circle),
+        (
+            a,
+            "use super::b::{self}; const C: char = '\"'; b::B::new(\"\")",
+            circle,
+        ),
         (a, "use super::b; // b::B\n const C: &str = \"b::B\";", ""),
         (a, "println!(\"x\");", "uses println!"),
         (a, "thread_local! {}", "uses thread_local!"),
@@ -198,7 +227,11 @@ fn each_way_around_a_rule_is_noticed() {
         (plan, "async fn f() {}", "uses async"),
         (plan, "Timestamp::now()", "uses ::now"),
         (plan, "fastrand::u8(..)", "uses fastrand::"),
-        ("src/resources/a.rs", "fn f(c: kube::Client) {}", "uses kube::"),
+        (
+            "src/resources/a.rs",
+            "fn f(c: kube::Client) {}",
+            "uses kube::",
+        ),
         (
             "src/resources/kubeconfig.rs",
             "use super::{R, cni_release::C};",

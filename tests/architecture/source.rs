@@ -27,7 +27,7 @@ pub struct Source {
 static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         r"(?m)^#\[cfg\((all\()?test\b.*\n(#.*\n)*mod \w+ \{",
-        r###"//.*|\bb?r#"(?s:.)*?"#|\bb?r"[^"]*"|"(\\(?s:.)|[^"\\])*"|'(\\.|[^'\\])'"###,
+        r##"//.*|\bb?r#"(?s:.)*?"#|\bb?r"[^"]*"|"(\\(?s:.)|[^"\\])*"|'(\\.|[^'\\])'"##,
         r"\b(pub(?:\([^)]*\))? )?use ([^;]+);",
         r"(?:fn |mod |\.)\w+|(\w+(?:::\w+)*)",
     ]
@@ -122,7 +122,9 @@ impl Workspace {
     }
 
     pub fn of<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let sources = files.into_iter().map(|(path, text)| Source::new(path, text));
+        let sources = files
+            .into_iter()
+            .map(|(path, text)| Source::new(path, text));
         Self(sources.map(|file| (file.module.clone(), file)).collect())
     }
 
@@ -139,7 +141,12 @@ impl Workspace {
     }
 
     /// The file in which `path`, as `file` writes it, ends after all re-exports, and the item there.
-    fn define<'a>(&'a self, file: &'a Source, path: &[String], hops: u8) -> Option<(&'a Source, String)> {
+    fn define<'a>(
+        &'a self,
+        file: &'a Source,
+        path: &[String],
+        hops: u8,
+    ) -> Option<(&'a Source, String)> {
         let (first, rest) = path.split_first()?;
         let module = match &**first {
             "crate" => file.module[..1].to_vec(),

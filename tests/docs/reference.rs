@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use kaas::terraform::schema::{Attribute, Block, OnChange, Presence, Shape};
+use kaas::terraform::shape::{Attribute, Block, OnChange, Presence, Shape};
 use lab::tools::checkout;
 
 use crate::{Kind, Subject, files, is_current, relative, subjects, updating};

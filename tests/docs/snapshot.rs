@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs};
 
 use kaas::terraform::{
-    schema::{Block, OnChange, Presence},
+    shape::{Block, OnChange, Presence},
     value::{Number, Value},
 };
 use lab::tools::checkout;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kaas::terraform::{
     Dynamic, Provider, Schema, Secret,
-    schema::{OnChange, Presence},
+    shape::{OnChange, Presence},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -14,7 +14,7 @@ use manifest::ObjectRef;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Error, Session, session::Request};
+use super::{Error, Session, request::Request};
 
 /// How long a handover waits to be taken. The next call comes at once, or not at all.
 const KEPT_FOR: Duration = Duration::from_secs(2);

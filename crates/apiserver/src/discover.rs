@@ -10,9 +10,8 @@ use tokio::{
 };
 
 use super::{
-    Discovery, Endpoint, Error, Query, Session,
-    discovery::version_path,
-    session::{Backoff, Request},
+    Discovery, Endpoint, Error, Query, Session, discovery::version_path, request::Request,
+    session::Backoff,
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\

@@ -15,7 +15,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Created, Deletion, Error, Patch, Query, Session};
+use super::{Created, Deletion, Error, Patch, Query, Session, tenure::Tenure};
 
 const DURATION: Duration = Duration::from_secs(15);
 /// No Lease lasts longer, whatever it states.
@@ -30,31 +30,6 @@ fn trusted_for(duration: Duration) -> Duration {
 /// A duration in which two renewals as slow as the last are answered while writes are still trusted.
 fn duration_for(latency: Duration) -> Duration {
     Duration::from_secs((latency * 3).as_secs()).clamp(DURATION, LONGEST)
-}
-
-/// Until when the Lease is known to be ours, or why it is not.
-#[derive(Clone)]
-pub(super) struct Tenure(watch::Receiver<Result<Instant, Error>>);
-
-impl Tenure {
-    pub fn is_current(&self) -> bool {
-        matches!(*self.0.borrow(), Ok(until) if until > Instant::now())
-    }
-
-    /// Returns once it is safe to write.
-    pub async fn current(&self) -> Result<(), Error> {
-        let mut state = self.0.clone();
-        let settled = state
-            .wait_for(|state| !state.as_ref().is_ok_and(|until| *until <= Instant::now()))
-            .await;
-        match settled.as_deref() {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(error.clone()),
-            Err(_) => Err(Error::LeaseLost {
-                lease: "the Lease".to_owned(),
-            }),
-        }
-    }
 }
 
 /// A held Lease. Dropping it stops the renewals; [`Lease::release`] also spares the next writer the wait.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use manifest::ObjectRef;
 
-use super::{Endpoint, Error, session::Request};
+use super::{Endpoint, Error, request::Request};
 
 /// Asks for one object's metadata alone.
 pub(super) const METADATA: &str =

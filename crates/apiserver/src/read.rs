@@ -1,9 +1,9 @@
 //! Reading objects.
 
-use manifest::{Json, Object, ObjectRef};
+use manifest::{Json, Object, ObjectRef, health};
 use serde_json::Value;
 
-use super::{Endpoint, Error, Query, Session, session::Request, watch::trim};
+use super::{Endpoint, Error, Query, Session, request::Request};
 
 const PAGE: &str = "500";
 
@@ -109,22 +109,6 @@ impl Session {
     }
 }
 
-impl Request {
-    pub(super) fn about(
-        verb: &str,
-        endpoint: &Endpoint,
-        reference: &ObjectRef,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            kind: Some((endpoint.api_version.clone(), endpoint.kind.clone())),
-            ..Self::get(
-                format!("{verb} {reference}"),
-                endpoint.object(&reference.namespace, &reference.name)?,
-            )
-        })
-    }
-}
-
 /// List items come without their kind, and partial ones with another.
 pub(super) fn typed(item: Value, endpoint: &Endpoint) -> Object {
     let mut object = Object::from(item);
@@ -138,4 +122,11 @@ pub(super) fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, E
         Err(error) if error.is(404) || error.is_unknown_kind() => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// A wait holds its objects for a long time and has no use for their largest parts.
+pub(super) fn trim(mut object: Object) -> Object {
+    object.remove(&["metadata", "managedFields"]);
+    health::slim(&mut object);
+    object
 }

@@ -21,8 +21,9 @@ use super::{
     cache::{Cache, Handovers},
     connect,
     discover::Known,
-    lease::Tenure,
     reply::{self, Verdict},
+    request::Request,
+    tenure::Tenure,
 };
 
 /// Requests under way at once to one cluster, watches and urgent ones aside.
@@ -102,35 +103,6 @@ pub struct Session {
     pub(super) is_metadata_only: bool,
     pub(super) is_urgent: bool,
     pub(super) warnings: Arc<Mutex<BTreeSet<String>>>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Request {
-    /// Reads after "could not".
-    pub action: String,
-    pub method: Method,
-    pub path: String,
-    pub accept: &'static str,
-    /// The content type and the content.
-    pub body: Option<(&'static str, Vec<u8>)>,
-    /// The API version and kind behind `path`, to tell a removed kind from a proxy's 404.
-    pub kind: Option<(String, String)>,
-    /// There is another way to the same end, so a denial is final even from a server that is starting.
-    pub is_shortcut: bool,
-}
-
-impl Request {
-    pub fn get(action: String, path: String) -> Self {
-        Self {
-            action,
-            method: Method::GET,
-            path,
-            accept: "application/json",
-            body: None,
-            kind: None,
-            is_shortcut: false,
-        }
-    }
 }
 
 /// Why one attempt failed.

@@ -14,7 +14,8 @@ use tokio::{
 
 use super::{
     Endpoint, Error, Query, Session,
-    watch::{Change, Feed, trim},
+    read::trim,
+    watch::{Change, Feed},
 };
 
 /// A check is asked this often even when nothing changes, so that it can tell how long a state has lasted.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
-use manifest::{Json, Object, health};
+use manifest::{Json, Object};
 use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::{
@@ -14,7 +14,7 @@ use tokio_util::{
 
 use super::{
     Endpoint, Error, Query, Session, Status, connect,
-    read::typed,
+    read::{trim, typed},
     session::{Backoff, Failure},
 };
 
@@ -44,13 +44,6 @@ impl Feed {
         // The receiver goes only when the wait ends, and this watch with it.
         self.changes.send((self.index, change)).await.ok();
     }
-}
-
-/// A wait holds its objects for a long time and has no use for their largest parts.
-pub(super) fn trim(mut object: Object) -> Object {
-    object.remove(&["metadata", "managedFields"]);
-    health::slim(&mut object);
-    object
 }
 
 impl Session {

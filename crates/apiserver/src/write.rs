@@ -5,10 +5,7 @@ use manifest::{Object, ObjectRef};
 use serde_json::{Value, json};
 
 use super::{
-    Error, Session,
-    query::METADATA,
-    read::absent_as_none,
-    session::{Backoff, Request},
+    Error, Session, query::METADATA, read::absent_as_none, request::Request, session::Backoff,
 };
 
 const JSON: &str = "application/json";
@@ -191,31 +188,6 @@ impl Session {
             self.create(&namespace.into(), manager).await?;
         }
         Ok(())
-    }
-}
-
-impl Request {
-    fn writing(
-        self,
-        method: Method,
-        parameters: &[(&str, &str)],
-        content_type: &'static str,
-        content: String,
-    ) -> Self {
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(parameters)
-            .finish();
-        let path = if query.is_empty() {
-            self.path
-        } else {
-            format!("{}?{query}", self.path)
-        };
-        Self {
-            method,
-            path,
-            body: Some((content_type, content.into_bytes())),
-            ..self
-        }
     }
 }
 

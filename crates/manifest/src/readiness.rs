@@ -112,6 +112,22 @@ impl FromIterator<Self> for Readiness {
     }
 }
 
+/// How many pods or nodes one reason lists before it only counts the rest.
+const LISTED: usize = 5;
+
+pub(crate) fn listed<T, Line: From<String>>(
+    items: &[T],
+    describe: impl Fn(&T) -> Line,
+) -> Vec<Line> {
+    let rest = (items.len() > LISTED).then(|| format!("and {} more", items.len() - LISTED).into());
+    items
+        .iter()
+        .take(LISTED)
+        .map(describe)
+        .chain(rest)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -5,27 +5,10 @@ use std::collections::HashMap;
 use libyaml_safer::{EventData, ScalarStyle};
 use serde_json::{Map, Value};
 
-use super::{Error, Problem, error::Located, events::Events, json, scalar::Scalar};
-
-/// How deep lists and maps may nest, aliases included. With the levels that a release record
-/// adds, it stays within the 128 that the JSON parser reads back.
-pub const MAX_DEPTH: usize = 120;
-
-/// How much memory the copies made for the anchors and aliases of one text may take.
-pub const MAX_ALIAS_BYTES: usize = 64 << 20;
-
-/// How much memory all else in one text may take. Nested maps take far more than their text.
-pub const MAX_BYTES: usize = 256 << 20;
-
-/// One document of a stream.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Document {
-    /// Its place in the stream, from 1. Empty documents count.
-    pub number: usize,
-    /// The line on which its content starts, from 1.
-    pub line: usize,
-    pub value: Value,
-}
+use super::{
+    Document, Error, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, Problem, error::Located,
+    events::Events, json, scalar::Scalar,
+};
 
 /// Reads every document that is not empty. Whole numbers come out as integers.
 ///

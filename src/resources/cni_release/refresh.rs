@@ -3,7 +3,7 @@
 use apiserver::Session;
 use futures::future::try_join3;
 use helm::record::Status as RecordStatus;
-use manifest::{Object, Snapshot, drift::drifted_fields, health::is_fleeting};
+use manifest::{Object, Snapshot, Token, drift::drifted_fields, health::is_fleeting};
 use tokio::time::Instant;
 
 use super::{
@@ -22,7 +22,6 @@ use crate::{
     },
     terraform::{Context, Diagnostic, State},
 };
-use manifest::Token;
 
 /// Stays in `drift` until an apply succeeds, since the cluster alone may show no trace of the failure.
 pub const UNFINISHED_UPDATE: &str = "release: the last update did not finish";

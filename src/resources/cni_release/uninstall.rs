@@ -3,7 +3,7 @@
 use apiserver::{Deletion, Error, Session};
 use futures::future::try_join_all;
 use helm::record::{HookRun, Status as RecordStatus};
-use manifest::{Object, ObjectRef, order::stages};
+use manifest::{Object, ObjectRef, Token, order::stages};
 use tokio::time::Instant;
 
 use super::{
@@ -24,7 +24,6 @@ use crate::{
     },
     terraform::{Context, Diagnostic, State, Successor},
 };
-use manifest::Token;
 
 pub async fn delete(
     cx: &Context<Clusters>,

@@ -8,13 +8,17 @@ use std::{
     },
 };
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
 use jiff::{SignedDuration, Timestamp};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{
-    Cluster, Failure, Invalid, Setting, User, dial::Dialer, exec::Plugin, pool::Pool, tls::Identity,
+    Cluster, Failure, Invalid, User,
+    authorization::{basic, bearer},
+    dial::Dialer,
+    exec::Plugin,
+    pool::Pool,
+    tls::Identity,
 };
 
 /// The kubelet rotates a token file minutes before its content expires.
@@ -153,28 +157,4 @@ impl State {
             }
         }
     }
-}
-
-/// Surrounding white space is dropped, since `file()` keeps a final newline.
-pub(super) fn bearer(token: &str) -> Result<HeaderValue, Invalid> {
-    match token.trim() {
-        "" => Err(Setting::Token.invalid("is empty")),
-        token => sensitive(format!("Bearer {token}")).ok_or_else(|| {
-            Setting::Token.invalid("holds a line break or another control character")
-        }),
-    }
-}
-
-pub(super) fn basic(user: &str, password: &str) -> Result<HeaderValue, Failure> {
-    sensitive(format!(
-        "Basic {}",
-        BASE64_STANDARD.encode(format!("{user}:{password}"))
-    ))
-    .ok_or_else(|| Failure::Credentials("the password does not fit in a header".into()))
-}
-
-fn sensitive(text: String) -> Option<HeaderValue> {
-    let mut value = HeaderValue::try_from(text).ok()?;
-    value.set_sensitive(true);
-    Some(value)
 }

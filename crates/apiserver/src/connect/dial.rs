@@ -19,7 +19,7 @@ use url::Url;
 
 use super::{
     Cluster, Environment, Failure, Invalid, Setting,
-    credentials::basic,
+    authorization::basic,
     error::root_cause,
     proxy::{Protocol, Proxy},
     settings::bare_host,

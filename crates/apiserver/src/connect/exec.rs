@@ -1,9 +1,7 @@
 //! Runs a credential plugin: with no terminal, under a deadline, and never showing its stdout.
 
 use std::{
-    collections::BTreeMap,
     io::ErrorKind,
-    path::PathBuf,
     process::{ExitStatus, Stdio},
     time::Duration,
 };
@@ -18,7 +16,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{Cluster, Failure, Invalid, Setting, credentials::bearer, tls::Identity};
+use super::{Cluster, Exec, Failure, Invalid, Setting, authorization::bearer, tls::Identity};
 
 /// Shorter than the default `timeouts.read`, so that a plan blames the plugin and not the server.
 const DEADLINE: Duration = Duration::from_secs(25);
@@ -28,18 +26,6 @@ const API_VERSIONS: [&str; 2] = [
     "client.authentication.k8s.io/v1",
     "client.authentication.k8s.io/v1beta1",
 ];
-
-/// A program that prints an `ExecCredential`.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Exec {
-    pub api_version: String,
-    pub command: PathBuf,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub install_hint: Option<String>,
-    /// If set, the plugin is told about the cluster, with this as its `config`.
-    pub cluster_config: Option<Value>,
-}
 
 pub(super) struct Plugin {
     exec: Exec,

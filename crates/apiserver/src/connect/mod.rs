@@ -5,6 +5,7 @@
 //! sets no read timeout: both belong to the caller, who knows the deadline.
 
 mod alert;
+mod authorization;
 mod credentials;
 mod dial;
 mod environment;
@@ -19,8 +20,7 @@ mod tls;
 
 pub use environment::Environment;
 pub use error::{Failure, Invalid, Setting, describe, is_definite};
-pub use exec::Exec;
-pub use settings::{Cluster, Impersonation, SERVICE_ACCOUNT, Settings, User};
+pub use settings::{Cluster, Exec, Impersonation, SERVICE_ACCOUNT, Settings, User};
 
 /// Builds a client and gives the URL of its server. No request is made and no plugin is run.
 ///

@@ -9,7 +9,7 @@ use std::{
 
 use url::Url;
 
-use super::{Environment, Exec, Invalid, Setting};
+use super::{Environment, Invalid, Setting};
 
 /// Where the kubelet mounts a pod's credentials.
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -46,6 +46,18 @@ pub struct User {
     /// User name and password.
     pub basic: Option<(String, String)>,
     pub exec: Option<Exec>,
+}
+
+/// A program that prints an `ExecCredential`.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Exec {
+    pub api_version: String,
+    pub command: PathBuf,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub install_hint: Option<String>,
+    /// If set, the plugin is told about the cluster, with this as its `config`.
+    pub cluster_config: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

@@ -9,7 +9,7 @@ use super::{
     class,
     cluster::{self, PoolKind},
     owners, refs, title,
-    variables::Definitions,
+    variables::{Definitions, listed},
     version,
 };
 
@@ -45,14 +45,6 @@ impl Subject {
 const EVEN: &str = "a kubeadm control plane with stacked etcd needs an odd number of replicas";
 const BOUNDS: &str =
     "has replicas together with autoscaler bounds, and each would undo the other; set only one";
-
-pub(super) fn listed(names: &[&str]) -> String {
-    if names.is_empty() {
-        "none".to_owned()
-    } else {
-        names.join(", ")
-    }
-}
 
 /// Faults that the documents show by themselves.
 pub fn documents(bundle: &Bundle) -> Vec<Problem> {

@@ -45,7 +45,7 @@ pub fn blockers(family: &Family) -> String {
         let stage = condition(object, "Deleting").filter(|deleting| deleting.status == "True");
         let mut notes = vec![format!(
             "finalizers: {}",
-            super::checks::listed(&object.finalizers())
+            super::variables::listed(&object.finalizers())
         )];
         match stage {
             Some(stage) => notes.push(note(stage.reason, stage.message)),

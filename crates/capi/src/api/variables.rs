@@ -61,7 +61,7 @@ impl<'a> Definitions<'a> {
             let names: Vec<_> = self.known.iter().map(|(name, _)| *name).collect();
             return vec![format!(
                 "there is no variable {name}; the class has {}",
-                super::checks::listed(&names)
+                listed(&names)
             )];
         }
         let Some((_, definition)) = self.known.iter().find(|(known, _)| *known == name) else {
@@ -122,6 +122,14 @@ fn as_json_schema(schema: &mut Value) {
             ("items" | "additionalProperties", below) => as_json_schema(below),
             _ => {}
         }
+    }
+}
+
+pub(super) fn listed(names: &[&str]) -> String {
+    if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
     }
 }
 

@@ -4,10 +4,7 @@ use std::{fs, io::Read, path::Path};
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::{
-    Error, File,
-    limits::{Budget, MAX_CHART_BYTES},
-};
+use super::{Error, File, MAX_CHART_BYTES, budget::Budget};
 
 /// The bytes of an archive on disk.
 pub fn read(path: &Path) -> Result<Vec<u8>, Error> {

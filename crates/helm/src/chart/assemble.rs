@@ -1,16 +1,37 @@
 //! Sorts a chart's files into metadata, values, templates, subcharts and the rest.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Map, Value};
 
 use super::{
-    Chart, Error, File, Lock, Metadata, archive,
-    limits::{Budget, MAX_SUBCHART_DEPTH},
+    Chart, Error, File, Lock, MAX_SUBCHART_DEPTH, Metadata, archive, budget::Budget, folder,
 };
 use crate::values::{self, Values};
 
-pub(super) fn chart(files: Vec<File>, budget: &mut Budget, depth: usize) -> Result<Chart, Error> {
+impl Chart {
+    /// Reads a gzipped tar archive, as `helm package` writes it.
+    pub fn from_archive(archive: &[u8]) -> Result<Self, Error> {
+        let mut budget = Budget::new();
+        chart(archive::files(archive, &mut budget)?, &mut budget, 0)
+    }
+
+    /// Builds a chart from files that are named by their paths inside it.
+    pub fn from_files(files: Vec<File>) -> Result<Self, Error> {
+        chart(files, &mut Budget::new(), 0)
+    }
+}
+
+/// Reads a folder or an archive, as `helm template <path>` would. It blocks.
+pub fn load(path: &Path) -> Result<Chart, Error> {
+    if path.is_dir() {
+        Chart::from_files(folder::files(path)?)
+    } else {
+        Chart::from_archive(&archive::read(path)?)
+    }
+}
+
+fn chart(files: Vec<File>, budget: &mut Budget, depth: usize) -> Result<Chart, Error> {
     if depth > MAX_SUBCHART_DEPTH {
         return Err(Error::TooDeep);
     }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Error, File, ignore::Rules, limits::Budget};
+use super::{Error, File, budget::Budget, ignore::Rules};
 
 /// Every file that `.helmignore` leaves in, depth first in name order.
 pub fn files(root: &Path) -> Result<Vec<File>, Error> {

@@ -2,21 +2,26 @@
 
 mod archive;
 mod assemble;
+mod budget;
 mod error;
 mod folder;
 mod ignore;
-mod limits;
 mod metadata;
 
-use std::path::Path;
-
+pub(super) use archive::read as read_archive;
+pub use assemble::load;
 use bytes::Bytes;
 pub use error::Error;
-use limits::Budget;
-pub use limits::{MAX_CHART_BYTES, MAX_FILE_BYTES, MAX_SUBCHART_DEPTH};
+pub(super) use folder::files as read_folder;
 pub use metadata::{Dependency, Lock, Maintainer, Metadata};
 
 use super::values::Values;
+
+/// Helm's limit on one file.
+pub const MAX_FILE_BYTES: usize = 5 << 20;
+/// Helm's limit on one archive. Here a chart shares it with its subcharts and parsed values.
+pub const MAX_CHART_BYTES: usize = 100 << 20;
+pub const MAX_SUBCHART_DEPTH: usize = 20;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Chart {
@@ -39,28 +44,3 @@ pub struct File {
     pub name: String,
     pub data: Bytes,
 }
-
-impl Chart {
-    /// Reads a gzipped tar archive, as `helm package` writes it.
-    pub fn from_archive(archive: &[u8]) -> Result<Self, Error> {
-        let mut budget = Budget::new();
-        assemble::chart(archive::files(archive, &mut budget)?, &mut budget, 0)
-    }
-
-    /// Builds a chart from files that are named by their paths inside it.
-    pub fn from_files(files: Vec<File>) -> Result<Self, Error> {
-        assemble::chart(files, &mut Budget::new(), 0)
-    }
-}
-
-/// Reads a folder or an archive, as `helm template <path>` would. It blocks.
-pub fn load(path: &Path) -> Result<Chart, Error> {
-    if path.is_dir() {
-        Chart::from_files(read_folder(path)?)
-    } else {
-        Chart::from_archive(&read_archive(path)?)
-    }
-}
-
-pub(super) use archive::read as read_archive;
-pub(super) use folder::files as read_folder;

@@ -2,12 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::Release;
 use crate::{
     chart::{Chart, Dependency, Maintainer, Metadata},
     template::{Map, MapType, Value},
     values::Values,
 };
+
+/// What templates see as `.Release`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    pub revision: u32,
+    pub is_upgrade: bool,
+}
 
 /// A template file, with the context that all files of its chart share.
 pub struct Template<'a> {

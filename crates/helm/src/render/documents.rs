@@ -1,11 +1,11 @@
 //! Splits what the templates printed into documents, sets the hooks apart, and sorts by kind.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Write as _};
 
 use manifest::order::install_rank;
 use serde_json::Value;
 
-use super::{Error, write_document};
+use super::Error;
 use crate::record::Hook;
 
 /// The manifest and the hooks of the rendered files.
@@ -139,4 +139,8 @@ fn text(value: &Value, what: &str) -> Result<String, String> {
         Value::Null => Ok(String::new()),
         _ => yaml::text_of(value).ok_or_else(|| format!("{what} is not a string")),
     }
+}
+
+pub fn write_document(out: &mut String, path: &str, content: &str) {
+    let _ = writeln!(out, "---\n# Source: {path}\n{content}");
 }

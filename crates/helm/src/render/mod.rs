@@ -3,10 +3,14 @@
 mod cluster;
 mod context;
 mod documents;
+mod error;
 
-use std::{collections::BTreeMap, fmt::Write as _};
+use std::collections::BTreeMap;
 
 pub use cluster::Cluster;
+pub use context::Release;
+use documents::write_document;
+pub use error::Error;
 
 pub use super::template::{Entropy, Lookup};
 use super::{
@@ -16,15 +20,6 @@ use super::{
     template::{self, Engine},
     values::Values,
 };
-
-/// What templates see as `.Release`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Release {
-    pub name: String,
-    pub namespace: String,
-    pub revision: u32,
-    pub is_upgrade: bool,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rendered {
@@ -40,54 +35,6 @@ pub struct Rendered {
     pub volatile: bool,
     /// The chart as Helm stores it: with its enabled subcharts only, and imported values.
     pub chart: Chart,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Resolve(#[from] resolve::Error),
-    #[error("{0:?} is not a Kubernetes version such as v1.33.1")]
-    InvalidKubeVersion(String),
-    #[error("the chart requires kubeVersion {required}, which Kubernetes {found} does not meet")]
-    KubeVersion { required: String, found: String },
-    #[error("{error}")]
-    Template {
-        error: template::Error,
-        /// Whether the file had called `lookup` or `APIVersions.Has` before it failed.
-        asked_cluster: bool,
-    },
-    #[error("{path} does not render to UTF-8 text")]
-    Encoding { path: String },
-    /// The line counts in the rendered document.
-    #[error("{path} renders to invalid YAML: document {document}, line {line}: {problem}")]
-    Yaml {
-        path: String,
-        document: usize,
-        line: usize,
-        problem: yaml::Problem,
-    },
-    #[error("{path} renders to something that is no manifest: in document {document}, {problem}")]
-    Manifest {
-        path: String,
-        document: usize,
-        problem: String,
-    },
-    #[error("cannot render: {0}")]
-    Thread(#[from] std::io::Error),
-}
-
-impl Error {
-    /// Whether the same chart and values might render against another cluster.
-    pub fn may_depend_on_cluster(&self) -> bool {
-        matches!(
-            self,
-            Self::KubeVersion { .. }
-                | Self::Template {
-                    asked_cluster: true,
-                    ..
-                }
-        )
-    }
 }
 
 /// Renders a chart. It blocks, and does its work on a thread with a stack of its own.
@@ -188,8 +135,4 @@ impl Rendered {
         }
         text
     }
-}
-
-fn write_document(out: &mut String, path: &str, content: &str) {
-    let _ = writeln!(out, "---\n# Source: {path}\n{content}");
 }

@@ -3,18 +3,15 @@
 
 mod coalesce;
 mod enable;
+mod error;
 mod import;
 mod schema;
 
-use std::fmt;
-
 use coalesce::Nulls;
+use error::Budget;
+pub use error::{Error, Violations};
 
 use super::{chart::Chart, values::Values};
-
-/// Aliases, globals and imports all copy, and multiply at each level of subcharts, so a tiny
-/// chart could otherwise call for billions of copies.
-const MAX_COPIED_BYTES: usize = 100 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Resolved {
@@ -23,50 +20,6 @@ pub struct Resolved {
     pub chart: Chart,
     /// The top chart's `.Values`. A subchart's are the map under its name.
     pub values: Values,
-}
-
-/// No error shows a value.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("{0} is a library chart, which only other charts can use")]
-    Library(String),
-    #[error("the chart's apiVersion is {0:?}; Helm 4.1 installs v1 and v2")]
-    ApiVersion(String),
-    #[error(
-        "Chart.yaml lists dependencies that are missing from charts/: {}. Run `helm dependency build` in the chart's folder",
-        .0.join(", ")
-    )]
-    MissingDependencies(Vec<String>),
-    #[error(
-        "the value {0} must be a map, because it holds the values of the subchart of that name"
-    )]
-    SubchartValues(String),
-    #[error("subcharts' aliases, globals or imports expand to more than {} MiB", MAX_COPIED_BYTES >> 20)]
-    TooLarge,
-    #[error("import-values nest values more than {} deep", yaml::MAX_DEPTH)]
-    ImportDepth,
-    #[error("values.schema.json of {chart} cannot be used: {problem}")]
-    Schema { chart: String, problem: String },
-    #[error("the values do not meet the chart's schema:{0}")]
-    Violations(Violations),
-}
-
-/// The ways in which values break a schema, each as "path: rule".
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Violations(pub Vec<String>);
-
-impl fmt::Display for Violations {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 20;
-        self.0
-            .iter()
-            .take(SHOWN)
-            .try_for_each(|violation| write!(f, "\n- {violation}"))?;
-        match self.0.len().saturating_sub(SHOWN) {
-            0 => Ok(()),
-            more => write!(f, "\n- and {more} more"),
-        }
-    }
 }
 
 /// Resolves a chart as `helm install` does. It does not look at `kubeVersion`.
@@ -103,19 +56,5 @@ fn check_installable(chart: &Chart) -> Result<(), Error> {
         Ok(())
     } else {
         Err(Error::MissingDependencies(missing))
-    }
-}
-
-/// What is left of [`MAX_COPIED_BYTES`].
-struct Budget(usize);
-
-impl Budget {
-    fn new() -> Self {
-        Self(MAX_COPIED_BYTES)
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
-        self.0 = self.0.checked_sub(bytes).ok_or(Error::TooLarge)?;
-        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use aws_lc_rs::digest::{Context, SHA256};
 use url::Url;
 
-use super::{Error, http::shown};
+use super::{Error, address::shown};
 use crate::chart::File;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

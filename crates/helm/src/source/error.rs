@@ -6,7 +6,7 @@ use std::{path::PathBuf, sync::Arc};
 use reqwest::StatusCode;
 use url::Url;
 
-use super::http::shown;
+use super::address::shown;
 use crate::chart;
 
 #[derive(Debug, Clone, thiserror::Error)]

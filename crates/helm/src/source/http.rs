@@ -11,12 +11,13 @@ use reqwest::{
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 use secrecy::{ExposeSecret, SecretString};
-use url::{Host, Url};
+use url::Url;
 
 use super::{
     Environment, Error, Failure,
+    address::{is_http, is_loopback, shown},
     credentials::Login,
-    location::{Server, is_http, strip_login},
+    location::Server,
     tls,
 };
 
@@ -344,22 +345,4 @@ fn classify(error: reqwest::Error) -> Failure {
         Some(_) if error.is_connect() => Failure::Handshake(cause.to_string()),
         _ => Failure::Network(cause.to_string()),
     }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-/// A URL without the parts that may be secret.
-pub(super) fn shown(url: &Url) -> String {
-    let mut url = url.clone();
-    strip_login(&mut url);
-    url.set_query(None);
-    url.set_fragment(None);
-    url.into()
 }

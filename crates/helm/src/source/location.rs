@@ -7,7 +7,14 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use super::{Environment, Error, Request, credentials::Login, digest::Digest, oci, request::given};
+use super::{
+    Environment, Error, Request,
+    address::{is_http, strip_login},
+    credentials::Login,
+    digest::Digest,
+    oci,
+    request::given,
+};
 
 pub(super) enum Location {
     /// A folder or an archive. It may not exist.
@@ -175,14 +182,4 @@ pub(super) fn ca_file(request: &Request) -> Option<PathBuf> {
         .ca_file
         .clone()
         .filter(|path| !path.as_os_str().is_empty())
-}
-
-pub(super) fn is_http(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
-}
-
-pub(super) fn strip_login(url: &mut Url) {
-    // These fail only for a URL without a host, which has no login either.
-    let _ = url.set_username("");
-    let _ = url.set_password(None);
 }

@@ -1,5 +1,6 @@
 //! Finds a chart and fetches it: from a folder, an archive, a URL, a repository or a registry.
 
+mod address;
 mod cache;
 mod credentials;
 mod digest;
@@ -29,16 +30,10 @@ use memo::Memo;
 pub use request::{Registry, Request};
 use reqwest::header;
 use url::Url;
+pub use wanted::Fetched;
 use wanted::Wanted;
 
 use super::chart::{self, Chart, MAX_CHART_BYTES};
-
-#[derive(Debug, Clone)]
-pub struct Fetched {
-    pub chart: Arc<Chart>,
-    /// `sha256:…` of the archive, wherever it came from, or of a folder's files.
-    pub digest: String,
-}
 
 static SHARED: LazyLock<Fetcher> = LazyLock::new(|| Fetcher::new(Environment::of_process()));
 
@@ -160,13 +155,13 @@ impl Fetcher {
         let chart = name.to_owned();
         let entries = blocking(move || index::entries(&text, &chart)).await?;
         let entries = entries.map_err(|problem| Error::NotAnIndex {
-            url: http::shown(&index_url),
+            url: address::shown(&index_url),
             problem,
         })?;
         if entries.is_empty() {
             return Err(Error::NoSuchChart {
                 name: name.into(),
-                repository: http::shown(&server.url),
+                repository: address::shown(&server.url),
             });
         }
         let entry = wanted.choose(name, &entries, |entry| &entry.version)?;
@@ -208,7 +203,7 @@ impl Fetcher {
         expected: Option<Digest>,
         download: impl Future<Output = Result<Vec<u8>, Error>>,
     ) -> Result<Fetched, Error> {
-        let origin = http::shown(url);
+        let origin = address::shown(url);
         let Some(expected) = expected else {
             return self.unpacked(download.await?, &origin).await;
         };

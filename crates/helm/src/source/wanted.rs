@@ -1,7 +1,19 @@
 //! Which version to take, given `version` and what is installed.
 
-use super::{Error, Fetched, Request, request::given};
-use crate::version::{Constraint, Version};
+use std::sync::Arc;
+
+use super::{Error, Request, request::given};
+use crate::{
+    chart::Chart,
+    version::{Constraint, Version},
+};
+
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    pub chart: Arc<Chart>,
+    /// `sha256:…` of the archive, wherever it came from, or of a folder's files.
+    pub digest: String,
+}
 
 pub(super) struct Wanted {
     /// `version`, as written and as a range.

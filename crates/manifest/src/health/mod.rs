@@ -10,9 +10,9 @@ mod pods;
 mod replicas;
 #[cfg(test)]
 mod tests;
+mod workloads;
 
-use nodes::Nodes;
-use pods::Pods;
+use workloads::Workloads;
 
 use super::{Json, Object, Readiness, Reason, Snapshot};
 
@@ -33,14 +33,6 @@ pub struct Verdict {
     pub warnings: Vec<String>,
     /// Whether the pods of a DaemonSet decide, and do not merely explain.
     pub counts_daemons: bool,
-}
-
-/// What the checks of single objects share.
-struct Workloads<'a> {
-    nodes: Nodes<'a>,
-    pods: Pods<'a>,
-    warnings: Vec<String>,
-    counts_daemons: bool,
 }
 
 pub fn is_crd(object: &Object) -> bool {
@@ -106,16 +98,7 @@ pub fn check_hook(hook: &Object, seen: &Snapshot) -> Readiness {
     }
 }
 
-impl<'a> Workloads<'a> {
-    fn of(seen: &'a Snapshot) -> Self {
-        Self {
-            nodes: Nodes::of(seen),
-            pods: Pods::of(seen),
-            warnings: Vec::new(),
-            counts_daemons: false,
-        }
-    }
-
+impl Workloads<'_> {
     fn object(&mut self, written: &Object, seen: &Snapshot) -> Readiness {
         let Some(live) = seen.get(&written.reference()) else {
             return if is_fleeting(written) {
@@ -172,17 +155,4 @@ fn crd(crd: &Object) -> Readiness {
         None if crd.holds("Established") => Readiness::Ready,
         None => Readiness::pending(format!("{crd} is not established")),
     }
-}
-
-/// How many pods or nodes one reason lists before it only counts the rest.
-const LISTED: usize = 5;
-
-fn listed<T, Line: From<String>>(items: &[T], describe: impl Fn(&T) -> Line) -> Vec<Line> {
-    let rest = (items.len() > LISTED).then(|| format!("and {} more", items.len() - LISTED).into());
-    items
-        .iter()
-        .take(LISTED)
-        .map(describe)
-        .chain(rest)
-        .collect()
 }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::listed;
-use crate::{Json, Object, Readiness, Reason, Snapshot};
+use crate::{Json, Object, Readiness, Reason, Snapshot, readiness::listed};
 
 pub(super) struct Nodes<'a>(BTreeMap<&'a str, &'a Object>);
 

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::listed;
-use crate::{Json, Object, Reason, Snapshot};
+use crate::{Json, Object, Reason, Snapshot, readiness::listed};
 
 pub(super) struct Pods<'a> {
     /// By the kind, namespace and name of the workload that they belong to.

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::{
-    Workloads, listed,
+    Workloads,
     placement::{awaits_cloud, is_crowded_out, is_unschedulable},
     pods::{has_ended, is_ready, node_of},
 };
-use crate::{Json, Object, Readiness};
+use crate::{Json, Object, Readiness, readiness::listed};
 
 pub(super) fn check(workload: &Object, workloads: &mut Workloads) -> Readiness {
     let wanted = workload.integer("/spec/replicas").unwrap_or(1);

@@ -1,10 +1,13 @@
 //! Turns a kubeconfig's cluster and user entries into settings, reading the files that they name.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Error, format, read_text};
+use super::{Error, format};
 use crate::connect::{Cluster, Environment, Exec, Impersonation, User};
 
 /// The cluster extension that an exec plugin receives as its `config`.
@@ -174,4 +177,17 @@ pub fn refuse_local_access(document: &format::Document) -> Result<(), Error> {
         Some((_, what)) => Err(Error::Forbidden(what)),
         None => Ok(()),
     }
+}
+
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let bytes = std::fs::read(path).map_err(|source| match source.kind() {
+        ErrorKind::NotFound => Error::Absent(path.to_owned()),
+        _ => Error::Unreadable {
+            path: path.to_owned(),
+            source,
+        },
+    })?;
+    Ok(yaml::decode(&bytes)
+        .map_err(|_| Error::NotText)?
+        .into_owned())
 }

@@ -3,18 +3,21 @@
 //! The `oci-client` crate would read manifests, tag lists and tokens without a size limit, and
 //! reports an outage of the token service as a refusal. So these few requests go through [`Http`].
 
+mod documents;
 mod reference;
 mod token;
 
+use documents::{MAX_DOCUMENT_BYTES, Manifest, TagPage, json};
 pub(super) use reference::Reference;
 use reqwest::{StatusCode, header};
-use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
 use super::{
-    Environment, Error, Failure, Request, credentials,
+    Environment, Error, Failure, Request,
+    address::is_loopback,
+    credentials,
     digest::Digest,
-    http::{self, Authority, Call, Http, Reply},
+    http::{Authority, Call, Http, Reply},
     location::{self, Server},
     wanted::{Wanted, is_full},
 };
@@ -25,28 +28,8 @@ const CHART_TYPES: [&str; 2] = [
     "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
     "application/tar+gzip",
 ];
-/// For a manifest, a token, or a page of tags.
-const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 const MAX_TAG_PAGES: usize = 1000;
 const MAX_TAGS: usize = 100_000;
-
-#[derive(Deserialize)]
-struct Manifest {
-    #[serde(default)]
-    layers: Vec<Layer>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Layer {
-    media_type: String,
-    digest: String,
-}
-
-#[derive(Deserialize)]
-struct TagPage {
-    tags: Option<Vec<String>>,
-}
 
 pub(super) struct Client<'a> {
     reference: &'a Reference,
@@ -70,7 +53,7 @@ impl<'a> Client<'a> {
         };
         let mut http = Http::to(&server, environment)?;
         let mut root = server.url;
-        if http::is_loopback(&root) {
+        if is_loopback(&root) {
             root = http.retry(|| either_scheme(&http, &root)).await?.url;
         }
         http.authority = Authority::anonymous(&root, "it refused without asking for credentials");
@@ -247,9 +230,4 @@ fn next_page(reply: &Reply) -> Option<Url> {
         .join(target)
         .ok()
         .filter(|next| next.origin() == reply.url.origin())
-}
-
-fn json<T: DeserializeOwned>(body: &[u8], from: &Url) -> Result<T, Error> {
-    serde_json::from_slice(body)
-        .map_err(|_| Error::unusable(from, "the reply is not what an OCI registry sends"))
 }

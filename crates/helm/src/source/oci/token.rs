@@ -5,21 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 use reqwest::header;
 use secrecy::ExposeSecret;
-use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
-use super::{MAX_DOCUMENT_BYTES, json};
+use super::documents::{Grant, MAX_DOCUMENT_BYTES, json};
 use crate::source::{
     Error,
     credentials::Login,
     http::{Authority, Call, Http, Reply},
 };
-
-#[derive(Deserialize)]
-struct Grant {
-    token: Option<String>,
-    access_token: Option<String>,
-}
 
 /// `login` is the login, or why there is none.
 pub(super) async fn answer(

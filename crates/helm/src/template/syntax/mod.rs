@@ -7,6 +7,7 @@ mod pipeline;
 
 use std::{cell::Cell, rc::Rc};
 
+pub use number::Number;
 pub use parse::parse;
 
 use super::{
@@ -169,13 +170,4 @@ pub enum Term {
     Variable(Variable),
     Function(&'static Function),
     Group(Box<Pipeline>),
-}
-
-/// A numeric literal, which takes whichever of these types its parameter asks for.
-#[derive(Default)]
-pub struct Number {
-    pub int: Option<i64>,
-    pub float: Option<f64>,
-    /// Its value where any type will do. None if it overflows an `int`.
-    pub natural: Option<Value>,
 }

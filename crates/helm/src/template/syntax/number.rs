@@ -1,10 +1,18 @@
 //! Numeric literals, which are untyped constants as in Go.
 
-use super::Number;
 use crate::template::{
     go::{number, quote},
     value::Value,
 };
+
+/// A numeric literal, which takes whichever of these types its parameter asks for.
+#[derive(Default)]
+pub struct Number {
+    pub int: Option<i64>,
+    pub float: Option<f64>,
+    /// Its value where any type will do. None if it overflows an `int`.
+    pub natural: Option<Value>,
+}
 
 impl Number {
     pub(super) fn from_character(literal: &[u8]) -> Option<Self> {

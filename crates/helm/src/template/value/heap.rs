@@ -1,4 +1,5 @@
-//! Strings, lists and maps: shared as Go shares them, and counted against the render's memory.
+//! The types of values, which contain each other. Strings, lists and maps are shared as Go shares
+//! them, and counted against the render's memory.
 
 use std::{
     borrow::{Borrow, Cow},
@@ -8,8 +9,10 @@ use std::{
     rc::{Rc, Weak},
 };
 
-use super::Value;
-use crate::template::{budget, go::text};
+use crate::template::{
+    budget,
+    go::{text, time::Time},
+};
 
 /// Roughly what the allocator spends on one allocation, one list item and one map entry.
 const HEADER: usize = 48;
@@ -17,6 +20,66 @@ const ITEM: usize = size_of::<Value>();
 const ENTRY: usize = 64;
 /// A B-tree allocates room for eleven entries at once.
 const MAP: usize = 512;
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    /// No value at all: what a pipeline makes of `Nil`. Its fields are absent too, which is why
+    /// `(.a).b` works where `.a.b` fails. It is never stored, and no function sees it.
+    Absent,
+    /// Null, or a missing key.
+    Nil,
+    Bool(bool),
+    Int(i64, IntType),
+    Uint(u64, UintType),
+    Float(f64),
+    Complex(f64, f64),
+    Str(Str),
+    Bytes(Str),
+    List(List),
+    Map(Map),
+    Time(Rc<Time>),
+    Struct(Rc<Struct>, Access),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IntType {
+    Int,
+    Int64,
+    Duration,
+    Month,
+    Weekday,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UintType {
+    Uint8,
+    Uint64,
+}
+
+#[derive(Debug)]
+pub struct Struct {
+    pub shape: Shape,
+    /// One for each of the shape's fields.
+    pub values: Vec<Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Capabilities,
+    KubeVersion,
+    HelmVersion,
+    Certificate,
+    Semver,
+}
+
+/// How a struct was reached, which decides the methods that Go finds on it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Pointer,
+    /// A field behind a pointer. Passing it to a function makes it a `Copy`.
+    Field,
+    Copy,
+}
 
 /// A Go string: any bytes, usually UTF-8.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

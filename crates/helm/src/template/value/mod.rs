@@ -5,48 +5,15 @@ mod structs;
 
 use std::rc::Rc;
 
-pub use heap::{List, ListType, Map, MapType, Str, break_cycles};
-pub use structs::{Access, Shape, Struct};
+pub use heap::{
+    Access, IntType, List, ListType, Map, MapType, Shape, Str, Struct, UintType, Value,
+    break_cycles,
+};
 
 use super::{
     budget::{self, Limit},
     go::{number, time::Time},
 };
-
-#[derive(Debug, Clone)]
-pub enum Value {
-    /// No value at all: what a pipeline makes of `Nil`. Its fields are absent too, which is why
-    /// `(.a).b` works where `.a.b` fails. It is never stored, and no function sees it.
-    Absent,
-    /// Null, or a missing key.
-    Nil,
-    Bool(bool),
-    Int(i64, IntType),
-    Uint(u64, UintType),
-    Float(f64),
-    Complex(f64, f64),
-    Str(Str),
-    Bytes(Str),
-    List(List),
-    Map(Map),
-    Time(Rc<Time>),
-    Struct(Rc<Struct>, Access),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum IntType {
-    Int,
-    Int64,
-    Duration,
-    Month,
-    Weekday,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum UintType {
-    Uint8,
-    Uint64,
-}
 
 impl Value {
     pub fn int(value: i64) -> Self {

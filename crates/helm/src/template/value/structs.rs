@@ -2,32 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Value;
-
-#[derive(Debug)]
-pub struct Struct {
-    pub shape: Shape,
-    /// One for each of the shape's fields.
-    pub values: Vec<Value>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    Capabilities,
-    KubeVersion,
-    HelmVersion,
-    Certificate,
-    Semver,
-}
-
-/// How a struct was reached, which decides the methods that Go finds on it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Pointer,
-    /// A field behind a pointer. Passing it to a function makes it a `Copy`.
-    Field,
-    Copy,
-}
+use super::{Access, Shape, Struct, Value};
 
 impl Shape {
     pub fn with(self, access: Access, values: impl Into<Vec<Value>>) -> Value {

@@ -2,10 +2,12 @@
 
 mod directive;
 mod scalar;
+mod spec;
 
 use std::borrow::Cow;
 
 pub use directive::printf;
+use spec::{Flags, Spec};
 
 use super::time;
 use crate::template::{
@@ -13,59 +15,6 @@ use crate::template::{
     error::Fault,
     value::{Access, IntType, Value},
 };
-
-/// One `%` directive.
-#[derive(Debug, Clone, Copy)]
-struct Spec {
-    verb: char,
-    flags: Flags,
-    width: usize,
-    precision: Option<usize>,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-struct Flags(u8);
-
-impl Flags {
-    const LEFT: u8 = 1;
-    const ZERO: u8 = 2;
-    const PLUS: u8 = 4;
-    const SPACE: u8 = 8;
-    const SHARP: u8 = 16;
-    /// `%+v`.
-    const FIELD_NAMES: u8 = 32;
-    /// `%#v`.
-    const GO_SYNTAX: u8 = 64;
-    /// Inside the report of a bad verb, where Go calls no `String` method.
-    const RAW: u8 = 128;
-}
-
-impl Spec {
-    const PLAIN: Self = Self {
-        verb: 'v',
-        flags: Flags(0),
-        width: 0,
-        precision: None,
-    };
-
-    fn has(self, flag: u8) -> bool {
-        self.flags.0 & flag != 0
-    }
-
-    fn with(mut self, flag: u8) -> Self {
-        self.flags.0 |= flag;
-        self
-    }
-
-    fn without(mut self, flag: u8) -> Self {
-        self.flags.0 &= !flag;
-        self
-    }
-
-    fn verb(self, verb: char) -> Self {
-        Self { verb, ..self }
-    }
-}
 
 /// `%v`.
 pub fn display(value: &Value) -> Result<Cow<'_, [u8]>, Fault> {

@@ -2,7 +2,7 @@
 
 use super::super::number;
 
-pub const SECOND: i64 = super::SECOND;
+pub const SECOND: i64 = 1_000_000_000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
 

@@ -4,9 +4,9 @@ pub mod duration;
 mod layout;
 mod parse;
 
+use duration::SECOND;
 use jiff::{Timestamp, tz::TimeZone};
 
-const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = 86_400;
 /// Go's zero time, the start of year 1.
 const ZERO: i64 = -62_135_596_800;

@@ -2,13 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{Error, File};
-
-/// Helm's limit on one file.
-pub const MAX_FILE_BYTES: usize = 5 << 20;
-/// Helm's limit on one archive. Here a chart shares it with its subcharts and parsed values.
-pub const MAX_CHART_BYTES: usize = 100 << 20;
-pub const MAX_SUBCHART_DEPTH: usize = 20;
+use super::{Error, File, MAX_CHART_BYTES, MAX_FILE_BYTES};
 
 /// What is left of [`MAX_CHART_BYTES`].
 pub(super) struct Budget(usize);
