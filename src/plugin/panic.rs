@@ -11,6 +11,7 @@ use futures::FutureExt;
 
 use crate::terraform::Diagnostic;
 
+// The hook has no other way to whoever catches the panic, which is on the same thread.
 thread_local! {
     static PLACE: Cell<String> = const { Cell::new(String::new()) };
 }

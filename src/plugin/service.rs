@@ -2,10 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Instant,
 };
 
+use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{Request, Response, Status};
 
@@ -40,8 +41,7 @@ impl<P> Call<P> {
     }
 
     fn context(&self) -> Result<&Context<P>, Diagnostic> {
-        let provider = self.shared.provider.lock();
-        let provider = provider.unwrap_or_else(PoisonError::into_inner).clone();
+        let provider = self.shared.provider.lock().clone();
         let provider =
             provider.ok_or_else(|| Diagnostic::bug("The provider is not configured."))?;
         let cancel = self.shared.cancel.child_token();
@@ -181,8 +181,7 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         tracing::debug!(cli_version = request.cli_version, "configuring");
         self.verdict("ConfigureProvider", "provider".into(), |shared| {
             let provider = Catalog::configure_provider(decode(request.config, &P::schema())?)?;
-            let slot = shared.provider.lock();
-            *slot.unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(provider));
+            *shared.provider.lock() = Some(Arc::new(provider));
             Ok(Vec::new())
         })
         .await

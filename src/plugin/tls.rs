@@ -6,15 +6,13 @@
 
 use std::sync::Arc;
 
+use net::{CRYPTO, Trust};
 use rustls::{
-    CertificateError, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme,
-    client::danger::HandshakeSignatureValid,
-    crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs},
+    ServerConfig,
     pki_types::{
-        CertificateDer, PrivatePkcs8KeyDer, UnixTime,
+        CertificateDer, PrivatePkcs8KeyDer,
         pem::{self, PemObject},
     },
-    server::danger::{ClientCertVerified, ClientCertVerifier},
 };
 use tokio_rustls::TlsAcceptor;
 
@@ -36,15 +34,11 @@ pub struct Identity {
 
 impl Identity {
     pub fn trusting(client_pem: &str) -> Result<Self, Error> {
-        let provider = Arc::new(aws_lc_rs::default_provider());
-        let verifier = Pinned {
-            certificate: CertificateDer::from_pem_slice(client_pem.as_bytes())?,
-            algorithms: provider.signature_verification_algorithms,
-        };
+        let verifier = Trust::Only(vec![CertificateDer::from_pem_slice(client_pem.as_bytes())?]);
         let own = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
         let certificate = own.cert.der().clone();
         let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-        let mut config = ServerConfig::builder_with_provider(provider)
+        let mut config = ServerConfig::builder_with_provider(CRYPTO.clone())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(Arc::new(verifier))
             .with_single_cert(vec![certificate.clone()], key.into())?;
@@ -53,52 +47,5 @@ impl Identity {
             certificate,
             acceptor: Arc::new(config).into(),
         })
-    }
-}
-
-#[derive(Debug)]
-struct Pinned {
-    certificate: CertificateDer<'static>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ClientCertVerifier for Pinned {
-    fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        &[]
-    }
-
-    fn verify_client_cert(
-        &self,
-        presented: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: UnixTime,
-    ) -> Result<ClientCertVerified, rustls::Error> {
-        if *presented == self.certificate {
-            Ok(ClientCertVerified::assertion())
-        } else {
-            Err(CertificateError::UnknownIssuer.into())
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

@@ -1,15 +1,14 @@
 //! The configured provider: every way in which a resource reaches a cluster.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::HashMap;
 
 use apiserver::{
     self, Api, Session,
     connect::{self, Environment, Invalid, Settings, kubeconfig},
 };
+use helm::source::{self, Fetcher};
 use manifest::{Id, ObjectRef};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,6 +21,7 @@ pub struct Clusters {
     management: Option<Connection>,
     registries: Option<Vec<Registry>>,
     environment: Environment,
+    pub charts: Fetcher,
     /// Keyed by content, so a file that is rewritten during an apply gives a new client.
     apis: Mutex<HashMap<Settings, Api>>,
 }
@@ -73,6 +73,7 @@ impl Clusters {
                 .map(|block| block.with_variables(&environment))
                 .transpose()?,
             registries,
+            charts: Fetcher::new(source::Settings::of(&environment)),
             environment,
             apis: Mutex::default(),
         };
@@ -128,7 +129,7 @@ impl Clusters {
     }
 
     fn api(&self, settings: Settings) -> Result<Api, Invalid> {
-        let mut apis = self.apis.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut apis = self.apis.lock();
         if let Some(api) = apis.get(&settings) {
             return Ok(api.clone());
         }

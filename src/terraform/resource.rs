@@ -1,11 +1,9 @@
 //! What a resource, a data source or an ephemeral resource implements.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -32,15 +30,14 @@ impl<P> Context<P> {
 
     /// Shows a warning however the call ends. Repeats are dropped.
     pub fn warn(&self, warning: Diagnostic) {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = self.warnings.lock();
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
     }
 
     pub fn into_warnings(self) -> Vec<Diagnostic> {
-        let warnings = self.warnings.into_inner();
-        warnings.unwrap_or_else(PoisonError::into_inner)
+        self.warnings.into_inner()
     }
 }
 

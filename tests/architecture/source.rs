@@ -160,9 +160,11 @@ impl Workspace {
             (_, Some(bound)) if first != "*" && hops < 16 => {
                 self.define(file, &[bound, rest].concat(), hops + 1)
             }
-            // A module alone is no item.
-            (Some(_), _) => None,
-            (None, _) => Some((file, first.clone())),
+            (None, _) if rest.is_empty() || first.starts_with(char::is_uppercase) => {
+                Some((file, first.clone()))
+            }
+            // A module alone is no item, and a path into another crate is Cargo's to check.
+            _ => None,
         }
     }
 }

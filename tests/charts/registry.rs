@@ -13,14 +13,14 @@ use base64::{
     Engine as _,
     engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
 };
-use helm::source::{Environment, Fetcher, Registry, Request};
+use helm::source::{Fetcher, Registry, Request, Settings};
 use lab::{Folder, Helm, Port, Run};
 use rcgen::SigningKey as _;
 use serde_json::{Value, json};
 
 use crate::{
     repository::{
-        BASIC, archive, assert_refused, chart_at, environment, fetch, sha256, version, with_login,
+        BASIC, archive, assert_refused, chart_at, fetch, settings, sha256, version, with_login,
         with_version,
     },
     server::{Identity, Reply, Seen, Server},
@@ -203,9 +203,9 @@ async fn docker_registry_takes_basic_credentials_and_tokens_over_tls() {
             version(fetch(&with_login(request.clone(), "hunter2")).await),
             "1.9.0"
         );
-        let logged_in = Fetcher::new(Environment {
+        let logged_in = Fetcher::new(Settings {
             login_files: vec![logins],
-            ..environment()
+            ..settings()
         });
         assert_eq!(version(logged_in.fetch(&request).await), "1.9.0");
         assert_refused(
@@ -317,9 +317,9 @@ async fn a_refresh_token_is_posted_to_the_token_service() {
         "config.json",
         json!({"auths": {registry.address.to_string(): {"identitytoken": "hunter2"}}}).to_string(),
     );
-    let fetcher = Fetcher::new(Environment {
+    let fetcher = Fetcher::new(Settings {
         login_files: vec![file],
-        ..environment()
+        ..settings()
     });
     assert_eq!(version(fetcher.fetch(&cni_at(&registry)).await), "1.10.0");
 }
@@ -333,9 +333,9 @@ async fn the_closest_login_wins() {
             home.path().join("absent.json"),
             home.write("config.json", json!({"auths": {key: entry}}).to_string()),
         ];
-        Fetcher::new(Environment {
+        Fetcher::new(Settings {
             login_files: files,
-            ..environment()
+            ..settings()
         })
     };
     let listed = |entries: &[(&str, &str)]| {
@@ -385,7 +385,11 @@ async fn the_closest_login_wins() {
 async fn the_process_finds_its_cache_and_dockers_credential_helper() {
     if let Ok(chart) = std::env::var("CHART_TO_FETCH") {
         assert_eq!(
-            version(helm::source::fetch(&chart_at(chart)).await),
+            version(
+                Fetcher::new(Settings::of(&net::Environment::current()))
+                    .fetch(&chart_at(chart))
+                    .await
+            ),
             "1.10.0"
         );
         return;

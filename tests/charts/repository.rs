@@ -10,7 +10,7 @@ use std::{
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
-use helm::source::{Environment, Error, Failure, Fetched, Fetcher, Request};
+use helm::source::{Error, Failure, Fetched, Fetcher, Request, Settings};
 use lab::{Folder, Helm, Port};
 use serde_json::{Value, json};
 
@@ -30,8 +30,8 @@ const VERSIONS: [&str; 6] = [
     "1.10.0+b",
 ];
 
-pub fn environment() -> Environment {
-    Environment {
+pub fn settings() -> Settings {
+    Settings {
         cache: None,
         login_files: Vec::new(),
         repositories_file: None,
@@ -40,7 +40,7 @@ pub fn environment() -> Environment {
 }
 
 pub async fn fetch(request: &Request) -> Result<Fetched, Error> {
-    Fetcher::new(environment()).fetch(request).await
+    Fetcher::new(settings()).fetch(request).await
 }
 
 /// The argument at fault and the message, which must not hold the secret of these tests.
@@ -149,7 +149,7 @@ async fn editing_a_folder_changes_its_digest_and_nothing_else_does() {
             &[(".helmignore", "*.log"), ("templates/a.yaml", "a: 1")],
         )
     };
-    let (folder, copy, fetcher) = (write(), write(), Fetcher::new(environment()));
+    let (folder, copy, fetcher) = (write(), write(), Fetcher::new(settings()));
     let digest = async |folder: &Folder| {
         fetcher
             .fetch(&chart_at(folder.path().to_str().unwrap()))
@@ -351,9 +351,9 @@ async fn basic_credentials_come_from_the_arguments_the_url_or_helm_repo_add() {
         "--repository-config",
         file.to_str().unwrap(),
     ]);
-    let fetcher = Fetcher::new(Environment {
+    let fetcher = Fetcher::new(Settings {
         repositories_file: Some(file),
-        ..environment()
+        ..settings()
     });
     for request in [chart_at("mine/cni"), cni_in("mine")] {
         assert_eq!(version(fetcher.fetch(&request).await), "1.10.1");
@@ -476,9 +476,9 @@ async fn an_archive_that_is_not_the_one_in_the_index_is_refused_and_not_cached()
         }
     });
     let cache = Folder::new();
-    let fetcher = Fetcher::new(Environment {
+    let fetcher = Fetcher::new(Settings {
         cache: Some(cache.path().into()),
-        ..environment()
+        ..settings()
     });
     assert_refused(
         fetcher.fetch(&cni_in(&server.url())).await,
@@ -493,9 +493,9 @@ async fn the_cache_saves_downloads_and_its_faults_cost_only_one() {
     let (server, home) = (Server::start(serve), Folder::new());
     // A fetcher of its own stands for another process.
     let run = async |cache: &str| {
-        let fetcher = Fetcher::new(Environment {
+        let fetcher = Fetcher::new(Settings {
             cache: Some(home.path().join(cache)),
-            ..environment()
+            ..settings()
         });
         assert_eq!(
             version(fetcher.fetch(&cni_in(&server.url())).await),
@@ -529,7 +529,7 @@ async fn the_cache_saves_downloads_and_its_faults_cost_only_one() {
 
 #[tokio::test]
 async fn a_fleet_shares_one_download_and_one_parse() {
-    let (server, fetcher) = (Server::start(private), Fetcher::new(environment()));
+    let (server, fetcher) = (Server::start(private), Fetcher::new(settings()));
     let request = with_login(cni_in(&server.url()), "hunter2");
     let requests: Vec<_> = ["", "1.10.1", "^1"]
         .repeat(10)
@@ -563,7 +563,7 @@ async fn passing_failures_are_retried_and_refusals_are_not() {
         4 => Reply::status(429).with("retry-after: 0"),
         _ => serve(seen),
     });
-    let (fetcher, request) = (Fetcher::new(environment()), cni_in(&server.url()));
+    let (fetcher, request) = (Fetcher::new(settings()), cni_in(&server.url()));
     assert_refused(
         fetcher.fetch(&request).await,
         "repository",
@@ -575,9 +575,9 @@ async fn passing_failures_are_retried_and_refusals_are_not() {
 
 #[tokio::test]
 async fn a_server_that_is_down_or_silent_is_given_up_on() {
-    let fetcher = Fetcher::new(Environment {
+    let fetcher = Fetcher::new(Settings {
         patience: Duration::from_millis(300),
-        ..environment()
+        ..settings()
     });
     let (silent, down) = (Server::start(|_| Reply::Silent), Port::reserve());
     for address in [silent.address, down.address()] {

@@ -4,10 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::{join_all, try_join};
 use manifest::{Json, Readiness, group_of};
-use tokio::{
-    sync::{Mutex, OnceCell},
-    time::Instant,
-};
+use tokio::time::Instant;
 
 use super::{
     Discovery, Endpoint, Error, Query, Session, discovery::version_path, request::Request,
@@ -19,12 +16,6 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 const ACTION: &str = "discover the cluster's API";
 /// How long one API version may stay silent on a server without aggregated discovery.
 const VERSION_PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Default)]
-pub(super) struct Known {
-    discovery: Mutex<Option<(Instant, Arc<Discovery>)>>,
-    version: OnceCell<String>,
-}
 
 impl Session {
     /// What the cluster served when this process last asked.
@@ -43,32 +34,24 @@ impl Session {
     }
 
     async fn discover_since(&self, since: Option<Instant>) -> Result<Arc<Discovery>, Error> {
-        let turn = self
-            .bounded(ACTION, async {
-                Ok(self.api.0.known.discovery.lock().await)
-            })
-            .await?;
-        // Whoever held the turn until our deadline was not answered; one attempt of ours finds the cause.
-        let Some(mut known) = turn else {
-            return self
-                .grace(Duration::from_millis(500))
-                .read_discovery()
-                .await
-                .map(Arc::new);
-        };
-        if let Some((_, discovery)) = known.as_ref().filter(|(asked, _)| Some(*asked) >= since) {
-            return Ok(Arc::clone(discovery));
+        match self.turn_at(&self.api.0.discovery, (), ACTION).await? {
+            Some(turn) => {
+                turn.get(|kept| Some(kept.began) >= since, self.read_discovery())
+                    .await
+            }
+            // Whoever held the turn until our deadline was not answered; one attempt of ours finds the cause.
+            None => {
+                self.grace(Duration::from_millis(500))
+                    .read_discovery()
+                    .await
+            }
         }
-        let asked = Instant::now();
-        let discovery = Arc::new(self.read_discovery().await?);
-        *known = Some((asked, Arc::clone(&discovery)));
-        Ok(discovery)
     }
 
-    async fn read_discovery(&self) -> Result<Discovery, Error> {
+    async fn read_discovery(&self) -> Result<Arc<Discovery>, Error> {
         let root = |path: &str| Request {
             accept: AGGREGATED,
-            ..Request::get(ACTION.to_owned(), path.to_owned())
+            ..Request::get(ACTION, path)
         };
         // A request that meets a 404 asks for this while it holds its place in the queue.
         let urgent = self.urgent();
@@ -79,7 +62,7 @@ impl Session {
         let brief = urgent.within(VERSION_PATIENCE);
         let requests: Vec<_> = unlisted
             .iter()
-            .map(|version| Request::get(ACTION.to_owned(), version_path(version)))
+            .map(|version| Request::get(ACTION, version_path(version)))
             .collect();
         for (version, list) in unlisted
             .iter()
@@ -91,7 +74,7 @@ impl Session {
         if discovery.find("v1", "Namespace").is_none() {
             return Err(self.unreachable(ACTION, "the answer does not list the core API"));
         }
-        Ok(discovery)
+        Ok(Arc::new(discovery))
     }
 
     /// Where a kind is served in exactly this API version.
@@ -196,27 +179,20 @@ impl Session {
 
     /// The server's version, such as `v1.34.3`.
     pub async fn version(&self) -> Result<String, Error> {
-        let cell = &self.api.0.known.version;
+        let cell = &self.api.0.version;
         if let Some(version) = cell.get() {
             return Ok(version.clone());
         }
-        let info = self
-            .send(&Request::get(
-                "read the cluster's version".to_owned(),
-                "/version".to_owned(),
-            ))
-            .await?;
-        Ok(cell
-            .get_or_init(|| async { info.text("/gitVersion").to_owned() })
-            .await
-            .clone())
+        let request = Request::get("read the cluster's version", "/version");
+        let info = self.send(&request).await?;
+        Ok(cell.get_or_init(|| info.text("/gitVersion").into()).clone())
     }
 
     /// Waits for an authenticated answer, and returns what tells this cluster from any other: the UID of `kube-system`.
     pub async fn cluster_uid(&self) -> Result<String, Error> {
         let request = Request::get(
-            "read Namespace kube-system".to_owned(),
-            "/api/v1/namespaces/kube-system".to_owned(),
+            "read Namespace kube-system",
+            "/api/v1/namespaces/kube-system",
         );
         let (mut answer, mut backoff) = (self.ask(&request).await, Backoff::default());
         // A new API server answers before it has made its own namespaces.

@@ -21,11 +21,11 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn get(action: String, path: String) -> Self {
+    pub fn get(action: impl Into<String>, path: impl Into<String>) -> Self {
         Self {
-            action,
+            action: action.into(),
             method: Method::GET,
-            path,
+            path: path.into(),
             accept: "application/json",
             body: None,
             kind: None,

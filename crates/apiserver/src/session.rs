@@ -1,14 +1,18 @@
 //! Sending one request until it gets a definite answer, the deadline passes or the user interrupts.
 
 use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex, PoisonError},
+    collections::{BTreeSet, HashMap},
+    hash::Hash,
+    sync::{Arc, OnceLock, Weak},
     time::Duration,
 };
 
 use bytes::Bytes;
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use http::{Method, header};
+use manifest::ObjectRef;
+use net::{SingleFlight, Turn};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
@@ -17,10 +21,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Error,
-    cache::{Cache, Handovers},
-    connect,
-    discover::Known,
+    Discovery, Error, connect,
     reply::{self, Verdict},
     request::Request,
     tenure::Tenure,
@@ -45,8 +46,18 @@ pub(super) struct Cluster {
     in_flight: Semaphore,
     last_outage: Mutex<Option<Instant>>,
     slowest_write: Mutex<Duration>,
-    pub known: Known,
-    pub handovers: Handovers,
+    pub discovery: SingleFlight<(), Arc<Discovery>>,
+    pub version: OnceLock<String>,
+    /// By topic. Each is kept alive by a timer, since most plans are followed by no apply.
+    pub handovers: Mutex<HashMap<String, Weak<Cache>>>,
+}
+
+/// What a [`Session::cached`] has been answered.
+pub(super) struct Cache {
+    pub began: Instant,
+    /// Unparsed, they take a fraction of the memory.
+    pub answers: SingleFlight<Request, Result<Bytes, Error>>,
+    pub expected: Mutex<Vec<ObjectRef>>,
 }
 
 impl Api {
@@ -58,8 +69,9 @@ impl Api {
             in_flight: Semaphore::new(IN_FLIGHT),
             last_outage: Mutex::default(),
             slowest_write: Mutex::default(),
-            known: Known::default(),
-            handovers: Handovers::default(),
+            discovery: SingleFlight::default(),
+            version: OnceLock::new(),
+            handovers: Mutex::default(),
         }))
     }
 
@@ -69,11 +81,7 @@ impl Api {
 
     /// Says that the server may have only just started, so that its first denials are not final.
     pub fn may_be_starting(&self) {
-        *self
-            .0
-            .last_outage
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        *self.0.last_outage.lock() = Some(Instant::now());
     }
 
     pub fn session(&self, deadline: Instant, cancel: CancellationToken) -> Session {
@@ -197,8 +205,7 @@ impl Session {
 
     /// Takes the `Warning` headers received so far.
     pub fn take_warnings(&self) -> Vec<String> {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        std::mem::take(&mut *warnings).into_iter().collect()
+        Vec::from_iter(std::mem::take(&mut *self.warnings.lock()))
     }
 
     /// Runs `work` until the deadline, when it gives `None`.
@@ -215,6 +222,16 @@ impl Session {
             done = work => done.map(Some),
             () = sleep_until(self.deadline) => Ok(None),
         }
+    }
+
+    /// `None` at the deadline: whoever is asking already may have a later one than ours.
+    pub(super) async fn turn_at<K: Hash + Eq, V: Clone>(
+        &self,
+        cache: &SingleFlight<K, V>,
+        key: K,
+        action: &str,
+    ) -> Result<Option<Turn<V>>, Error> {
+        self.bounded(action, cache.turn(key).map(Ok)).await
     }
 
     pub(super) fn unreachable(&self, action: &str, cause: impl Into<String>) -> Error {
@@ -258,7 +275,7 @@ impl Session {
                 match outcome {
                     Ok(value) => {
                         if is_write {
-                            let mut slowest = self.slowest_write();
+                            let mut slowest = self.api.0.slowest_write.lock();
                             *slowest = sent.elapsed().max(*slowest);
                         }
                         return Ok(value);
@@ -297,23 +314,15 @@ impl Session {
     /// A webhook that hangs delays every write, and one that is given up early never lands.
     fn first_patience(&self, is_write: bool) -> Duration {
         if is_write {
-            (*self.slowest_write() * 2).clamp(FIRST_PATIENCE, MOST_FIRST_PATIENCE)
+            (*self.api.0.slowest_write.lock() * 2).clamp(FIRST_PATIENCE, MOST_FIRST_PATIENCE)
         } else {
             FIRST_PATIENCE
         }
     }
 
-    fn slowest_write(&self) -> std::sync::MutexGuard<'_, Duration> {
-        let slowest = self.api.0.slowest_write.lock();
-        slowest.unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn attempt(&self, request: &Request) -> Result<(Bytes, Value), Failure> {
         let body = self.open(request).await?;
-        let bytes = body
-            .collect_bytes()
-            .await
-            .map_err(|error| Failure::transient(connect::describe(&error)))?;
+        let bytes = collect(body).await?;
         match serde_json::from_slice(&bytes) {
             Ok(value @ Value::Object(_)) => Ok((bytes, value)),
             _ => Err(Failure::transient(
@@ -337,23 +346,12 @@ impl Session {
             .get_all(header::WARNING)
             .iter()
             .filter_map(|h| reply::warning_text(h.as_bytes()));
-        self.warnings
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(warnings);
+        self.warnings.lock().extend(warnings);
         if head.status.is_success() {
             return Ok(body);
         }
-        let bytes = body
-            .collect_bytes()
-            .await
-            .map_err(|error| Failure::transient(connect::describe(&error)))?;
-        let last_outage = *self
-            .api
-            .0
-            .last_outage
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let bytes = collect(body).await?;
+        let last_outage = *self.api.0.last_outage.lock();
         let is_starting =
             !request.is_shortcut && last_outage.is_some_and(|outage| outage.elapsed() < WARM_UP);
         Err(
@@ -415,4 +413,9 @@ impl Session {
             Failure::transient(connect::describe(&error))
         })
     }
+}
+
+async fn collect(body: kube::client::Body) -> Result<Bytes, Failure> {
+    let bytes = body.collect_bytes().await;
+    bytes.map_err(|error| Failure::transient(connect::describe(&error)))
 }

@@ -203,7 +203,7 @@ pub fn stored_chart(chart: &Chart) -> Value {
         "metadata": chart.metadata,
         "lock": chart.lock,
         "values": chart.values,
-        "schema": chart.schema.as_ref().map(|schema| BASE64_STANDARD.encode(schema)),
+        "schema": chart.schema.as_ref().map(|schema| BASE64_STANDARD.encode(&schema.text)),
         "templates": files(&chart.templates),
         "files": files(&chart.files),
     })

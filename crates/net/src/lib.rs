@@ -1,5 +1,13 @@
 //! What the clients of clusters and of chart servers have in common.
 
+mod cause;
+mod environment;
+mod helper;
 mod single_flight;
+mod trust;
 
+pub use cause::{causes, root_cause};
+pub use environment::Environment;
+pub use helper::{Helper, Unfinished};
 pub use single_flight::{Kept, SingleFlight, Turn};
+pub use trust::{CRYPTO, Trust};

@@ -57,7 +57,7 @@ pub async fn fetch(
     let unfinished = |why: &str| Diagnostic::error("Cannot get the chart", why).at("chart");
     let download = timeout_at(
         deadline.max(Instant::now() + LEAST_TO_FETCH),
-        source::fetch(request),
+        cx.provider.charts.fetch(request),
     );
     match cx.cancel.run_until_cancelled(download).await {
         Some(Ok(fetched)) => fetched.map_err(|error| source_failure(&error)),

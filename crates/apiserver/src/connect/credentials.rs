@@ -10,7 +10,8 @@ use std::{
 
 use http::HeaderValue;
 use jiff::{SignedDuration, Timestamp};
-use tokio::{sync::Mutex, time::Instant};
+use net::SingleFlight;
+use parking_lot::Mutex;
 
 use super::{
     Cluster, Failure, Invalid, User,
@@ -33,19 +34,6 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    fn new(
-        authorization: Option<HeaderValue>,
-        pool: Arc<Pool>,
-        expires: Option<Timestamp>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            authorization,
-            pool,
-            expires,
-            rejected: AtomicBool::new(false),
-        })
-    }
-
     /// Notes that the server answered 401, so that the next request asks the source again.
     pub fn reject(&self) {
         self.rejected.store(true, Ordering::Relaxed);
@@ -67,14 +55,15 @@ enum Source {
     Exec(Box<Plugin>),
 }
 
-pub(super) struct Credentials(Arc<Mutex<State>>);
+pub(super) struct Credentials {
+    issuer: Arc<Issuer>,
+    last: SingleFlight<(), Result<Arc<Pass>, Failure>>,
+}
 
-struct State {
+struct Issuer {
     source: Source,
     dialer: Arc<Dialer>,
-    pool: Arc<Pool>,
-    /// The source's last answer, and when it came.
-    last: Option<(Instant, Result<Arc<Pass>, Failure>)>,
+    pool: Mutex<Arc<Pool>>,
 }
 
 impl Credentials {
@@ -92,43 +81,30 @@ impl Credentials {
             Source::Fixed(None)
         };
         let dialer = Arc::new(dialer);
-        let pool = Arc::new(Pool::new(dialer.clone(), identity));
-        let state = State {
+        let pool = Arc::new(Pool::new(dialer.clone(), identity)).into();
+        let issuer = Arc::new(Issuer {
             source,
             dialer,
             pool,
-            last: None,
-        };
-        Ok(Self(Arc::new(Mutex::new(state))))
+        });
+        let last = SingleFlight::default();
+        Ok(Self { issuer, last })
     }
 
     /// Requests that arrive together share one answer from the source, whatever that answer is.
     pub async fn current(&self) -> Result<Arc<Pass>, Failure> {
-        let asked = Instant::now();
-        let mut state = self.0.clone().lock_owned().await;
-        if let Some((at, answer)) = &state.last
-            && (*at > asked || answer.as_ref().is_ok_and(|pass| pass.is_good()))
-        {
-            return answer.clone();
-        }
+        let (turn, issuer) = (self.last.turn(()).await, self.issuer.clone());
         // A slow plugin outlives the request that started it, so that a retry does not restart it.
-        let asking = tokio::spawn(async move {
-            let answer = state.ask().await;
-            state.last = Some((Instant::now(), answer.clone()));
-            answer
-        });
+        let asking = tokio::spawn(turn.share(|pass| pass.is_good(), issuer.ask()));
         let stopped = |_| Failure::Credentials("the search for credentials was cut short".into());
         asking.await.map_err(stopped)?
     }
 }
 
-impl State {
-    async fn ask(&mut self) -> Result<Arc<Pass>, Failure> {
-        let pool = &mut self.pool;
-        match &self.source {
-            Source::Fixed(authorization) => {
-                Ok(Pass::new(authorization.clone(), pool.clone(), None))
-            }
+impl Issuer {
+    async fn ask(self: Arc<Self>) -> Result<Arc<Pass>, Failure> {
+        let (authorization, expires) = match &self.source {
+            Source::Fixed(authorization) => (authorization.clone(), None),
             Source::TokenFile(path) => {
                 let unusable = |cause: &dyn std::fmt::Display| {
                     Failure::Credentials(format!(
@@ -139,22 +115,24 @@ impl State {
                 let token = tokio::fs::read_to_string(path)
                     .await
                     .map_err(|e| unusable(&e))?;
-                let authorization = bearer(&token).map_err(|e| unusable(&e))?;
                 let expires = Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok();
-                Ok(Pass::new(Some(authorization), pool.clone(), expires))
+                (Some(bearer(&token).map_err(|e| unusable(&e))?), expires)
             }
             Source::Exec(plugin) => {
                 let issued = plugin.run().await?;
+                let mut pool = self.pool.lock();
                 if issued.identity != pool.identity {
                     // Watches that are open keep the old connection until they end.
                     *pool = Arc::new(Pool::new(self.dialer.clone(), issued.identity));
                 }
-                Ok(Pass::new(
-                    issued.authorization,
-                    pool.clone(),
-                    issued.expires,
-                ))
+                (issued.authorization, issued.expires)
             }
-        }
+        };
+        Ok(Arc::new(Pass {
+            authorization,
+            pool: self.pool.lock().clone(),
+            expires,
+            rejected: false.into(),
+        }))
     }
 }

@@ -11,6 +11,7 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
+use net::{Trust, root_cause};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsConnector, client::TlsStream};
@@ -20,10 +21,9 @@ use url::Url;
 use super::{
     Cluster, Environment, Failure, Invalid, Setting,
     authorization::basic,
-    error::root_cause,
     proxy::{Protocol, Proxy},
     settings::bare_host,
-    tls::{self, Identity, Trust},
+    tls::{self, Identity},
 };
 
 /// Covers name resolution, TCP, the proxy and TLS together.
@@ -44,7 +44,7 @@ pub(super) struct Dialer {
     address: String,
     /// The name that the certificate must bear. None for plain HTTP.
     name: Option<ServerName<'static>>,
-    trust: Arc<Trust>,
+    trust: Trust,
     proxy: Option<Proxy>,
 }
 
@@ -61,7 +61,7 @@ impl Dialer {
         Ok(Self {
             address: format!("{host}:{port}"),
             name: (url.scheme() == "https").then_some(name),
-            trust: Arc::new(Trust::of(cluster)?),
+            trust: tls::trust(cluster)?,
             proxy: Proxy::choose(url, cluster.proxy_url.as_deref(), environment)?,
         })
     }
@@ -92,7 +92,8 @@ impl Dialer {
                 http2: false,
             });
         };
-        let config = tls::config(self.trust.clone(), identity, &["h2", "http/1.1"]);
+        let identity = identity.map(|identity| identity.certified.clone());
+        let config = self.trust.clone().client(identity, &["h2", "http/1.1"]);
         let stream = secure(stream, config, name, "the server").await?;
         Ok(Dialed {
             http2: stream.get_ref().1.alpn_protocol() == Some(b"h2"),
@@ -106,7 +107,8 @@ impl Dialer {
         if proxy.protocol == Protocol::Https {
             let name = ServerName::try_from(proxy.host.clone())
                 .map_err(|_| Failure::Refused(format!("{peer} has no valid DNS name")))?;
-            let config = tls::config(Arc::new(self.trust.for_proxy()), None, &[]);
+            // An HTTPS proxy may be signed by the cluster's CA, as kubectl expects, or by a public one.
+            let config = self.trust.and_system().client(None, &[]);
             stream = Box::new(secure(stream, config, name, &peer).await?);
         }
         handshake(proxy, stream, uri(&self.address)?, peer)?.await
@@ -181,11 +183,10 @@ async fn tcp(address: &str, peer: &str) -> Result<Box<dyn Stream>, Failure> {
 
 async fn secure(
     stream: Box<dyn Stream>,
-    config: Result<rustls::ClientConfig, rustls::Error>,
+    config: rustls::ClientConfig,
     name: ServerName<'static>,
     peer: &str,
 ) -> Result<TlsStream<Box<dyn Stream>>, Failure> {
-    let config = config.map_err(|error| unreachable(peer, &error))?;
     let connecting = TlsConnector::from(Arc::new(config)).connect(name, stream);
     connecting.await.map_err(|error| unreachable(peer, &error))
 }

@@ -2,7 +2,7 @@
 //!
 //! No message here holds a credential or a piece of a kubeconfig.
 
-use std::error::Error;
+use net::{causes, root_cause};
 
 /// A setting that no request could be made with.
 #[derive(Debug, thiserror::Error)]
@@ -82,20 +82,4 @@ pub fn describe(error: &kube::Error) -> String {
 
 fn failure(error: &kube::Error) -> Option<&Failure> {
     causes(error).find_map(|cause| cause.downcast_ref())
-}
-
-/// An error and its causes, including those that `io::Error` wraps but does not give as `source`.
-pub(super) fn causes<'a>(
-    error: &'a (dyn Error + 'static),
-) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| {
-        match error.downcast_ref::<std::io::Error>() {
-            Some(io) => io.get_ref().map(|inner| inner as &(dyn Error + 'static)),
-            None => error.source(),
-        }
-    })
-}
-
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    causes(error).last().unwrap_or(error).to_string()
 }

@@ -1,26 +1,18 @@
 //! Runs a credential plugin: with no terminal, under a deadline, and never showing its stdout.
 
-use std::{
-    io::ErrorKind,
-    process::{ExitStatus, Stdio},
-    time::Duration,
-};
+use std::{io::ErrorKind, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
 use jiff::Timestamp;
+use net::{Helper, Unfinished};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncRead, AsyncReadExt},
-    process::{Child, Command},
-};
 
 use super::{Cluster, Exec, Failure, Invalid, Setting, authorization::bearer, tls::Identity};
 
 /// Shorter than the default `timeouts.read`, so that a plan blames the plugin and not the server.
 const DEADLINE: Duration = Duration::from_secs(25);
-const OUTPUT_LIMIT: u64 = 1 << 20;
 const STDERR_SHOWN: usize = 1000;
 const API_VERSIONS: [&str; 2] = [
     "client.authentication.k8s.io/v1",
@@ -98,45 +90,28 @@ impl Plugin {
     }
 
     async fn output(&self) -> Result<Vec<u8>, String> {
-        let mut running = Running(self.command().spawn().map_err(|error| {
-            match (error.kind(), &self.exec.install_hint) {
+        let exec = &self.exec;
+        let variables = exec.env.iter().map(|(name, value)| (&**name, &**value));
+        let variables = variables.chain([("KUBERNETES_EXEC_INFO", &*self.request)]);
+        let mut helper = Helper::new(&exec.command, &exec.args, variables);
+        let problem = match helper.run("", DEADLINE).await {
+            Ok(status) if status.success() => return Ok(helper.stdout),
+            Ok(status) => format!("failed ({status})"),
+            Err(Unfinished::Start(error)) => match (error.kind(), &exec.install_hint) {
                 (ErrorKind::NotFound, Some(hint)) => format!("was not found. {}", hint.trim()),
                 (ErrorKind::NotFound, None) => "was not found".into(),
                 _ => format!("could not be started: {error}"),
-            }
-        })?);
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let finished =
-            tokio::time::timeout(DEADLINE, running.finish(&mut stdout, &mut stderr)).await;
-        let problem = match finished {
-            Ok(Ok(status)) if status.success() => return Ok(stdout),
-            Ok(Ok(status)) => format!("failed ({status})"),
-            Ok(Err(error)) => format!("could not be read: {error}"),
-            Err(_) => format!(
+            },
+            Err(Unfinished::Read(error)) => format!("could not be read: {error}"),
+            Err(Unfinished::Deadline) => format!(
                 "did not finish in {} s. It has no terminal, so log in beforehand",
                 DEADLINE.as_secs()
             ),
         };
-        Err(match self.presentable(&stderr) {
+        Err(match self.presentable(&helper.stderr) {
             said if said.is_empty() => problem,
             said => format!("{problem}. Its stderr: {said}"),
         })
-    }
-
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.exec.command);
-        command
-            .args(&self.exec.args)
-            .envs(&self.exec.env)
-            .env("KUBERNETES_EXEC_INFO", &self.request)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
-        // In a group of its own it cannot read the terminal, and its children can be ended with it.
-        #[cfg(unix)]
-        command.process_group(0);
-        command
     }
 
     /// The end of stderr, without the secrets that we handed to the plugin or that it issued.
@@ -209,40 +184,4 @@ impl Plugin {
         }
         Ok(issued)
     }
-}
-
-/// Ends the plugin and its children if it is dropped unfinished.
-struct Running(Child);
-
-impl Running {
-    async fn finish(
-        &mut self,
-        stdout: &mut Vec<u8>,
-        stderr: &mut Vec<u8>,
-    ) -> std::io::Result<ExitStatus> {
-        tokio::try_join!(
-            drain(self.0.stdout.take(), stdout),
-            drain(self.0.stderr.take(), stderr)
-        )?;
-        self.0.wait().await
-    }
-}
-
-#[cfg(unix)]
-impl Drop for Running {
-    fn drop(&mut self) {
-        use nix::sys::signal::{Signal, killpg};
-        // There is an id only until the child has been reaped, so it cannot be another's.
-        if let Some(id) = self.0.id().and_then(|id| i32::try_from(id).ok()) {
-            let _ = killpg(nix::unistd::Pid::from_raw(id), Signal::SIGKILL);
-        }
-    }
-}
-
-async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) -> std::io::Result<()> {
-    if let Some(pipe) = pipe {
-        let mut pipe = pipe.take(OUTPUT_LIMIT);
-        while pipe.read_buf(into).await? > 0 {}
-    }
-    Ok(())
 }

@@ -8,7 +8,6 @@ mod alert;
 mod authorization;
 mod credentials;
 mod dial;
-mod environment;
 mod error;
 mod exec;
 pub mod kubeconfig;
@@ -18,8 +17,8 @@ mod service;
 mod settings;
 mod tls;
 
-pub use environment::Environment;
 pub use error::{Failure, Invalid, Setting, describe, is_definite};
+pub use net::Environment;
 pub use settings::{Cluster, Exec, Impersonation, SERVICE_ACCOUNT, Settings, User};
 
 /// Builds a client and gives the URL of its server. No request is made and no plugin is run.

@@ -4,7 +4,7 @@
 //! queues requests behind watches when a connection runs out of streams. This one does neither.
 
 use std::{
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -17,9 +17,11 @@ use hyper::{
     client::conn::{http1, http2},
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use net::root_cause;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Failure, alert::Observed, dial::Dialer, error::root_cause, tls::Identity};
+use super::{Failure, alert::Observed, dial::Dialer, tls::Identity};
 
 /// A silent connection is pinged after this long, and given up after as long again.
 const PING: Duration = Duration::from_secs(5);
@@ -93,15 +95,12 @@ impl Pool {
             *last_failure = Some((Instant::now(), failure.clone()));
         })?;
         let started = link.start(request);
-        self.links
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(link);
+        self.links.lock().push(link);
         Ok(started)
     }
 
     fn start_on_open_link(&self, request: &Request<Bytes>) -> Option<InFlight> {
-        let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut links = self.links.lock();
         links.retain(Link::is_open);
         let link = links.iter_mut().find(|link| link.has_room())?;
         Some(link.start(request))

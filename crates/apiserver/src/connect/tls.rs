@@ -1,175 +1,34 @@
 //! Whom we trust and which certificate we present.
 
-use std::{
-    error::Error,
-    sync::{Arc, LazyLock},
-};
+use std::{error::Error, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
+use net::{CRYPTO, Trust, causes};
 use rustls::{
-    AlertDescription as Alert, CertificateError, ClientConfig, DigitallySignedStruct,
-    RootCertStore, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
-    },
-    crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime},
-    server::ParsedCertificate,
-    sign::{CertifiedKey, SingleCertAndKey},
+    AlertDescription as Alert, CertificateError,
+    pki_types::{CertificateDer, PrivateKeyDer},
+    sign::CertifiedKey,
 };
 use x509_parser::parse_x509_certificate;
 
-use super::{Cluster, Failure, Invalid, Setting, error::causes};
+use super::{Cluster, Failure, Invalid, Setting};
 
-static CRYPTO: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
-
-/// Which server certificates pass.
-#[derive(Debug)]
-pub(super) enum Trust {
-    Anything,
-    System,
-    Given {
-        certificates: Vec<CertificateDer<'static>>,
-        roots: RootCertStore,
-    },
-}
-
-impl Trust {
-    pub fn of(cluster: &Cluster) -> Result<Self, Invalid> {
-        match (&cluster.authority, cluster.insecure) {
-            (None, true) => Ok(Self::Anything),
-            (None, false) => Ok(Self::System),
-            (Some(_), true) => {
-                Err(Setting::Insecure
-                    .invalid("contradicts the CA certificate: keep one of the two"))
-            }
-            (Some(pem), false) => {
-                let certificates = certificates(pem, Setting::Authority)?;
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(certificates.iter().cloned());
-                Ok(Self::Given {
-                    certificates,
-                    roots,
-                })
-            }
+pub(super) fn trust(cluster: &Cluster) -> Result<Trust, Invalid> {
+    match (&cluster.authority, cluster.insecure) {
+        (None, true) => Ok(Trust::Anything),
+        (None, false) => Ok(Trust::SystemAnd(Vec::new())),
+        (Some(pem), false) => certificates(pem, Setting::Authority).map(Trust::Only),
+        (Some(_), true) => {
+            Err(Setting::Insecure.invalid("contradicts the CA certificate: keep one of the two"))
         }
-    }
-
-    /// An HTTPS proxy may be signed by the cluster's CA, as kubectl expects, or by a public one.
-    pub fn for_proxy(&self) -> Self {
-        match self {
-            Self::Anything => Self::Anything,
-            Self::System => Self::System,
-            Self::Given {
-                certificates,
-                roots,
-            } => Self::Given {
-                certificates: certificates.clone(),
-                roots: roots
-                    .roots
-                    .iter()
-                    .chain(&SYSTEM_ROOTS.roots)
-                    .cloned()
-                    .collect(),
-            },
-        }
-    }
-}
-
-impl ServerCertVerifier for Trust {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let (roots, pinned) = match self {
-            Self::Anything => return Ok(ServerCertVerified::assertion()),
-            Self::System => (&*SYSTEM_ROOTS, false),
-            Self::Given {
-                certificates,
-                roots,
-            } => (roots, certificates.contains(leaf)),
-        };
-        let parsed = ParsedCertificate::try_from(leaf)?;
-        if pinned {
-            // Go takes a leaf that is itself among the roots; webpki would look for its issuer.
-            verify_dates(leaf, now)?;
-        } else {
-            let algorithms = CRYPTO.signature_verification_algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                roots,
-                intermediates,
-                now,
-                algorithms,
-            )?;
-        }
-        verify_server_name(&parsed, name)?;
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(
-            message,
-            leaf,
-            signed,
-            &CRYPTO.signature_verification_algorithms,
-        )
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(
-            message,
-            leaf,
-            signed,
-            &CRYPTO.signature_verification_algorithms,
-        )
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        CRYPTO.signature_verification_algorithms.supported_schemes()
-    }
-}
-
-fn verify_dates(certificate: &[u8], now: UnixTime) -> Result<(), CertificateError> {
-    let (_, parsed) =
-        parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
-    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
-    if now < parsed.validity().not_before.timestamp() {
-        Err(CertificateError::NotValidYet)
-    } else if now > parsed.validity().not_after.timestamp() {
-        Err(CertificateError::Expired)
-    } else {
-        Ok(())
     }
 }
 
 /// A client certificate with its key.
 #[derive(Clone)]
 pub(super) struct Identity {
-    certified: Arc<CertifiedKey>,
+    pub certified: Arc<CertifiedKey>,
     pub expires: Timestamp,
 }
 
@@ -256,28 +115,6 @@ fn blocks(text: &str, setting: Setting) -> Result<Vec<pem::Pem>, Invalid> {
         }
         _ => Err(setting.invalid("is not valid PEM")),
     }
-}
-
-pub(super) fn config(
-    trust: Arc<Trust>,
-    identity: Option<&Identity>,
-    protocols: &[&str],
-) -> Result<ClientConfig, rustls::Error> {
-    let builder = ClientConfig::builder_with_provider(CRYPTO.clone())
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(trust);
-    let mut config = match identity {
-        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(
-            identity.certified.clone(),
-        ))),
-        None => builder.with_no_client_auth(),
-    };
-    config.alpn_protocols = protocols
-        .iter()
-        .map(|name| name.as_bytes().to_vec())
-        .collect();
-    Ok(config)
 }
 
 /// Words an error that TLS caused. `peer` is "the server" or a proxy.

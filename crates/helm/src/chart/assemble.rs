@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use serde_json::{Map, Value};
 
 use super::{
-    Chart, Error, File, Lock, MAX_SUBCHART_DEPTH, Metadata, archive, budget::Budget, folder,
+    Chart, Error, File, Lock, MAX_SUBCHART_DEPTH, Metadata, Schema, archive, budget::Budget, folder,
 };
 use crate::values::{self, Values};
 
@@ -50,7 +50,7 @@ fn chart(files: Vec<File>, budget: &mut Budget, depth: usize) -> Result<Chart, E
             ("requirements.yaml" | "requirements.lock", _) if is_v1 => chart.files.push(file),
             ("Chart.yaml" | "Chart.lock" | "requirements.yaml" | "requirements.lock", _) => {}
             ("values.yaml", _) => chart.values = defaults(&file, budget)?,
-            ("values.schema.json", _) => chart.schema = Some(file.data),
+            ("values.schema.json", _) => chart.schema = Some(Schema::new(file.data)),
             (_, Some(("templates", _))) => chart.templates.push(file),
             (_, Some(("charts", below))) if extension(below) != "prov" => {
                 // An archive has no path below its own name.

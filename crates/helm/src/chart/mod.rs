@@ -7,6 +7,7 @@ mod error;
 mod folder;
 mod ignore;
 mod metadata;
+mod schema;
 
 pub(super) use archive::read as read_archive;
 pub use assemble::load;
@@ -14,6 +15,8 @@ use bytes::Bytes;
 pub use error::Error;
 pub(super) use folder::files as read_folder;
 pub use metadata::{Dependency, Lock, Maintainer, Metadata};
+pub(super) use schema::Compiled;
+pub use schema::Schema;
 
 use super::values::Values;
 
@@ -28,8 +31,7 @@ pub struct Chart {
     pub metadata: Metadata,
     /// The defaults, from `values.yaml`.
     pub values: Values,
-    /// `values.schema.json`, unparsed.
-    pub schema: Option<Bytes>,
+    pub schema: Option<Schema>,
     pub lock: Option<Lock>,
     pub templates: Vec<File>,
     /// What `.Files` offers, `crds/` included.

@@ -59,7 +59,7 @@ pub fn render(
             hooks,
             crds: crds_below(&chart, &chart.metadata.name),
             notes: template::lossy(&notes.unwrap_or_default()).into_owned(),
-            volatile: engine.is_volatile(),
+            volatile: engine.host.chance.was_used(),
             chart,
         })
     })?
@@ -76,7 +76,7 @@ fn run(
     files.reverse();
     let failed = |error, engine: &Engine| Error::Template {
         error,
-        asked_cluster: engine.asked_cluster(),
+        asked_cluster: engine.host.asked_cluster,
     };
     for (path, file) in &files {
         (engine.add(path, file.source)).map_err(|error| failed(error, engine))?;

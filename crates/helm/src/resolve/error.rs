@@ -1,7 +1,5 @@
 //! Why a chart and its values do not resolve, and the bound on what resolving may copy.
 
-use std::fmt;
-
 /// Aliases, globals and imports all copy, and multiply at each level of subcharts, so a tiny
 /// chart could otherwise call for billions of copies.
 const MAX_COPIED_BYTES: usize = 100 << 20;
@@ -28,26 +26,16 @@ pub enum Error {
     ImportDepth,
     #[error("values.schema.json of {chart} cannot be used: {problem}")]
     Schema { chart: String, problem: String },
-    #[error("the values do not meet the chart's schema:{0}")]
-    Violations(Violations),
+    /// Each as "path: rule".
+    #[error("the values do not meet the chart's schema:{}", bullets(.0))]
+    Violations(Vec<String>),
 }
 
-/// The ways in which values break a schema, each as "path: rule".
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Violations(pub Vec<String>);
-
-impl fmt::Display for Violations {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 20;
-        self.0
-            .iter()
-            .take(SHOWN)
-            .try_for_each(|violation| write!(f, "\n- {violation}"))?;
-        match self.0.len().saturating_sub(SHOWN) {
-            0 => Ok(()),
-            more => write!(f, "\n- and {more} more"),
-        }
-    }
+fn bullets(lines: &[String]) -> String {
+    const SHOWN: usize = 20;
+    let more = (lines.len() > SHOWN).then(|| format!("and {} more", lines.len() - SHOWN));
+    let shown = lines.iter().take(SHOWN).chain(&more);
+    shown.flat_map(|line| ["\n- ", line]).collect()
 }
 
 /// What is left of [`MAX_COPIED_BYTES`].

@@ -9,7 +9,7 @@ mod schema;
 
 use coalesce::Nulls;
 use error::Budget;
-pub use error::{Error, Violations};
+pub use error::Error;
 
 use super::{chart::Chart, values::Values};
 

@@ -1,14 +1,14 @@
 //! Where a login comes from: the arguments, the provider block, or Helm's and Docker's files.
 
-use std::{collections::BTreeMap, path::Path, process::Stdio};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
+use net::{Helper, Unfinished};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Environment, Request, oci::Reference};
+use super::{Request, Settings, oci::Reference};
 
 /// Docker's user name for a password that is an OAuth refresh token.
 const TOKEN_USER: &str = "<token>";
@@ -64,7 +64,7 @@ impl Login {
 pub(super) async fn for_registry(
     reference: &Reference,
     request: &Request,
-    environment: &Environment,
+    settings: &Settings,
 ) -> Result<Login, String> {
     if let Some(login) = Login::of_arguments(request).or_else(|| of_provider(reference, request)) {
         return Ok(login);
@@ -73,8 +73,8 @@ pub(super) async fn for_registry(
         "no credentials were found. If the chart exists and is private, set repository_username and \
          repository_password, or the provider's registries, or run `helm registry login`",
     );
-    for path in &environment.login_files {
-        match in_file(path, &reference.host, environment).await {
+    for path in &settings.login_files {
+        match in_file(path, &reference.host, settings).await {
             Ok(Some(login)) => return Ok(login),
             Ok(None) => {}
             Err(problem) => absence = format!("{absence}. {}: {problem}", path.display()),
@@ -119,11 +119,7 @@ struct LoginFile {
     creds_store: Option<String>,
 }
 
-async fn in_file(
-    path: &Path,
-    host: &str,
-    environment: &Environment,
-) -> Result<Option<Login>, String> {
+async fn in_file(path: &Path, host: &str, settings: &Settings) -> Result<Option<Login>, String> {
     let bytes = match tokio::fs::read(path).await {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         other => other.map_err(|error| error.to_string())?,
@@ -134,25 +130,16 @@ async fn in_file(
     let (host, _) = host_and_path(host);
     let is_ours = |key: &str| host_and_path(key).0 == host;
     let entry = file.auths.iter().flatten().find(|(key, _)| is_ours(key));
-    if let Some(login) = entry.and_then(|(_, entry)| stored(entry, path))
-        && !file
-            .cred_helpers
-            .iter()
-            .flatten()
-            .any(|(key, _)| is_ours(key))
-    {
+    let mut helpers = file.cred_helpers.into_iter().flatten();
+    let own_helper = helpers.find_map(|(key, helper)| is_ours(&key).then_some(helper));
+    if let (Some(login), None) = (
+        entry.and_then(|(_, entry)| stored(entry, path)),
+        &own_helper,
+    ) {
         return Ok(Some(login));
     }
-    let helper = file
-        .cred_helpers
-        .into_iter()
-        .flatten()
-        .find(|(key, _)| is_ours(key));
-    let Some(helper) = helper
-        .map(|(_, helper)| helper)
-        .or(file.creds_store)
-        .filter(|helper| !helper.is_empty())
-    else {
+    let helper = own_helper.or(file.creds_store);
+    let Some(helper) = helper.filter(|helper| !helper.is_empty()) else {
         return Ok(None);
     };
     let program = format!("docker-credential-{helper}");
@@ -161,10 +148,7 @@ async fn in_file(
     } else {
         &host
     };
-    match tokio::time::timeout(environment.patience, ask_helper(&program, server)).await {
-        Ok(answer) => answer.map_err(|error| format!("cannot run {program}: {error}")),
-        Err(_) => Err(format!("{program} did not answer in time")),
-    }
+    ask_helper(&program, server, settings.patience).await
 }
 
 fn stored(entry: &Value, path: &Path) -> Option<Login> {
@@ -183,23 +167,15 @@ fn stored(entry: &Value, path: &Path) -> Option<Login> {
 }
 
 /// A helper that has nothing for this server says so in plain text, which reads as no login.
-async fn ask_helper(program: &str, server: &str) -> std::io::Result<Option<Login>> {
-    let mut child = tokio::process::Command::new(program)
-        .arg("get")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
-    if let Some(mut input) = child.stdin.take() {
-        // A helper that needs no input may have exited already.
-        let _ = input.write_all(server.as_bytes()).await;
-    }
-    let mut output = Vec::new();
-    if let Some(stream) = child.stdout.take() {
-        stream.take(1 << 20).read_to_end(&mut output).await?;
-    }
-    let answer: Value = serde_json::from_slice(&output).unwrap_or_default();
+async fn ask_helper(program: &str, server: &str, time: Duration) -> Result<Option<Login>, String> {
+    let mut helper = Helper::new(program, &["get"], []);
+    helper.run(server, time).await.map_err(|end| match end {
+        Unfinished::Start(error) | Unfinished::Read(error) => {
+            format!("cannot run {program}: {error}")
+        }
+        Unfinished::Deadline => format!("{program} did not answer in time"),
+    })?;
+    let answer: Value = serde_json::from_slice(&helper.stdout).unwrap_or_default();
     let field = |name: &str| answer.get(name)?.as_str();
     Ok(field("Username")
         .zip(field("Secret"))

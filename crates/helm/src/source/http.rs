@@ -1,24 +1,26 @@
 //! Requests that are bounded in size and time, are retried, and keep credentials to one origin.
 
 use std::{
-    error::Error as StdError,
-    io::{self, Read},
+    io::Read,
+    path::Path,
     time::{Duration, Instant},
 };
 
+use net::Trust;
 use reqwest::{
     Response, StatusCode,
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
+use x509_parser::parse_x509_certificate;
 
 use super::{
-    Environment, Error, Failure,
+    Error, Failure, Settings,
     address::{is_http, is_loopback, shown},
     credentials::Login,
     location::Server,
-    tls,
 };
 
 const MAX_REDIRECTS: usize = 10;
@@ -154,16 +156,17 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub fn to(server: &Server, environment: &Environment) -> Result<Self, Error> {
+    pub fn to(server: &Server, settings: &Settings) -> Result<Self, Error> {
+        let tls = trust(server.ca_file.as_deref())?.client(None, &["h2", "http/1.1"]);
         let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls::config(server.ca_file.as_deref())?)
+            .tls_backend_preconfigured(tls)
             .user_agent(concat!(
                 "terraform-provider-kaas/",
                 env!("CARGO_PKG_VERSION")
             ))
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(environment.patience)
-            .read_timeout(environment.patience)
+            .connect_timeout(settings.patience)
+            .read_timeout(settings.patience)
             .timeout(LONGEST_REQUEST);
         if is_loopback(&server.url) {
             builder = builder.no_proxy();
@@ -180,7 +183,7 @@ impl Http {
             .map_err(|error| Error::fetching(&server.url, classify(error)))?;
         Ok(Self {
             client,
-            patience: environment.patience,
+            patience: settings.patience,
             authority,
         })
     }
@@ -326,23 +329,29 @@ fn classify(error: reqwest::Error) -> Failure {
         return Failure::Silent;
     }
     let error = error.without_url();
-    let mut cause: &(dyn StdError + 'static) = &error;
-    loop {
-        // An I/O error's `source` skips the error that it wraps.
-        let wrapped = cause
-            .downcast_ref::<io::Error>()
-            .and_then(io::Error::get_ref);
-        match wrapped
-            .map(|inner| inner as &(dyn StdError + 'static))
-            .or_else(|| cause.source())
-        {
-            Some(inner) => cause = inner,
-            None => break,
-        }
-    }
+    let cause = net::causes(&error).last().unwrap_or(&error);
     match cause.downcast_ref::<rustls::Error>() {
         Some(rustls::Error::InvalidCertificate(_)) => Failure::Certificate(cause.to_string()),
         Some(_) if error.is_connect() => Failure::Handshake(cause.to_string()),
         _ => Failure::Network(cause.to_string()),
     }
+}
+
+/// Whom a chart's server may be signed by: the system's authorities and `repository_ca_file`.
+fn trust(ca_file: Option<&Path>) -> Result<Trust, Error> {
+    let Some(path) = ca_file else {
+        return Ok(Trust::SystemAnd(Vec::new()));
+    };
+    let unusable = |problem: &str| Error::CaFile {
+        path: path.into(),
+        problem: problem.into(),
+    };
+    let bytes = std::fs::read(path).map_err(|error| unusable(&error.to_string()))?;
+    let text = yaml::decode(&bytes).map_err(|_| unusable("it is not PEM text"))?;
+    let own = CertificateDer::pem_slice_iter(text.as_bytes()).map_while(Result::ok);
+    let own: Vec<_> = own.collect();
+    if own.iter().all(|der| parse_x509_certificate(der).is_err()) {
+        return Err(unusable("it holds no PEM certificate"));
+    }
+    Ok(Trust::SystemAnd(own))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Environment, Error, Request,
+    Error, Request, Settings,
     address::{is_http, strip_login},
     credentials::Login,
     digest::Digest,
@@ -35,7 +35,7 @@ pub(super) struct Server {
 }
 
 impl Location {
-    pub fn of(request: &Request, environment: &Environment) -> Result<Self, Error> {
+    pub fn of(request: &Request, settings: &Settings) -> Result<Self, Error> {
         let chart = request.chart.trim();
         let repository = given(request.repository.as_ref());
         let wrong = |argument, problem| Err(Error::Argument { argument, problem });
@@ -60,18 +60,14 @@ impl Location {
                 name: chart.into(),
             }),
             Some(folder) if !chart.contains('/') => {
-                Self::path_or_added(&format!("{folder}/{chart}"), request, environment)
+                Self::path_or_added(&format!("{folder}/{chart}"), request, settings)
             }
-            _ => Self::path_or_added(chart, request, environment),
+            _ => Self::path_or_added(chart, request, settings),
         }
     }
 
     /// `cilium/cilium` is a path if that exists, and otherwise may name a `helm repo add` repository.
-    fn path_or_added(
-        text: &str,
-        request: &Request,
-        environment: &Environment,
-    ) -> Result<Self, Error> {
+    fn path_or_added(text: &str, request: &Request, settings: &Settings) -> Result<Self, Error> {
         let path = Path::new(text);
         if path.exists() {
             return Ok(Self::Path(path.into()));
@@ -88,7 +84,7 @@ impl Location {
         }
         let added = text
             .split_once('/')
-            .and_then(|(alias, name)| Some((added_repository(alias, environment)?, name)));
+            .and_then(|(alias, name)| Some((added_repository(alias, settings)?, name)));
         let Some((entry, name)) = added else {
             return Ok(Self::Path(path.into()));
         };
@@ -116,8 +112,8 @@ impl Location {
     }
 }
 
-fn added_repository(alias: &str, environment: &Environment) -> Option<Value> {
-    let bytes = std::fs::read(environment.repositories_file.as_ref()?).ok()?;
+fn added_repository(alias: &str, settings: &Settings) -> Option<Value> {
+    let bytes = std::fs::read(settings.repositories_file.as_ref()?).ok()?;
     let file = yaml::first(&yaml::decode(&bytes).ok()?).ok()?;
     let mut entries = file.get("repositories")?.as_array()?.iter();
     entries

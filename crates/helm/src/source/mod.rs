@@ -4,80 +4,72 @@ mod address;
 mod cache;
 mod credentials;
 mod digest;
-mod environment;
 mod error;
 mod http;
 mod index;
 mod location;
-mod memo;
 mod oci;
 mod request;
-mod tls;
+mod settings;
 mod wanted;
 
-use std::{
-    path::Path,
-    sync::{Arc, LazyLock},
-};
+use std::{path::Path, sync::Arc};
 
 use digest::Digest;
-pub use environment::Environment;
 pub use error::{Error, Failure};
 use futures::FutureExt;
 use http::{Call, Http};
 use location::{Location, Server};
-use memo::Memo;
+use net::{Environment, SingleFlight};
 pub use request::{Registry, Request};
 use reqwest::header;
+pub use settings::Settings;
 use url::Url;
 pub use wanted::Fetched;
 use wanted::Wanted;
 
 use super::chart::{self, Chart, MAX_CHART_BYTES};
 
-static SHARED: LazyLock<Fetcher> = LazyLock::new(|| Fetcher::new(Environment::of_process()));
-
-/// Fetches with the settings of this process. See [`Fetcher::fetch`].
-pub async fn fetch(request: &Request) -> Result<Fetched, Error> {
-    SHARED.fetch(request).await
-}
-
 impl Request {
     /// Whether the chart is on this machine, where it can change while the arguments stay the same.
     pub fn is_local(&self) -> bool {
-        matches!(
-            Location::of(self, &SHARED.environment),
-            Ok(Location::Path(_))
-        )
+        matches!(self.location(), Ok(Location::Path(_)))
     }
 
     /// Finds the mistakes that show without fetching. A path need not exist yet.
     pub fn check(&self) -> Result<(), Error> {
-        Location::of(self, &SHARED.environment)?;
+        self.location()?;
         Wanted::of(self).map(drop)
+    }
+
+    /// `validate` runs before the provider is configured, so there is no [`Fetcher`] to ask.
+    fn location(&self) -> Result<Location, Error> {
+        Location::of(self, &Settings::of(&Environment::current()))
     }
 }
 
+type Memo<T> = SingleFlight<Digest, Result<T, Error>>;
+
 /// Remembers what it has fetched, so that a fleet's releases share one download and one parse.
 pub struct Fetcher {
-    environment: Environment,
+    settings: Settings,
     requests: Memo<Fetched>,
     indexes: Memo<Arc<Vec<u8>>>,
     charts: Memo<Arc<Chart>>,
 }
 
 impl Fetcher {
-    pub fn new(environment: Environment) -> Self {
+    pub fn new(settings: Settings) -> Self {
         Self {
-            environment,
-            requests: Memo::new(),
-            indexes: Memo::new(),
-            charts: Memo::new(),
+            settings,
+            requests: Memo::default(),
+            indexes: Memo::default(),
+            charts: Memo::default(),
         }
     }
 
     /// A remote chart is looked up once; a local one is read each time. Passing failures are
-    /// retried for [`Environment::patience`]. Dropping the future is safe.
+    /// retried for [`Settings::patience`]. Dropping the future is safe.
     pub async fn fetch(&self, request: &Request) -> Result<Fetched, Error> {
         // Boxed, or every caller up to the resource would hold a whole HTTP exchange inline.
         let result = self.find(request).boxed().await;
@@ -90,20 +82,26 @@ impl Fetcher {
     async fn find(&self, request: &Request) -> Result<Fetched, Error> {
         let wanted = Wanted::of(request)?;
         let key = request.fingerprint();
-        match Location::of(request, &self.environment)? {
+        match Location::of(request, &self.settings)? {
             Location::Path(path) => wanted.admit(self.local(&path).await?),
             Location::Archive(server) => {
-                wanted.admit(self.requests.get(key, self.at_url(&server)).await?)
+                wanted.admit(once(&self.requests, key, self.at_url(&server)).await?)
             }
             Location::Repository { server, name } => {
-                self.requests
-                    .get(key, self.in_repository(&server, &name, &wanted))
-                    .await
+                once(
+                    &self.requests,
+                    key,
+                    self.in_repository(&server, &name, &wanted),
+                )
+                .await
             }
             Location::Oci(reference) => {
-                self.requests
-                    .get(key, self.in_registry(&reference, request, &wanted))
-                    .await
+                once(
+                    &self.requests,
+                    key,
+                    self.in_registry(&reference, request, &wanted),
+                )
+                .await
             }
         }
     }
@@ -128,7 +126,7 @@ impl Fetcher {
     }
 
     async fn at_url(&self, server: &Server) -> Result<Fetched, Error> {
-        let http = Http::to(server, &self.environment)?;
+        let http = Http::to(server, &self.settings)?;
         self.archive(&server.url, None, download(&http, &server.url))
             .await
     }
@@ -139,7 +137,7 @@ impl Fetcher {
         name: &str,
         wanted: &Wanted,
     ) -> Result<Fetched, Error> {
-        let http = Http::to(server, &self.environment)?;
+        let http = Http::to(server, &self.settings)?;
         let index_url = server.resolve("index.yaml")?;
         let read = async {
             let call =
@@ -151,7 +149,7 @@ impl Fetcher {
                     .decompressed(index::MAX_BYTES)?,
             ))
         };
-        let text = self.indexes.get(server.fingerprint(), read).await?;
+        let text = once(&self.indexes, server.fingerprint(), read).await?;
         let chart = name.to_owned();
         let entries = blocking(move || index::entries(&text, &chart)).await?;
         let entries = entries.map_err(|problem| Error::NotAnIndex {
@@ -182,7 +180,7 @@ impl Fetcher {
         request: &Request,
         wanted: &Wanted,
     ) -> Result<Fetched, Error> {
-        let mut registry = oci::Client::connect(reference, request, &self.environment).await?;
+        let mut registry = oci::Client::connect(reference, request, &self.settings).await?;
         let digest = registry.find_chart(wanted).await?;
         let url = registry.blob_url(digest);
         let fetched = self
@@ -208,9 +206,9 @@ impl Fetcher {
             return self.unpacked(download.await?, &origin).await;
         };
         let obtain = async {
-            let folder = self.environment.cache.clone();
+            let folder = self.settings.cache.clone();
             let cached = blocking(move || cache::read(folder.as_deref()?, expected)).await?;
-            let store_in = self.environment.cache.clone().filter(|_| cached.is_none());
+            let store_in = self.settings.cache.clone().filter(|_| cached.is_none());
             let archive = match cached {
                 Some(archive) => archive,
                 None => expected.verify(download.await?, url)?,
@@ -240,15 +238,23 @@ impl Fetcher {
         digest: Digest,
         parse: impl Future<Output = Result<Chart, Error>>,
     ) -> Result<Fetched, Error> {
-        let chart = self
-            .charts
-            .get(digest, async { parse.await.map(Arc::new) })
-            .await?;
+        let chart = once(&self.charts, digest, async { parse.await.map(Arc::new) }).await?;
         Ok(Fetched {
             chart,
             digest: digest.to_string(),
         })
     }
+}
+
+/// A success is kept for good. Boxed, because an `async fn` keeps two copies of a future that it
+/// takes, and these nest.
+fn once<T: Clone>(
+    memo: &Memo<T>,
+    key: Digest,
+    work: impl Future<Output = Result<T, Error>>,
+) -> impl Future<Output = Result<T, Error>> {
+    let work = Box::pin(work);
+    async move { memo.turn(key).await.share(|_| true, work).await }
 }
 
 async fn download(http: &Http, url: &Url) -> Result<Vec<u8>, Error> {

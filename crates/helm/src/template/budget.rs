@@ -1,7 +1,8 @@
 //! What one render may spend.
 //!
 //! A render has a thread to itself, so the meters are thread-local: any value can report its own
-//! size, and any loop can ask whether to go on, with no context to pass around.
+//! size, and any loop can ask whether to go on, with no context to pass around. A value gives its
+//! memory back in `Drop`, which cannot be handed one.
 
 use std::{
     cell::Cell,

@@ -31,6 +31,7 @@ impl Chance {
         }
     }
 
+    /// Whether anything so far has depended on chance or on the clock.
     pub fn was_used(&self) -> bool {
         self.used
     }

@@ -8,17 +8,11 @@ use super::{
     budget::{self, Claim, Limit},
     chance::{Chance, Entropy},
     error::{Error, Fault},
-    functions::Caches,
     go::{fmt, text},
+    host::{Cache, Host, Lookup},
     syntax::{self, Node, Parsed, Pipeline, Source, Span, Tree, Variable},
     value::{Str, Value},
 };
-
-/// Reads from the cluster for `lookup`, given an API version, a kind, a namespace and a name.
-///
-/// It returns the object, the whole list if the name is empty, or an empty object if there is none.
-pub type Lookup<'a> =
-    dyn Fn(&str, &str, &str, &str) -> Result<serde_json::Value, String> + Sync + 'a;
 
 pub(super) type Running<T> = Result<T, Error>;
 
@@ -38,11 +32,7 @@ pub struct Engine<'a> {
     output: Vec<u8>,
     printed: usize,
     depth: usize,
-    pub(super) lookup: &'a Lookup<'a>,
-    /// Whether the file being rendered has called `lookup` or `APIVersions.Has`.
-    pub(super) asked_cluster: bool,
-    pub(super) chance: Chance,
-    pub(super) caches: Caches,
+    pub host: Host<'a>,
 }
 
 /// One run of one template.
@@ -76,10 +66,13 @@ impl<'a> Engine<'a> {
             output: Vec::new(),
             printed: 0,
             depth: 0,
-            lookup,
-            asked_cluster: false,
-            chance: Chance::new(entropy),
-            caches: Caches::default(),
+            host: Host {
+                lookup,
+                asked_cluster: false,
+                chance: Chance::new(entropy),
+                patterns: Cache::default(),
+                ranges: Cache::default(),
+            },
         }
     }
 
@@ -102,22 +95,12 @@ impl<'a> Engine<'a> {
 
     /// Runs a file that was added.
     pub fn render(&mut self, path: &str, dot: Value) -> Running<Vec<u8>> {
-        self.asked_cluster = false;
+        self.host.asked_cluster = false;
         if let Some(tree) = self.templates.get(path.as_bytes()).cloned() {
             self.run(&tree, dot)?;
         }
         self.printed += self.output.len();
         Ok(self.take_clean(0))
-    }
-
-    /// Whether the latest file to be rendered asked what the cluster holds or serves.
-    pub fn asked_cluster(&self) -> bool {
-        self.asked_cluster
-    }
-
-    /// Whether anything so far has depended on chance or on the clock.
-    pub fn is_volatile(&self) -> bool {
-        self.chance.was_used()
     }
 
     pub(super) fn include(&mut self, name: &[u8], dot: Value) -> Result<Value, Fault> {

@@ -165,9 +165,12 @@ impl Engine<'_> {
             values.push(param.accept(value, position).map_err(blame)?);
         }
         self.deeper(source, span, |engine| {
+            let args = Args(&values);
             let result = match function.body {
-                Body::Pure(body) => body(Args(&values)),
-                Body::Hosted(body) => body(engine, Args(&values)),
+                Body::Pure(body) => body(args),
+                Body::Hosted(body) => body(&mut engine.host, args),
+                Body::Include => engine.include(args.bytes(0), args.get(1).clone()),
+                Body::Tpl => engine.tpl(&args.shared(0), args.get(1).clone()),
                 Body::FirstThatIs(_) => Ok(Value::Nil),
             };
             result.and_then(within_limits).map_err(blame)

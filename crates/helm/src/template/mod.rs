@@ -4,6 +4,7 @@
 //! engine      the set of templates, and running their blocks
 //! evaluate    pipelines, fields and calls
 //! functions   Go's built-ins, Sprig and Helm's own, each with its Go signature
+//! host        what those may use of the render: the cluster, chance and caches
 //! syntax      source text to trees
 //! go          what those functions inherit from Go's standard library
 //! value       Go values: typed, shared and mutable
@@ -19,16 +20,17 @@ mod error;
 mod evaluate;
 mod functions;
 mod go;
+mod host;
 mod key_search;
 mod syntax;
 mod value;
 
 pub use chance::Entropy;
 pub(super) use engine::Engine;
-pub use engine::Lookup;
 pub use error::Error;
 pub use functions::names as function_names;
 pub(super) use go::{regexp, text::lossy};
+pub use host::Lookup;
 pub(super) use value::{Access, List, ListType, Map, MapType, Shape, Value};
 
 /// Runs `work` on a thread of its own, with a fresh budget and a stack that fits the depth limits.

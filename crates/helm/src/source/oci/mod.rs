@@ -13,7 +13,7 @@ use reqwest::{StatusCode, header};
 use url::Url;
 
 use super::{
-    Environment, Error, Failure, Request,
+    Error, Failure, Request, Settings,
     address::is_loopback,
     credentials,
     digest::Digest,
@@ -34,7 +34,7 @@ const MAX_TAGS: usize = 100_000;
 pub(super) struct Client<'a> {
     reference: &'a Reference,
     request: &'a Request,
-    environment: &'a Environment,
+    settings: &'a Settings,
     http: Http,
     /// `https://host/v2/`.
     root: Url,
@@ -44,14 +44,14 @@ impl<'a> Client<'a> {
     pub async fn connect(
         reference: &'a Reference,
         request: &'a Request,
-        environment: &'a Environment,
+        settings: &'a Settings,
     ) -> Result<Self, Error> {
         let server = Server {
             url: reference.api.clone(),
             login: None,
             ca_file: location::ca_file(request),
         };
-        let mut http = Http::to(&server, environment)?;
+        let mut http = Http::to(&server, settings)?;
         let mut root = server.url;
         if is_loopback(&root) {
             root = http.retry(|| either_scheme(&http, &root)).await?.url;
@@ -60,7 +60,7 @@ impl<'a> Client<'a> {
         Ok(Self {
             reference,
             request,
-            environment,
+            settings,
             http,
             root,
         })
@@ -177,7 +177,7 @@ impl<'a> Client<'a> {
         if reply.status != StatusCode::UNAUTHORIZED || !self.http.authority.covers(&reply.url) {
             return Ok(reply);
         }
-        let login = credentials::for_registry(self.reference, self.request, self.environment).await;
+        let login = credentials::for_registry(self.reference, self.request, self.settings).await;
         self.http.authority =
             token::answer(&self.http, &reply, &self.reference.name, &login).await?;
         self.http.send(call).await

@@ -23,12 +23,12 @@ use super::{
 };
 use crate::template::{
     chance::Chance,
-    engine::Engine,
     error::Fault,
     go::{
         base,
         time::{Time, Zone, duration::HOUR},
     },
+    host::Host,
     value::{Access, Shape, Struct},
 };
 
@@ -59,15 +59,15 @@ pub const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-fn private_key(engine: &mut Engine, args: Args) -> Outcome {
+fn private_key(host: &mut Host, args: Args) -> Outcome {
     let algorithm = match args.bytes(0) {
         b"" | b"rsa" => Algorithm::Rsa(RsaKeySize::_4096),
         b"ecdsa" => Algorithm::Ecdsa,
         b"ed25519" => Algorithm::Ed25519,
-        b"dsa" => return Ok(keys::generate_dsa(&mut engine.chance)?.into()),
+        b"dsa" => return Ok(keys::generate_dsa(&mut host.chance)?.into()),
         other => return Ok([b"Unknown type ", other].concat().into()),
     };
-    Ok(Key::generate(algorithm, &mut engine.chance)?.pem.into())
+    Ok(Key::generate(algorithm, &mut host.chance)?.pem.into())
 }
 
 fn custom(args: Args) -> Outcome {
@@ -78,26 +78,26 @@ fn custom(args: Args) -> Outcome {
     Ok(Shape::Certificate.with(Access::Copy, [certificate.into(), key.into()]))
 }
 
-fn authority(engine: &mut Engine, args: Args) -> Outcome {
+fn authority(host: &mut Host, args: Args) -> Outcome {
     let request = Request {
         name: &args.text(0),
         days: args.int(1),
         is_authority: true,
         alternatives: Vec::new(),
-        key: subject_key(engine, args, 2)?,
+        key: subject_key(host, args, 2)?,
     };
-    request.issue(&mut engine.chance, None)
+    request.issue(&mut host.chance, None)
 }
 
-fn self_signed(engine: &mut Engine, args: Args) -> Outcome {
-    leaf(engine, args, None)
+fn self_signed(host: &mut Host, args: Args) -> Outcome {
+    leaf(host, args, None)
 }
 
-fn signed(engine: &mut Engine, args: Args) -> Outcome {
-    leaf(engine, args, Some(args.fields(4)?))
+fn signed(host: &mut Host, args: Args) -> Outcome {
+    leaf(host, args, Some(args.fields(4)?))
 }
 
-fn leaf(engine: &mut Engine, args: Args, authority: Option<&Struct>) -> Outcome {
+fn leaf(host: &mut Host, args: Args, authority: Option<&Struct>) -> Outcome {
     let mut alternatives = Vec::new();
     for name in args.list(2)?.items().iter() {
         let name = name.as_bytes().filter(|name| name.is_ascii());
@@ -118,16 +118,16 @@ fn leaf(engine: &mut Engine, args: Args, authority: Option<&Struct>) -> Outcome 
         days: args.int(3),
         is_authority: false,
         alternatives,
-        key: subject_key(engine, args, 4 + usize::from(authority.is_some()))?,
+        key: subject_key(host, args, 4 + usize::from(authority.is_some()))?,
     };
-    request.issue(&mut engine.chance, authority)
+    request.issue(&mut host.chance, authority)
 }
 
 /// The key at `position`, or a new one for the functions that take none.
-fn subject_key(engine: &mut Engine, args: Args, position: usize) -> Result<Key, Fault> {
+fn subject_key(host: &mut Host, args: Args, position: usize) -> Result<Key, Fault> {
     match args.get(position).as_bytes() {
         Some(pem) => Key::parse(pem),
-        None => Key::generate(Algorithm::Rsa(RsaKeySize::_2048), &mut engine.chance),
+        None => Key::generate(Algorithm::Rsa(RsaKeySize::_2048), &mut host.chance),
     }
 }
 

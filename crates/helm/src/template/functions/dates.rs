@@ -7,7 +7,6 @@ use super::{
 };
 use crate::template::{
     budget,
-    engine::Engine,
     go::{
         number,
         time::{
@@ -15,24 +14,25 @@ use crate::template::{
             duration::{self, HOUR, MINUTE, SECOND},
         },
     },
+    host::Host,
     value::{IntType, Value},
 };
 
 const ISO_DATE: &[u8] = b"2006-01-02";
 
 pub const FUNCTIONS: &[Function] = &[
-    hosted("now", &[], |engine, _| Ok(engine.chance.now().into())),
-    hosted("date", &[Text, Any], |e, a| {
-        format(&moment(e, a.get(1), "Local"), a.bytes(0))
+    hosted("now", &[], |host, _| Ok(host.chance.now().into())),
+    hosted("date", &[Text, Any], |h, a| {
+        format(&moment(h, a.get(1), "Local"), a.bytes(0))
     }),
-    hosted("dateInZone date_in_zone", &[Text, Any, Text], |e, a| {
-        format(&moment(e, a.get(1), &a.text(2)), a.bytes(0))
+    hosted("dateInZone date_in_zone", &[Text, Any, Text], |h, a| {
+        format(&moment(h, a.get(1), &a.text(2)), a.bytes(0))
     }),
-    hosted("htmlDate", &[Any], |e, a| {
-        format(&moment(e, a.get(0), "Local"), ISO_DATE)
+    hosted("htmlDate", &[Any], |h, a| {
+        format(&moment(h, a.get(0), "Local"), ISO_DATE)
     }),
-    hosted("htmlDateInZone", &[Any, Text], |e, a| {
-        format(&moment(e, a.get(0), &a.text(1)), ISO_DATE)
+    hosted("htmlDateInZone", &[Any, Text], |h, a| {
+        format(&moment(h, a.get(0), &a.text(1)), ISO_DATE)
     }),
     pure("dateModify date_modify", &[Text, Param::Time], |a| {
         Ok(a.time(1)
@@ -60,9 +60,9 @@ pub const FUNCTIONS: &[Function] = &[
     pure("unixEpoch", &[Param::Time], |a| {
         Ok(a.time(0).unix.to_string().into())
     }),
-    hosted("ago", &[Any], |engine, a| {
-        let then = moment(engine, a.get(0), "UTC");
-        Ok(duration::format(duration::round(engine.chance.now().since(&then), SECOND)).into())
+    hosted("ago", &[Any], |host, a| {
+        let then = moment(host, a.get(0), "UTC");
+        Ok(duration::format(duration::round(host.chance.now().since(&then), SECOND)).into())
     }),
     // Of the numbers, these two take only an int64.
     pure("duration", &[Any], |a| {
@@ -73,11 +73,11 @@ pub const FUNCTIONS: &[Function] = &[
         };
         Ok(duration::format(seconds.wrapping_mul(SECOND)).into())
     }),
-    hosted("durationRound", &[Any], |engine, a| {
+    hosted("durationRound", &[Any], |host, a| {
         Ok(largest_unit(match a.get(0) {
             Value::Str(text) => duration::parse(&text.lossy()).unwrap_or_default(),
             Value::Int(nanos, IntType::Int64) => *nanos,
-            Value::Time(then) => engine.chance.now().since(then),
+            Value::Time(then) => host.chance.now().since(then),
             _ => 0,
         }))
     }),
@@ -146,11 +146,11 @@ pub const DURATION: &[Function] = &[
 ];
 
 /// Sprig takes all but a time and an integer for the present, even a float from a values file.
-fn moment(engine: &mut Engine, value: &Value, zone: &str) -> Time {
+fn moment(host: &mut Host, value: &Value, zone: &str) -> Time {
     let time = match value {
         Value::Time(time) => Time::clone(time),
         Value::Int(seconds, IntType::Int | IntType::Int64) => Time::from_unix(*seconds),
-        _ => engine.chance.now(),
+        _ => host.chance.now(),
     };
     time.in_zone(Zone::named(zone))
 }

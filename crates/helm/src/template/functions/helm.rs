@@ -1,25 +1,21 @@
 //! The functions that Helm adds, and the methods of `.Values` and `.Capabilities`.
 
 use super::{
-    Args, Function, Outcome,
+    Args, Body, Function, Outcome,
     Param::{Any, Text},
     documents, hosted, pure,
 };
 use crate::template::{
     budget,
-    engine::Engine,
     error::Fault,
     go::text,
+    host::Host,
     value::{Map, MapType, Value},
 };
 
 pub const FUNCTIONS: &[Function] = &[
-    hosted("include", &[Text, Any], |engine, a| {
-        engine.include(a.bytes(0), a.get(1).clone())
-    }),
-    hosted("tpl", &[Text, Any], |engine, a| {
-        engine.tpl(&a.shared(0), a.get(1).clone())
-    }),
+    Function::new("include", &[Text, Any], Body::Include),
+    Function::new("tpl", &[Text, Any], Body::Tpl),
     pure("fail", &[Text], refuse),
     pure("required", &[Text, Any], |a| match a.get(1) {
         Value::Nil => refuse(a),
@@ -57,8 +53,8 @@ pub const KUBE_VERSION: &[Function] = &[pure("GitVersion", &[], |a| {
     Ok(a.fields(0)?.get("Version").clone())
 })];
 
-pub const API_VERSIONS: &[Function] = &[hosted("Has", &[Text], |engine, a| {
-    engine.asked_cluster = true;
+pub const API_VERSIONS: &[Function] = &[hosted("Has", &[Text], |host, a| {
+    host.asked_cluster = true;
     let versions = a.list(0)?;
     let found = (versions.items().iter()).any(|version| version.as_bytes() == Some(a.bytes(1)));
     Ok(found.into())
@@ -68,10 +64,10 @@ fn refuse(args: Args) -> Outcome {
     Err(Fault::Refused(args.text(0).into_owned()))
 }
 
-fn lookup(engine: &mut Engine, args: Args) -> Outcome {
-    engine.asked_cluster = true;
+fn lookup(host: &mut Host, args: Args) -> Outcome {
+    host.asked_cluster = true;
     let [api_version, kind, namespace, name] = [0, 1, 2, 3].map(|position| args.text(position));
-    let found = budget::unmetered(|| (engine.lookup)(&api_version, &kind, &namespace, &name))?;
+    let found = budget::unmetered(|| (host.lookup)(&api_version, &kind, &namespace, &name))?;
     Ok(match Value::from_json(&found) {
         Value::Nil => Map::empty(MapType::Any).into(),
         object => object,

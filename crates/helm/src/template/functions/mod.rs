@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 pub use signature::{Args, Body, Function, Param};
 use signature::{Outcome, hosted, pure};
 
-use super::value::{Access, IntType, ListType, MapType, Shape, Str, Value};
+use super::value::{Access, IntType, ListType, MapType, Shape, Value};
 
 static TABLES: [&[Function]; 16] = [
     builtin::FUNCTIONS,
@@ -98,32 +98,6 @@ pub fn method(receiver: &Value, name: &[u8]) -> Option<&'static Function> {
 const STRINGER: &[Function] = &[pure("String", &[], |a| {
     Ok(strings::text_of(a.get(0))?.into())
 })];
-
-/// What one render has compiled from strings. Charts use a few patterns and ranges, many times.
-#[derive(Default)]
-pub struct Caches {
-    patterns: Cache<patterns::Compiled>,
-    ranges: Cache<versions::Compiled>,
-}
-
-struct Cache<T>(FxHashMap<Str, T>);
-
-impl<T> Default for Cache<T> {
-    fn default() -> Self {
-        Self(FxHashMap::default())
-    }
-}
-
-impl<T> Cache<T> {
-    const ENTRIES: usize = 64;
-
-    fn get(&mut self, source: Str, compile: impl FnOnce(&Str) -> T) -> &T {
-        if self.0.len() == Self::ENTRIES && !self.0.contains_key(&source) {
-            self.0.clear();
-        }
-        self.0.entry(source).or_insert_with_key(compile)
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -9,28 +9,26 @@ use super::{
 };
 use crate::template::{
     budget,
-    engine::Engine,
     error::Fault,
     go::{
         regexp::{self, Pattern},
         text,
     },
+    host::Host,
     value::{List, ListType, Value},
 };
 
-pub type Compiled = Result<Pattern, regexp::Error>;
-
 pub const FUNCTIONS: &[Function] = &[
-    hosted("regexMatch", &[Text, Text], |engine, a| {
-        match compiled(engine, a) {
+    hosted("regexMatch", &[Text, Text], |host, a| {
+        match compiled(host, a) {
             Err(regexp::Error::Syntax(_)) => Ok(false.into()),
-            _ => is_match(engine, a),
+            _ => is_match(host, a),
         }
     }),
     hosted("mustRegexMatch", &[Text, Text], is_match),
-    hosted("regexFind mustRegexFind", &[Text, Text], |engine, a| {
+    hosted("regexFind mustRegexFind", &[Text, Text], |host, a| {
         let subject = Subject::new(a.bytes(1));
-        let found = pattern(engine, a)?.regex.find(&subject.text);
+        let found = pattern(host, a)?.regex.find(&subject.text);
         Ok(subject
             .slice(found.map_or(0..0, |found| found.range()))
             .into())
@@ -43,12 +41,12 @@ pub const FUNCTIONS: &[Function] = &[
     hosted(
         "regexReplaceAll mustRegexReplaceAll",
         &[Text, Text, Text],
-        |e, a| replace(e, a, true),
+        |h, a| replace(h, a, true),
     ),
     hosted(
         "regexReplaceAllLiteral mustRegexReplaceAllLiteral",
         &[Text, Text, Text],
-        |e, a| replace(e, a, false),
+        |h, a| replace(h, a, false),
     ),
     hosted("regexSplit mustRegexSplit", &[Text, Text, Int], split),
     pure("regexQuoteMeta", &[Text], |a| {
@@ -60,17 +58,15 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn compiled<'e>(engine: &'e mut Engine, args: Args) -> &'e Compiled {
-    (engine.caches.patterns).get(args.shared(0), |source| regexp::compile(source))
+fn compiled<'e>(host: &'e mut Host, args: Args) -> &'e Result<Pattern, regexp::Error> {
+    (host.patterns).get(args.shared(0), |source| regexp::compile(source))
 }
 
-fn pattern<'e>(engine: &'e mut Engine, args: Args) -> Result<&'e Pattern, Fault> {
-    compiled(engine, args)
-        .as_ref()
-        .map_err(|error| match error {
-            regexp::Error::Syntax(problem) => format!("not a regular expression: {problem}").into(),
-            regexp::Error::Unsupported => "a regular expression this large is not supported".into(),
-        })
+fn pattern<'e>(host: &'e mut Host, args: Args) -> Result<&'e Pattern, Fault> {
+    compiled(host, args).as_ref().map_err(|error| match error {
+        regexp::Error::Syntax(problem) => format!("not a regular expression: {problem}").into(),
+        regexp::Error::Unsupported => "a regular expression this large is not supported".into(),
+    })
 }
 
 /// The text to search. Go matches a byte that is not UTF-8 as U+FFFD, yet keeps it in the results.
@@ -103,8 +99,8 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn is_match(engine: &mut Engine, args: Args) -> Outcome {
-    Ok(pattern(engine, args)?.regex.is_match(&args.text(1)).into())
+fn is_match(host: &mut Host, args: Args) -> Outcome {
+    Ok(pattern(host, args)?.regex.is_match(&args.text(1)).into())
 }
 
 fn collect<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Outcome {
@@ -117,9 +113,9 @@ fn collect<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Outcome {
     Ok(List::new(ListType::Strings, items).into())
 }
 
-fn find_all(engine: &mut Engine, args: Args) -> Outcome {
+fn find_all(host: &mut Host, args: Args) -> Outcome {
     let subject = Subject::new(args.bytes(1));
-    let matches = pattern(engine, args)?.regex.find_iter(&subject.text);
+    let matches = pattern(host, args)?.regex.find_iter(&subject.text);
     let mut matches = matches.take(args.count(2).unwrap_or(usize::MAX)).peekable();
     if matches.peek().is_none() {
         return Ok(List::nil(ListType::Strings).into());
@@ -127,8 +123,8 @@ fn find_all(engine: &mut Engine, args: Args) -> Outcome {
     collect(matches.map(|found| subject.slice(found.range())))
 }
 
-fn split(engine: &mut Engine, args: Args) -> Outcome {
-    let (regex, subject) = (&pattern(engine, args)?.regex, Subject::new(args.bytes(1)));
+fn split(host: &mut Host, args: Args) -> Outcome {
+    let (regex, subject) = (&pattern(host, args)?.regex, Subject::new(args.bytes(1)));
     let Some(cuts) = args.count(2).unwrap_or(usize::MAX).checked_sub(1) else {
         return Ok(List::nil(ListType::Strings).into());
     };
@@ -144,8 +140,8 @@ fn split(engine: &mut Engine, args: Args) -> Outcome {
     collect(cuts.map(|cut| subject.slice(std::mem::replace(&mut start, cut.end)..cut.start)))
 }
 
-fn replace(engine: &mut Engine, args: Args, expands: bool) -> Outcome {
-    let (pattern, subject) = (pattern(engine, args)?, Subject::new(args.bytes(1)));
+fn replace(host: &mut Host, args: Args, expands: bool) -> Outcome {
+    let (pattern, subject) = (pattern(host, args)?, Subject::new(args.bytes(1)));
     let (mut out, mut copied) = (Vec::new(), 0);
     for groups in pattern.regex.captures_iter(&subject.text) {
         budget::step()?;

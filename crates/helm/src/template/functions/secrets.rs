@@ -17,48 +17,48 @@ use super::{
 };
 use crate::template::{
     budget,
-    engine::Engine,
     error::Fault,
     go::{base, number, text},
+    host::Host,
     value::Value,
 };
 
 const BLOCK: usize = 16;
 
 pub const FUNCTIONS: &[Function] = &[
-    hosted("randAlphaNum", &[Int], |e, a| {
-        random_text(e, a, u8::is_ascii_alphanumeric)
+    hosted("randAlphaNum", &[Int], |h, a| {
+        random_text(h, a, u8::is_ascii_alphanumeric)
     }),
-    hosted("randAlpha", &[Int], |e, a| {
-        random_text(e, a, u8::is_ascii_alphabetic)
+    hosted("randAlpha", &[Int], |h, a| {
+        random_text(h, a, u8::is_ascii_alphabetic)
     }),
-    hosted("randNumeric", &[Int], |e, a| {
-        random_text(e, a, u8::is_ascii_digit)
+    hosted("randNumeric", &[Int], |h, a| {
+        random_text(h, a, u8::is_ascii_digit)
     }),
-    hosted("randAscii", &[Int], |e, a| random_text(e, a, |_| true)),
-    hosted("randBytes", &[Int], |engine, a| {
+    hosted("randAscii", &[Int], |h, a| random_text(h, a, |_| true)),
+    hosted("randBytes", &[Int], |host, a| {
         budget::text(a.count(0)?)?;
         let mut bytes = vec![0; a.count(0)?];
-        engine.chance.fill(&mut bytes)?;
+        host.chance.fill(&mut bytes)?;
         Ok(BASE64_STANDARD.encode(bytes).into())
     }),
-    hosted("randInt", &[Int, Int], |engine, a| {
+    hosted("randInt", &[Int, Int], |host, a| {
         let width = a.int(1).checked_sub(a.int(0)).filter(|width| *width > 0);
         let width = width.ok_or("the maximum must be above the minimum")?;
         Ok(Value::int(a.int(0).wrapping_add_unsigned(
-            engine.chance.below(width.unsigned_abs())?,
+            host.chance.below(width.unsigned_abs())?,
         )))
     }),
     hosted("shuffle", &[Text], shuffle),
     hosted("uuidv4", &[], uuid),
-    hosted("bcrypt", &[Text], |engine, a| {
-        Ok(bcrypt(engine, a.bytes(0))?.into())
+    hosted("bcrypt", &[Text], |host, a| {
+        Ok(bcrypt(host, a.bytes(0))?.into())
     }),
-    hosted("htpasswd", &[Text, Text], |engine, a| {
+    hosted("htpasswd", &[Text, Text], |host, a| {
         if a.bytes(0).contains(&b':') {
             return Ok([b"invalid username: ", a.bytes(0)].concat().into());
         }
-        Ok([a.bytes(0), b":", &bcrypt(engine, a.bytes(1))?]
+        Ok([a.bytes(0), b":", &bcrypt(host, a.bytes(1))?]
             .concat()
             .into())
     }),
@@ -71,18 +71,18 @@ pub const FUNCTIONS: &[Function] = &[
     pure("decryptAES", &[Text, Text], decrypt),
 ];
 
-fn random_text(engine: &mut Engine, args: Args, allowed: fn(&u8) -> bool) -> Outcome {
+fn random_text(host: &mut Host, args: Args, allowed: fn(&u8) -> bool) -> Outcome {
     let count = args.count(0).unwrap_or_default();
     budget::text(count)?;
     let alphabet: Vec<u8> = (b' '..=b'~').filter(allowed).collect();
-    Ok(engine.chance.letters(&alphabet, count)?.into())
+    Ok(host.chance.letters(&alphabet, count)?.into())
 }
 
-fn shuffle(engine: &mut Engine, args: Args) -> Outcome {
+fn shuffle(host: &mut Host, args: Args) -> Outcome {
     budget::items(args.bytes(0).len())?;
     let mut runes: Vec<char> = text::runes(args.bytes(0)).collect();
     for last in (1..runes.len()).rev() {
-        let other = engine.chance.below(last as u64 + 1)?;
+        let other = host.chance.below(last as u64 + 1)?;
         runes.swap(
             last,
             number::unsigned(other.cast_signed()).unwrap_or_default(),
@@ -91,26 +91,26 @@ fn shuffle(engine: &mut Engine, args: Args) -> Outcome {
     Ok(String::from_iter(runes).into())
 }
 
-fn uuid(engine: &mut Engine, _: Args) -> Outcome {
-    let mut bytes: [u8; 16] = engine.chance.bytes()?;
+fn uuid(host: &mut Host, _: Args) -> Outcome {
+    let mut bytes: [u8; 16] = host.chance.bytes()?;
     bytes[6] = bytes[6] & 0x0f | 0x40;
     bytes[8] = bytes[8] & 0x3f | 0x80;
     let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group]));
     Ok(groups.join("-").into())
 }
 
-fn bcrypt(engine: &mut Engine, password: &[u8]) -> Result<Vec<u8>, Fault> {
+fn bcrypt(host: &mut Host, password: &[u8]) -> Result<Vec<u8>, Fault> {
     const COST: u32 = 10;
     if password.len() > 72 {
         let complaint =
             "failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes";
         return Ok(complaint.into());
     }
-    if !engine.chance.is_real() {
-        let letters = engine.chance.letters(b"abcdefghijklmnopqrstuvwxyz", 53)?;
+    if !host.chance.is_real() {
+        let letters = host.chance.letters(b"abcdefghijklmnopqrstuvwxyz", 53)?;
         return Ok([format!("$2a${COST}$").into(), letters].concat());
     }
-    let hash = bcrypt::hash_with_salt(password, COST, engine.chance.bytes()?);
+    let hash = bcrypt::hash_with_salt(password, COST, host.chance.bytes()?);
     let hash = hash.map_err(|_| "cannot hash the password")?;
     Ok(hash.format_for_version(bcrypt::Version::TwoA).into())
 }
@@ -184,12 +184,12 @@ fn aes_key(password: &[u8]) -> Result<UnboundCipherKey, Unspecified> {
     UnboundCipherKey::new(&AES_256, &key)
 }
 
-fn encrypt(engine: &mut Engine, args: Args) -> Outcome {
+fn encrypt(host: &mut Host, args: Args) -> Outcome {
     let mut content = args.bytes(1).to_vec();
     if content.is_empty() {
         return Ok("".into());
     }
-    let iv: [u8; BLOCK] = engine.chance.bytes()?;
+    let iv: [u8; BLOCK] = host.chance.bytes()?;
     aes_key(args.bytes(0))
         .and_then(PaddedBlockEncryptingKey::cbc_pkcs7)
         .and_then(|key| key.less_safe_encrypt(&mut content, EncryptionContext::Iv128(iv.into())))

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use crate::template::{
-    engine::Engine,
     error::Fault,
     go::{number, text, time::Time},
+    host::Host,
     syntax::Number,
     value::{Access, IntType, List, ListType, Map, MapType, Shape, Str, Struct, UintType, Value},
 };
@@ -23,8 +23,10 @@ pub struct Function {
 #[derive(Clone, Copy)]
 pub enum Body {
     Pure(fn(Args) -> Outcome),
-    /// Needs the render: its templates, caches, cluster or randomness.
-    Hosted(fn(&mut Engine, Args) -> Outcome),
+    /// Needs the render: its caches, cluster or randomness.
+    Hosted(fn(&mut Host, Args) -> Outcome),
+    Include,
+    Tpl,
     /// `or` and `and`: the first argument of this truth, or else the last.
     FirstThatIs(bool),
 }
@@ -40,7 +42,7 @@ pub const fn pure(
 pub const fn hosted(
     names: &'static str,
     params: &'static [Param],
-    body: fn(&mut Engine, Args) -> Outcome,
+    body: fn(&mut Host, Args) -> Outcome,
 ) -> Function {
     Function::new(names, params, Body::Hosted(body))
 }

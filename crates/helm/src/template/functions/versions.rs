@@ -13,17 +13,15 @@ use crate::{
         go::text,
         value::{Access, Shape, Struct, UintType, Value},
     },
-    version::{Constraint, Version},
+    version::Version,
 };
-
-pub type Compiled = Option<Constraint>;
 
 pub const FUNCTIONS: &[Function] = &[
     pure("semver", &[Text], |a| {
         Ok(value(parse(a, 0)?, Access::Pointer))
     }),
-    hosted("semverCompare", &[Text, Text], |engine, a| {
-        let range = (engine.caches.ranges).get(a.shared(0), |range| range.lossy().parse().ok());
+    hosted("semverCompare", &[Text, Text], |host, a| {
+        let range = (host.ranges).get(a.shared(0), |range| range.lossy().parse().ok());
         let range = range
             .as_ref()
             .ok_or("argument 1 is not a version constraint")?;

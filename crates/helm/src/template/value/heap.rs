@@ -307,6 +307,8 @@ impl Drop for Table {
     }
 }
 
+// `Drop` is given no context, and a pointer to one in each list and map would cost every clone. A render
+// has its thread to itself, so these begin and end with it.
 thread_local! {
     static WATCHED: RefCell<Vec<Weak<Table>>> = const { RefCell::new(Vec::new()) };
     static DROP_DEPTH: Cell<usize> = const { Cell::new(0) };

@@ -2,8 +2,10 @@
 
 use std::{env, path::PathBuf, time::Duration};
 
+use net::Environment;
+
 #[derive(Debug, Clone)]
-pub struct Environment {
+pub struct Settings {
     /// Where archives are kept between runs. It need not exist or be writable.
     pub cache: Option<PathBuf>,
     /// What `helm registry login` and `docker login` write, in the order in which they are tried.
@@ -14,14 +16,10 @@ pub struct Environment {
     pub patience: Duration,
 }
 
-impl Environment {
+impl Settings {
     /// Follows the variables and the defaults of Helm and Docker.
-    pub fn of_process() -> Self {
-        let variable = |name: &str| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+    pub fn of(environment: &Environment) -> Self {
+        let variable = |name: &str| environment.path(name).map(PathBuf::from);
         let home = |below: &str| Some(env::home_dir()?.join(below));
         let helm = variable("HELM_CONFIG_HOME").or_else(|| {
             let config = variable("XDG_CONFIG_HOME").or_else(|| match env::consts::OS {

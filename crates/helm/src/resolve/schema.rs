@@ -1,19 +1,13 @@
 //! Checks values against the `values.schema.json` of a chart and its subcharts.
 
-mod compile;
-
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-};
-
-use bytes::Bytes;
-use compile::Schema;
 use jsonschema::{ValidationError, error::ValidationErrorKind};
 use serde_json::Value;
 
-use super::{Error, Violations};
-use crate::{chart::Chart, values::Values};
+use super::Error;
+use crate::{
+    chart::{Chart, Compiled},
+    values::Values,
+};
 
 pub(super) fn check(chart: &Chart, values: &Values) -> Result<(), Error> {
     let mut violations = Vec::new();
@@ -21,7 +15,7 @@ pub(super) fn check(chart: &Chart, values: &Values) -> Result<(), Error> {
     if violations.is_empty() {
         Ok(())
     } else {
-        Err(Error::Violations(Violations(violations)))
+        Err(Error::Violations(violations))
     }
 }
 
@@ -31,18 +25,21 @@ fn check_below(
     prefix: &str,
     violations: &mut Vec<String>,
 ) -> Result<(), Error> {
-    if let Some(text) = &chart.schema {
-        let schema = compiled(text).map_err(|problem| Error::Schema {
-            chart: chart.metadata.name.clone(),
-            problem,
-        })?;
+    if let Some(schema) = &chart.schema {
+        let schema = schema
+            .compiled()
+            .as_ref()
+            .map_err(|problem| Error::Schema {
+                chart: chart.metadata.name.clone(),
+                problem: problem.clone(),
+            })?;
         let mut instance = Value::Object(values.clone());
         restore_integers(&mut instance);
         violations.extend(
             schema
                 .validator
                 .iter_errors(&instance)
-                .map(|error| describe(&error, prefix, &schema)),
+                .map(|error| describe(&error, prefix, schema)),
         );
     }
     for subchart in &chart.dependencies {
@@ -54,19 +51,7 @@ fn check_below(
     Ok(())
 }
 
-/// Compiling takes far longer than validating, and a fleet renders one chart many times.
-fn compiled(text: &Bytes) -> Result<Arc<Schema>, String> {
-    static COMPILED: Mutex<BTreeMap<Bytes, Arc<Schema>>> = Mutex::new(BTreeMap::new());
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(schema) = compiled.get(text) {
-        return Ok(Arc::clone(schema));
-    }
-    let schema = Arc::new(compile::compile(text)?);
-    compiled.insert(text.clone(), Arc::clone(&schema));
-    Ok(schema)
-}
-
-fn describe(error: &ValidationError, prefix: &str, schema: &Schema) -> String {
+fn describe(error: &ValidationError, prefix: &str, schema: &Compiled) -> String {
     let keys = error.instance_path().as_str().split('/').skip(1);
     let path = keys.fold(prefix.to_owned(), |path, key| {
         path + "." + &key.replace("~1", "/").replace("~0", "~")

@@ -1,25 +1,28 @@
-//! The environment variables that a connection may depend on, as a value.
+//! The environment variables of a process, as a value.
 
 use std::{
     collections::BTreeMap,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
 };
 
 /// A snapshot of environment variables. An empty variable counts as unset.
 #[derive(Clone, Default)]
-pub struct Environment(BTreeMap<String, String>);
+pub struct Environment(BTreeMap<OsString, OsString>);
 
 impl Environment {
     /// The variables of this process.
     pub fn current() -> Self {
-        std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect()
+        std::env::vars_os().collect()
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        let value = self.0.get(name)?;
-        (!value.is_empty()).then_some(value)
+        self.path(name)?.to_str()
+    }
+
+    pub fn path(&self, name: &str) -> Option<&Path> {
+        let value = self.0.get(OsStr::new(name))?;
+        (!value.is_empty()).then_some(value.as_ref())
     }
 
     /// Replaces a leading `~` with the home folder.
@@ -32,7 +35,7 @@ impl Environment {
     }
 }
 
-impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
+impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
         let owned = |(name, value): (N, V)| (name.into(), value.into());
         Self(variables.into_iter().map(owned).collect())

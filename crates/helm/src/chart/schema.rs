@@ -1,7 +1,11 @@
 //! Turns `values.schema.json` into a validator that judges as Helm's does, without the network.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
+use bytes::Bytes;
 use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri, Validator};
 use serde_json::{Value, json};
 use url::Url;
@@ -11,13 +15,38 @@ use crate::{template::regexp, values::Values};
 /// Where Helm considers the schema to be.
 const LOCATION: &str = "file:///values.schema.json";
 
-pub(super) struct Schema {
+#[derive(Debug, Clone)]
+pub struct Schema {
+    pub text: Bytes,
+    /// Compiling takes far longer than validating, and a fleet renders copies of one chart many times.
+    compiled: Arc<OnceLock<Result<Compiled, String>>>,
+}
+
+impl Schema {
+    pub fn new(text: Bytes) -> Self {
+        let compiled = Arc::default();
+        Self { text, compiled }
+    }
+
+    pub(crate) fn compiled(&self) -> &Result<Compiled, String> {
+        self.compiled.get_or_init(|| compile(&self.text))
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Compiled {
     pub validator: Validator,
     /// Each pattern as the chart wrote it, by its rewritten form.
     pub patterns: HashMap<String, String>,
 }
 
-pub(super) fn compile(text: &[u8]) -> Result<Schema, String> {
+fn compile(text: &[u8]) -> Result<Compiled, String> {
     let mut schema: Value =
         serde_json::from_slice(text).map_err(|error| format!("it is not JSON: {error}"))?;
     let declared = schema
@@ -51,7 +80,7 @@ pub(super) fn compile(text: &[u8]) -> Result<Schema, String> {
         .with_retriever(Only(schema))
         .build(&json!({ "$ref": LOCATION }))
         .map_err(|error| error.to_string())?;
-    Ok(Schema {
+    Ok(Compiled {
         validator,
         patterns,
     })

@@ -1,0 +1,150 @@
+//! Which certificates a peer may show. The rules are Go's, since kubectl, Helm and the CLI set them.
+
+use std::sync::{Arc, LazyLock};
+
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error, RootCertStore,
+    SignatureScheme,
+    client::{
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_cert_signed_by_trust_anchor, verify_server_name,
+    },
+    crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, ServerName, UnixTime},
+    server::{
+        ParsedCertificate,
+        danger::{ClientCertVerified, ClientCertVerifier},
+    },
+    sign::{CertifiedKey, SingleCertAndKey},
+};
+use x509_parser::parse_x509_certificate;
+
+pub static CRYPTO: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+
+/// Empty on a machine that has none, where plain HTTP and a private authority must still work.
+static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+});
+
+/// A given certificate passes as an authority, or as the peer's own.
+#[derive(Clone, Debug)]
+pub enum Trust {
+    Anything,
+    Only(Vec<CertificateDer<'static>>),
+    SystemAnd(Vec<CertificateDer<'static>>),
+}
+
+impl Trust {
+    #[must_use]
+    pub fn and_system(&self) -> Self {
+        match self {
+            Self::Only(given) => Self::SystemAnd(given.clone()),
+            Self::Anything | Self::SystemAnd(_) => self.clone(),
+        }
+    }
+
+    /// For a client that presents `identity` and offers `protocols`.
+    pub fn client(self, identity: Option<Arc<CertifiedKey>>, protocols: &[&str]) -> ClientConfig {
+        let builder = ClientConfig::builder_with_provider(CRYPTO.clone())
+            .with_safe_default_protocol_versions()
+            .expect("the default provider has the default versions")
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(self));
+        let mut config = match identity {
+            Some(own) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own))),
+            None => builder.with_no_client_auth(),
+        };
+        config.alpn_protocols = protocols.iter().map(|&name| name.into()).collect();
+        config
+    }
+}
+
+/// The methods that rustls's two verifier traits have in common.
+macro_rules! signature_checks {
+    () => {
+        signature_checks!(verify_tls12_signature);
+        signature_checks!(verify_tls13_signature);
+
+        fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+            CRYPTO.signature_verification_algorithms.supported_schemes()
+        }
+    };
+    ($verify:ident) => {
+        fn $verify(
+            &self,
+            message: &[u8],
+            leaf: &CertificateDer<'_>,
+            signed: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, Error> {
+            let algorithms = &CRYPTO.signature_verification_algorithms;
+            $verify(message, leaf, signed, algorithms)
+        }
+    };
+}
+
+impl ServerCertVerifier for Trust {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let (given, mut roots) = match self {
+            Self::Anything => return Ok(ServerCertVerified::assertion()),
+            Self::Only(given) => (given, RootCertStore::empty()),
+            Self::SystemAnd(given) => (given, SYSTEM_ROOTS.clone()),
+        };
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        if given.contains(leaf) {
+            // Go takes a leaf that is itself among the roots; webpki would look for its issuer.
+            verify_dates(leaf, now)?;
+        } else {
+            roots.add_parsable_certificates(given.iter().cloned());
+            let algorithms = CRYPTO.signature_verification_algorithms.all;
+            verify_server_cert_signed_by_trust_anchor(&parsed, &roots, chain, now, algorithms)?;
+        }
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    signature_checks!();
+}
+
+/// A caller passes only with one of the given certificates itself.
+impl ClientCertVerifier for Trust {
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        match self {
+            Self::Only(given) if given.contains(leaf) => Ok(ClientCertVerified::assertion()),
+            _ => Err(CertificateError::UnknownIssuer.into()),
+        }
+    }
+
+    signature_checks!();
+}
+
+fn verify_dates(certificate: &[u8], now: UnixTime) -> Result<(), CertificateError> {
+    let (_, parsed) =
+        parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
+    if now < parsed.validity().not_before.timestamp() {
+        Err(CertificateError::NotValidYet)
+    } else if now > parsed.validity().not_after.timestamp() {
+        Err(CertificateError::Expired)
+    } else {
+        Ok(())
+    }
+}
