@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use fastrand::Rng;
 use helm::{
     chart::{self, Chart},
     resolve::{Error, Resolved, resolve},
     values,
 };
 use lab::Folder;
+use proptest::{collection::vec, option, prelude::*, sample::select};
 use serde_json::{Value, json};
 
-use crate::{
-    judge,
-    random::{pick, rounds},
-};
+use crate::{judge, random::batches};
 
 fn ours(folder: &Folder, user: &Value) -> Result<Resolved, Error> {
     resolve(
@@ -38,68 +35,89 @@ fn helm(folder: &Folder, user: &Value) -> lab::Output {
 }
 
 /// Few keys, so that every layer collides with the others.
-fn data(rng: &mut Rng, depth: u8) -> Value {
-    let leaf = |rng: &mut Rng| match rng.u8(..if depth == 0 { 5 } else { 14 }) {
-        0 => Value::Null,
-        1..=2 => rng.bool().into(),
-        3 => rng.u8(..).into(),
-        4 => json!([rng.u8(..)]),
-        _ => data(rng, depth - 1),
-    };
-    (0..rng.u8(..4))
-        .map(|_| (pick(rng, &["a", "b", "c"]), leaf(rng)))
-        .collect()
-}
-
-fn chart_values(rng: &mut Rng, depth: u8) -> Value {
-    let mut values = data(rng, 1);
-    for key in [
-        "global", "exports", "tags", "enabled", "one", "two", "alias",
-    ] {
-        values[key] = match key {
-            _ if rng.u8(..3) == 0 => continue,
-            "global" | "exports" => data(rng, 2),
-            "tags" => data(rng, 0),
-            "enabled" => (rng.u8(..4) > 0).into(),
-            _ if depth > 0 => chart_values(rng, depth - 1),
-            _ => continue,
-        };
+fn data(depth: u8) -> BoxedStrategy<Value> {
+    let mut item = prop_oneof![
+        1 => Just(Value::Null),
+        2 => any::<bool>().prop_map(Value::from),
+        1 => any::<u8>().prop_map(Value::from),
+        1 => any::<[u8; 1]>().prop_map(Value::from),
+    ]
+    .boxed();
+    if depth > 0 {
+        item = prop_oneof![5 => item, 9 => data(depth - 1)].boxed();
     }
-    values
+    vec(("[abc]", item), 0..4)
+        .prop_map(Value::from_iter)
+        .boxed()
 }
 
-fn write_tree(rng: &mut Rng, folder: &Folder, at: &str, name: &str, depth: u8) {
-    let mut listed = Vec::new();
-    for (sub, alias) in [("one", ""), ("two", ""), ("two", "alias")]
-        .into_iter()
-        .filter(|_| depth > 0)
-    {
-        if alias.is_empty() {
-            write_tree(rng, folder, &format!("{at}charts/{sub}/"), sub, depth - 1);
+fn chart_values(depth: u8) -> BoxedStrategy<Value> {
+    let enabled = prop::bool::weighted(0.75).prop_map(Value::from).boxed();
+    let mut fields = vec![
+        ("global", data(2)),
+        ("exports", data(2)),
+        ("tags", data(0)),
+        ("enabled", enabled),
+    ];
+    if depth > 0 {
+        fields.extend(["one", "two", "alias"].map(|key| (key, chart_values(depth - 1))));
+    }
+    let maybe = |(key, value)| option::weighted(0.67, (Just(key), value));
+    let fields: Vec<_> = fields.into_iter().map(maybe).collect();
+    let values = (data(1), fields).prop_map(|(mut values, fields)| {
+        for (key, value) in fields.into_iter().flatten() {
+            values[key] = value;
         }
-        let local = if alias.is_empty() { sub } else { alias };
-        let import = |rng: &mut Rng| match pick(rng, &["a", "b"]) {
-            export if rng.bool() => json!(export),
-            child => json!({"child": child, "parent": pick(rng, &["a", "b.c", "."])}),
-        };
+        values
+    });
+    values.boxed()
+}
+
+fn dependency(name: &'static str, alias: &'static str) -> impl Strategy<Value = Value> {
+    let import = prop_oneof![
+        "[ab]".prop_map(Value::from),
+        ("[ab]", r"a|b\.c|\.")
+            .prop_map(|(child, parent)| json!({"child": child, "parent": parent})),
+    ];
+    let condition = select(&["", "@.enabled", "global.a,@.enabled", "a.b, @.enabled"]);
+    (condition, vec("[ab]", 0..3), vec(import, 0..3)).prop_map(move |(condition, tags, imports)| {
+        let condition = condition.replace('@', if alias.is_empty() { name } else { alias });
+        json!({
+            "name": name, "alias": alias, "version": "1.x",
+            "condition": condition, "tags": tags, "import-values": imports,
+        })
+    })
+}
+
+/// The files of a chart and its subcharts.
+fn tree(name: &'static str, depth: u8) -> BoxedStrategy<Vec<(String, String)>> {
+    let below = if depth == 0 {
+        Just(Default::default()).boxed()
+    } else {
         // Helm takes unlisted subcharts in random order, so at most one is left unlisted.
-        if sub == "two" || rng.u8(..5) > 0 {
-            listed.push(json!({
-                "name": sub, "alias": alias, "version": "1.x",
-                "condition": pick(rng, &["", "{}.enabled", "global.a,{}.enabled", "a.b, {}.enabled"]).replace("{}", local),
-                "tags": (0..rng.u8(..3)).map(|_| pick(rng, &["a", "b"])).collect::<Value>(),
-                "import-values": (0..rng.u8(..3)).map(|_| import(rng)).collect::<Value>(),
-            }));
+        let one = option::weighted(0.8, dependency("one", ""));
+        let listed = (one, [dependency("two", ""), dependency("two", "alias")]);
+        let listed = listed.prop_map(|(one, two)| one.into_iter().chain(two).collect::<Vec<_>>());
+        (listed, ["one", "two"].map(|sub| tree(sub, depth - 1))).boxed()
+    };
+    let files = (chart_values(depth), below).prop_map(move |(values, (listed, subcharts))| {
+        let metadata =
+            json!({"apiVersion": "v2", "name": name, "version": "1.0.0", "dependencies": listed});
+        let mut files = vec![
+            ("Chart.yaml".into(), metadata.to_string()),
+            ("values.yaml".into(), values.to_string()),
+            ("templates/here.yaml".into(), "here: true".into()),
+        ];
+        for (sub, inner) in ["one", "two"].into_iter().zip(subcharts) {
+            files.extend(
+                inner
+                    .into_iter()
+                    .map(|(path, text)| (format!("charts/{sub}/{path}"), text)),
+            );
         }
-    }
-    let metadata =
-        json!({"apiVersion": "v2", "name": name, "version": "1.0.0", "dependencies": listed});
-    folder.write(&format!("{at}Chart.yaml"), metadata.to_string());
-    folder.write(
-        &format!("{at}values.yaml"),
-        chart_values(rng, depth).to_string(),
-    );
-    folder.write(&format!("{at}templates/here.yaml"), "here: true");
+        files
+    });
+    files.boxed()
 }
 
 fn chart_paths(chart: &Chart, above: &str) -> BTreeSet<String> {
@@ -129,12 +147,14 @@ fn difference(ours: &Value, helm: &Value) -> Option<String> {
 #[test]
 fn random_trees_of_charts_resolve_as_in_helm() {
     let mut mismatches = Vec::new();
-    for mut rng in rounds() {
-        for _ in 0..40 {
-            let (seed, folder, depth) = (rng.get_seed(), Folder::new(), rng.u8(1..3));
-            write_tree(&mut rng, &folder, "", "top", depth);
+    let case = |depth| (tree("top", depth), chart_values(depth));
+    for cases in batches(40, prop_oneof![case(1), case(2)]) {
+        for (number, (files, user)) in cases.into_iter().enumerate() {
+            let folder = Folder::new();
+            for (path, text) in files {
+                folder.write(&path, text);
+            }
             folder.write("templates/values.yaml", judge::reporting(".Values"));
-            let user = chart_values(&mut rng, depth);
             let (resolved, output) = (ours(&folder, &user).unwrap(), helm(&folder, &user));
             let sources = output.stdout.lines().filter_map(|line| {
                 line.strip_prefix("# Source: ")?
@@ -144,7 +164,7 @@ fn random_trees_of_charts_resolve_as_in_helm() {
             let ours =
                 json!({"charts": chart_paths(&resolved.chart, ""), "values": resolved.values});
             mismatches
-                .extend(difference(&ours, &helm).map(|place| format!("seed {seed}: {place}")));
+                .extend(difference(&ours, &helm).map(|place| format!("case {number}: {place}")));
         }
     }
     judge::assert_no_mismatch(mismatches);

@@ -1,16 +1,16 @@
 //! The `--set` grammar.
 
-use fastrand::Rng;
 use helm::{
     set::{self, Error, Typing},
     values::Values,
 };
 use lab::Folder;
+use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
 use crate::{
     judge,
-    random::{damage, join, pick, rounds},
+    random::{batches, check, damaged, join},
 };
 
 const STEPS: &[&str] = &[
@@ -25,17 +25,12 @@ const MARKS: &[&str] = &[
     ",", ".", "=", "[", "]", "{", "}", "\\", "0", "-1", "a", "[0]", " ",
 ];
 
-/// Pairs below one root, so that they often meet.
-fn pairs(rng: &mut Rng, root: &str) -> String {
-    let pairs: Vec<String> = (0..rng.u8(1..3))
-        .map(|_| format!("{root}{}={}", join(rng, STEPS, 3), pick(rng, VALUES)))
-        .collect();
-    let text = pairs.join(",");
-    if rng.u8(..3) == 0 {
-        damage(rng, &text, MARKS)
-    } else {
-        text
-    }
+/// Pairs below one root, `@`, so that they often meet.
+fn pairs() -> impl Strategy<Value = String> {
+    let pair =
+        (join(STEPS, 3), select(VALUES)).prop_map(|(path, value)| format!("@{path}={value}"));
+    let text = vec(pair, 1..3).prop_map(|pairs| pairs.join(",")).boxed();
+    prop_oneof![2 => text.clone(), 1 => damaged(text, MARKS)]
 }
 
 fn reporter() -> Folder {
@@ -48,14 +43,14 @@ fn reporter() -> Folder {
 
 #[test]
 fn what_we_accept_gives_the_values_that_helm_gives() {
-    for mut rng in rounds() {
+    for texts in batches(900, pairs()) {
         for (flag, typing) in [
             ("--set", Typing::Inferred),
             ("--set-string", Typing::String),
         ] {
             let (mut values, mut arguments) = (Values::new(), Vec::new());
-            for case in 0..900 {
-                let text = pairs(&mut rng, &format!("r{}", case / 3));
+            for (case, text) in texts.iter().enumerate() {
+                let text = text.replace('@', &format!("r{}", case / 3));
                 let mut changed = values.clone();
                 if set::apply(&mut changed, &text, typing).is_ok() {
                     values = changed;
@@ -120,19 +115,17 @@ fn integers_stay_apart_from_the_floats_of_a_values_file() {
 
 #[test]
 fn no_input_makes_it_panic_or_repeat_the_value() {
-    for mut rng in rounds() {
-        let mut refused = 0;
-        for _ in 0..20_000 {
-            let text = format!(
-                "{}=hunter2{}hunter2",
-                join(&mut rng, MARKS, 4),
-                join(&mut rng, MARKS, 6)
-            );
-            if let Err(error) = set::apply(&mut Values::new(), &text, Typing::Inferred) {
-                assert!(!error.to_string().contains("hunter2"), "{text}");
-                refused += 1;
-            }
-        }
-        assert!((1000..19_000).contains(&refused), "{refused}");
-    }
+    let verdicts = std::cell::RefCell::new(std::collections::BTreeSet::new());
+    check(
+        20_000,
+        (join(MARKS, 4), join(MARKS, 6)),
+        |(name, middle)| {
+            let text = format!("{name}=hunter2{middle}hunter2");
+            let result = set::apply(&mut Values::new(), &text, Typing::Inferred);
+            let verdict = result.map_err(|error| error.to_string());
+            assert!(!format!("{verdict:?}").contains("hunter2"));
+            verdicts.borrow_mut().insert(verdict);
+        },
+    );
+    assert!(verdicts.borrow().len() > 5, "{verdicts:?}");
 }

@@ -1,51 +1,36 @@
 //! Versions and ranges.
 
-use fastrand::Rng;
 use helm::version::{self, Constraint, Version};
+use proptest::{prelude::*, string::string_regex};
 use serde_json::{Value, json};
 
 use crate::{
     judge::{self, assert_no_mismatch},
-    random::{damage, pick, rounds},
+    random::{batches, damaged},
 };
 
-fn version(rng: &mut Rng, numbers: &[&str]) -> String {
-    let core: Vec<&str> = (0..pick(rng, &[1, 2, 3, 3]))
-        .map(|_| pick(rng, numbers))
-        .collect();
-    let suffix = pick(
-        rng,
-        &[
-            "", "", "", "", "", "-0", "-rc.1", "-rc.10", "-rc.2.x", "-eks-1", "-1", "+build",
-            "-rc.1+b",
-        ],
-    );
-    format!("{}{}{suffix}", pick(rng, &["", "", "v"]), core.join("."))
+/// The pattern of a version that is made of such numbers.
+fn version(number: &str) -> String {
+    let suffix = r"(|||||-0|-rc\.1|-rc\.10|-rc\.2\.x|-eks-1|-1|\+build|-rc\.1\+b)";
+    format!(r"(||v)({number})(\.({number})|(\.({number})){{0,2}}|(\.({number})){{2}}){suffix}")
 }
 
-fn range(rng: &mut Rng) -> String {
-    let bound = |rng: &mut Rng| version(rng, &["0", "0", "0", "1", "1", "2", "01", "x", "*"]);
-    let term = |rng: &mut Rng| match pick(
-        rng,
-        &[
-            "", "=", "!=", ">", "<", ">=", "=>", "<=", "=<", "~", "~>", "^", "^", "-",
-        ],
-    ) {
-        "-" => format!("{} - {}", bound(rng), bound(rng)),
-        operator => format!("{operator}{}{}", pick(rng, &["", " "]), bound(rng)),
-    };
-    let first = term(rng);
-    (0..pick(rng, &[0, 0, 0, 1, 2])).fold(first, |text, _| {
-        text + pick(rng, &[" ", ",", ", ", " || ", "||"]) + &term(rng)
-    })
+fn range() -> impl Strategy<Value = String> {
+    let bound = version(r"0|0|0|1|1|2|01|x|\*");
+    let operator = r"(|=|!=|>|<|>=|=>|<=|=<|~|~>|\^|\^) ?";
+    let term = format!(r"({operator}|{operator}|{operator}|{bound} - ){bound}");
+    string_regex(&format!(
+        r"{term}(( |,|, | \|\| |\|\|){term}){{0,2}}|{term}"
+    ))
+    .unwrap()
 }
 
 #[test]
 fn ranges_and_order_agree_with_helm() {
-    for mut rng in rounds() {
-        let plain = |rng: &mut Rng| version(rng, &["0", "0", "1", "2"]);
-        let cases: Vec<Value> = (0..3000)
-            .map(|_| (range(&mut rng), plain(&mut rng), plain(&mut rng)))
+    let plain = || string_regex(&version("0|0|1|2")).unwrap();
+    for cases in batches(3000, (range(), plain(), plain())) {
+        let cases: Vec<Value> = cases
+            .into_iter()
             .filter(|(range, ..)| range.parse::<Constraint>().is_ok())
             .map(|(range, a, b)| json!({"range": range, "a": a, "b": b}))
             .collect();
@@ -70,14 +55,11 @@ fn ranges_and_order_agree_with_helm() {
 /// A bad range stops a template, but only keeps a dependency from getting its alias.
 #[test]
 fn the_same_ranges_are_well_formed_as_in_helm() {
-    for mut rng in rounds() {
-        let marks = [" ", ",", "-", ".", "||", ">", "=", "v", "x", "+", "0", "a"];
-        let ranges: Vec<String> = (0..600)
-            .map(|_| {
-                let sound = range(&mut rng);
-                format!("{} || *", damage(&mut rng, &sound, &marks))
-            })
-            .collect();
+    let marks = &[" ", ",", "-", ".", "||", ">", "=", "v", "x", "+", "0", "a"];
+    for ranges in batches(
+        600,
+        damaged(range(), marks).prop_map(|range| range + " || *"),
+    ) {
         let listed = ranges
             .iter()
             .enumerate()

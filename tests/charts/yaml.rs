@@ -1,14 +1,14 @@
 //! The YAML reader and writer.
 
-use fastrand::Rng;
 use helm::values;
+use proptest::{collection::vec, prelude::*, sample::select};
 use regex::Regex;
 use serde_json::{Value, json};
 use yaml::{self, Problem};
 
 use crate::{
     judge::{self, assert_no_mismatch},
-    random::{damage, join, pick, rounds},
+    random::{batches, check, damaged, join},
 };
 
 #[rustfmt::skip]
@@ -40,68 +40,43 @@ const PROSE: &[&str] = &[
     "https://example.com/a/long/path ",
 ];
 
-fn string(rng: &mut Rng) -> String {
-    match rng.u8(..20) {
-        0..=3 => join(rng, NUMERIC, 4),
-        4..=5 => pick(rng, WORDS).into(),
-        6..=11 => join(rng, MARKS, 5),
-        12 => join(rng, RARE, 4),
-        13..=15 => join(rng, PROSE, 30) + "end",
-        _ => {
-            join(rng, PROSE, 20)
-                + &join(rng, MARKS, 2)
-                + &join(rng, PROSE, 20)
-                + pick(rng, &["", "x", "x\n"])
-        }
-    }
+fn string() -> BoxedStrategy<String> {
+    let mixed = (join(PROSE, 20), join(MARKS, 2), join(PROSE, 20), "(x\n?)?");
+    prop_oneof![
+        4 => join(NUMERIC, 4),
+        2 => join(WORDS, 1),
+        6 => join(MARKS, 5),
+        1 => join(RARE, 4),
+        3 => join(PROSE, 30).prop_map(|prose| prose + "end"),
+        4 => mixed.prop_map(|parts| <[String; 4]>::from(parts).concat()),
+    ]
+    .boxed()
 }
 
-fn value(rng: &mut Rng, depth: u8) -> Value {
-    match rng.u8(..if depth == 0 { 10 } else { 19 }) {
-        0 => pick(
-            rng,
-            &[
-                &json!(null),
-                &json!(true),
-                &json!([]),
-                &json!({}),
-                &json!(-0.0),
-            ],
-        )
-        .clone(),
-        1 => json!(f64::from(rng.i32(-999..999)) * 10_f64.powi(rng.i32(-9..23))),
-        2 => json!(rng.i64(..) >> rng.u8(..64)),
-        3..=9 => string(rng).into(),
-        10..=12 => (0..rng.u8(1..4)).map(|_| value(rng, depth - 1)).collect(),
+fn value(depth: u8) -> BoxedStrategy<Value> {
+    let leaf = prop_oneof![
+        1 => select(vec![json!(null), json!(true), json!([]), json!({}), json!(-0.0)]),
+        1 => (-999..999, -9..23).prop_map(|(n, power)| json!(f64::from(n) * 10_f64.powi(power))),
+        1 => (any::<i64>(), 0..64).prop_map(|(n, shift)| json!(n >> shift)),
+        7 => string().prop_map(Value::from),
+    ];
+    let Some(inner) = depth.checked_sub(1).map(value) else {
+        return leaf.boxed();
+    };
+    prop_oneof![
+        10 => leaf,
+        3 => vec(inner.clone(), 1..4).prop_map(Value::from),
         // Three arbitrary keys can form a cycle in go-yaml's order, which Helm then breaks at random.
-        13..=15 => (0..2)
-            .map(|_| (string(rng), value(rng, depth - 1)))
-            .collect(),
-        16 => (0..2)
-            .map(|_| {
-                (
-                    join(rng, &["a", "B", "0", "1", "9", "-", "_", "é", "٣"], 5),
-                    json!(1),
-                )
-            })
-            .collect(),
-        _ => (0..6)
-            .map(|_| {
-                (
-                    format!("{}{}", pick(rng, &["a", "A", "_", "a-", "b"]), rng.u8(..)),
-                    value(rng, 0),
-                )
-            })
-            .collect(),
-    }
+        3 => vec((string(), inner), 2).prop_map(Value::from_iter),
+        1 => vec(("[aB019_é٣-]{1,5}", Just(1)), 2).prop_map(Value::from_iter),
+        2 => vec(("(a|A|_|a-|b)[1-9][0-9]{0,2}", value(0)), 6).prop_map(Value::from_iter),
+    ]
+    .boxed()
 }
 
 #[test]
 fn both_writers_match_helm_to_the_byte() {
-    for mut rng in rounds() {
-        let cases: Vec<Value> = (0..2500)
-            .map(|_| values::from_json(value(&mut rng, 3)))
-            .collect();
+    for cases in batches(2500, value(3).prop_map(values::from_json)) {
         let answers = judge::each(&cases, "list (toYaml .) (toYamlPretty .)");
         let compare = |(case, helm): (&Value, Value)| {
             let ours = json!([
@@ -116,17 +91,14 @@ fn both_writers_match_helm_to_the_byte() {
 
 #[test]
 fn whatever_is_written_reads_back_the_same() {
-    for mut rng in rounds() {
-        for _ in 0..2500 {
-            let case = values::from_json(value(&mut rng, 3));
-            let text = yaml::write(&case);
-            assert_eq!(
-                yaml::first(&text).map(values::from_json),
-                Ok(case),
-                "{text}"
-            );
-        }
-    }
+    check(2500, value(3).prop_map(values::from_json), |case| {
+        let text = yaml::write(&case);
+        assert_eq!(
+            yaml::first(&text).map(values::from_json),
+            Ok(case),
+            "{text}"
+        );
+    });
 }
 
 #[rustfmt::skip]
@@ -139,28 +111,26 @@ const FRAGMENTS: &[&str] = &[
     "\n  p: {a: 1}\n  p: {b: 2}",
 ];
 
-fn document(rng: &mut Rng) -> String {
-    let mut text = String::from(pick(
-        rng,
-        &["", "", "---\n", "# note\n", "\u{feff}", "%YAML 1.1\n---\n"],
-    ));
-    text += "base: &base {p: &one 1, q: 2}";
-    for key in ["k", "l", "m"].into_iter().take(rng.usize(1..4)) {
-        let value = match rng.u8(..8) {
-            0..=1 => join(rng, NUMERIC, 4),
-            2 => pick(rng, WORDS).into(),
-            3 if rng.bool() => format!("\n  {}: key", join(rng, NUMERIC, 3)),
-            3 => format!("\n  {}: key", pick(rng, WORDS)),
-            _ => pick(rng, FRAGMENTS).into(),
-        };
-        text.extend(["\n", key, ": ", &value]);
-    }
-    text += pick(rng, &["", "\n", "\n...\n", "\n---\nsecond: 1\n"]);
-    if rng.u8(..8) == 0 {
-        text.replace('\n', "\r\n")
-    } else {
-        text
-    }
+fn document() -> BoxedStrategy<String> {
+    let key = prop_oneof![join(NUMERIC, 3), join(WORDS, 1)];
+    let value = prop_oneof![
+        2 => join(NUMERIC, 4),
+        1 => join(WORDS, 1),
+        1 => key.prop_map(|key| format!("\n  {key}: key")),
+        4 => join(FRAGMENTS, 1),
+    ];
+    let head = select(&["", "", "---\n", "# note\n", "\u{feff}", "%YAML 1.1\n---\n"]);
+    let tail = select(&["", "\n", "\n...\n", "\n---\nsecond: 1\n"]);
+    let line_end = prop_oneof![7 => Just("\n"), 1 => Just("\r\n")];
+    let parts = (head, vec(value, 1..4), tail, line_end);
+    let documents = parts.prop_map(|(head, values, tail, line_end)| {
+        let mut text = format!("{head}base: &base {{p: &one 1, q: 2}}");
+        for (key, value) in ["k", "l", "m"].into_iter().zip(values) {
+            text.extend(["\n", key, ": ", &value]);
+        }
+        (text + tail).replace('\n', line_end)
+    });
+    documents.boxed()
 }
 
 fn differs_on_purpose(text: &str, we_read_it: bool, helm_reads_it: bool) -> bool {
@@ -177,13 +147,8 @@ fn differs_on_purpose(text: &str, we_read_it: bool, helm_reads_it: bool) -> bool
 
 #[test]
 fn the_reader_agrees_with_helm_on_sound_and_damaged_documents() {
-    for mut rng in rounds() {
-        let sound: Vec<String> = (0..1500).map(|_| document(&mut rng)).collect();
-        let damaged: Vec<String> = sound
-            .iter()
-            .map(|text| damage(&mut rng, text, MARKS))
-            .collect();
-        let cases: Vec<Value> = sound.into_iter().chain(damaged).map(Value::from).collect();
+    let text = prop_oneof![document(), damaged(document(), MARKS)];
+    for cases in batches(3000, text.prop_map(Value::from)) {
         let compare = |(case, helm): (&Value, Value)| {
             let text = case.as_str().unwrap();
             let helm = helm.get("Error").is_none().then(|| values::from_json(helm));
@@ -209,33 +174,14 @@ fn the_reader_agrees_with_helm_on_sound_and_damaged_documents() {
 fn no_input_makes_the_parser_panic() {
     // The reader turns a panic into this error, but by then the panic has been printed.
     let caught = Problem::Syntax("the text after this is not valid YAML");
-    for mut rng in rounds() {
-        for _ in 0..20_000 {
-            let pieces = pick(
-                &mut rng,
-                &[
-                    MARKS,
-                    MARKS,
-                    RARE,
-                    FRAGMENTS,
-                    &["!", "<", ">", ",", "[", "%", "a", " ", "%41"],
-                ],
-            );
-            let start = if rng.bool() {
-                document(&mut rng)
-            } else {
-                join(&mut rng, pieces, 10)
-            };
-            let text = (0..3).fold(start, |text, _| damage(&mut rng, &text, pieces));
-            assert_ne!(
-                yaml::documents(&text)
-                    .err()
-                    .map(|error| error.problem)
-                    .as_ref(),
-                Some(&caught),
-                "{text:?}"
-            );
-        }
+    let tags = &["!", "<", ">", ",", "[", "%", "a", " ", "%41"];
+    for pieces in [MARKS, RARE, FRAGMENTS, tags] {
+        let start = prop_oneof![document(), join(pieces, 10)].boxed();
+        let text = (0..3).fold(start, |text, _| damaged(text, pieces));
+        check(5000, text, |text| {
+            let problem = yaml::documents(&text).err().map(|error| error.problem);
+            assert_ne!(problem.as_ref(), Some(&caught));
+        });
     }
 }
 
