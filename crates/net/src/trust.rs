@@ -1,6 +1,9 @@
 //! Which certificates a peer may show. The rules are Go's, since kubectl, Helm and the CLI set them.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error, RootCertStore,
@@ -136,14 +139,16 @@ impl ClientCertVerifier for Trust {
     signature_checks!();
 }
 
-fn verify_dates(certificate: &[u8], now: UnixTime) -> Result<(), CertificateError> {
+fn verify_dates(certificate: &[u8], time: UnixTime) -> Result<(), CertificateError> {
     let (_, parsed) =
         parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
-    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
-    if now < parsed.validity().not_before.timestamp() {
-        Err(CertificateError::NotValidYet)
-    } else if now > parsed.validity().not_after.timestamp() {
-        Err(CertificateError::Expired)
+    let [not_before, not_after] = [parsed.validity().not_before, parsed.validity().not_after]
+        .map(|date| Duration::from_secs(date.timestamp().try_into().unwrap_or(0)))
+        .map(UnixTime::since_unix_epoch);
+    if time < not_before {
+        Err(CertificateError::NotValidYetContext { time, not_before })
+    } else if time > not_after {
+        Err(CertificateError::ExpiredContext { time, not_after })
     } else {
         Ok(())
     }
