@@ -103,12 +103,13 @@ fn an_agent_that_cannot_pull_is_named_with_its_image_reason_and_event() {
         "e",
         &json!({"involvedObject": {"uid": "u"}, "reason": "Failed", "message": "not found"}),
     );
+    let Readiness::Pending(reasons) = verdict(&agents(1, 0, 1), [stuck, event]).readiness else {
+        panic!("it is not pending");
+    };
     assert_eq!(
-        verdict(&agents(1, 0, 1), [stuck, event]).readiness,
-        Readiness::pending(
-            "DaemonSet agent has 0 of 1 pods ready and 1 updated\n\
-             Pod agent-x on n1: container agent (cni:9) is in ImagePullBackOff (latest event: Failed: not found)"
-        )
+        reasons.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["DaemonSet agent has 0 of 1 pods ready and 1 updated\n\
+          Pod agent-x on n1: container agent (cni:9) is in ImagePullBackOff (latest event: Failed: not found)"]
     );
 }
 
