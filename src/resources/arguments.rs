@@ -20,7 +20,7 @@ pub struct Placement {
     pub namespace: DnsLabel,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Adoption {
     /// Create the namespace if it is missing. Destroy leaves it in place.
     #[serde(default)]

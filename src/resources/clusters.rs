@@ -6,6 +6,8 @@ use apiserver::{
     self, Api, Session,
     connect::{self, Environment, Invalid, Settings, kubeconfig},
 };
+use capi::lifecycle;
+pub use capi::lifecycle::kubeconfig_secret;
 use helm::source::{self, Fetcher};
 use manifest::{Id, ObjectRef};
 use parking_lot::Mutex;
@@ -24,6 +26,7 @@ pub struct Clusters {
     pub charts: Fetcher,
     /// Keyed by content, so a file that is rewritten during an apply gives a new client.
     apis: Mutex<HashMap<Settings, Api>>,
+    pub fleet: lifecycle::Cache,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -76,6 +79,7 @@ impl Clusters {
             charts: Fetcher::new(source::Settings::of(&environment)),
             environment,
             apis: Mutex::default(),
+            fleet: lifecycle::Cache::default(),
         };
         if let Some(connection) = clusters.management.as_ref().filter(|_| is_written)
             && let Err(Unusable::Invalid(error)) = clusters.open(connection)
@@ -166,16 +170,6 @@ pub async fn tenant_kubeconfig(
     let text = String::from_utf8(bytes).map_err(|_| unusable(id, &kubeconfig::Error::NotText))?;
     let settings = kubeconfig::from_untrusted(&text).map_err(|error| unusable(id, &error))?;
     Ok(Tenant::Reachable(TenantKubeconfig { text, settings }))
-}
-
-/// Every control plane provider writes this Secret.
-pub fn kubeconfig_secret(id: &Id) -> ObjectRef {
-    ObjectRef::new(
-        "v1",
-        "Secret",
-        &id.namespace,
-        &format!("{}-kubeconfig", id.name),
-    )
 }
 
 fn unusable(id: &Id, problem: &dyn std::fmt::Display) -> TenantError {

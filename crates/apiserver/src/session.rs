@@ -195,6 +195,12 @@ impl Session {
         }
     }
 
+    /// The same session, whose `Warning` headers are kept apart.
+    #[must_use]
+    pub fn muted(&self) -> Self {
+        self.api.session(self.deadline, self.cancel.clone())
+    }
+
     /// The same session, whose requests skip the queue. It is for what queued requests wait on: the Lease and discovery.
     pub(super) fn urgent(&self) -> Self {
         Self {

@@ -1,3 +1,4 @@
-//! Cluster API.
+//! Cluster API: its shapes, and the engine for classes and tenants.
 
 pub mod api;
+pub mod lifecycle;

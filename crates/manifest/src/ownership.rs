@@ -12,7 +12,7 @@ use crate::Object;
 pub const OWNER_LABEL: &str = "terraform-provider-kaas/owner";
 
 /// `<generation>-<random>`. Tokens are ordered, since `helm rollback` brings old labels back.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Token {
     generation: u64,
     random: String,

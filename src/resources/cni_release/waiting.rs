@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use apiserver::{Error, Query, Session};
+use capi::lifecycle::expected_nodes;
 use futures::future::{join, join_all, try_join_all};
 use manifest::{
     Json, Object, Readiness, Snapshot,
@@ -10,10 +11,7 @@ use manifest::{
 };
 
 use super::{job::Job, model::Behaviour, objects::MANAGED_BY, target::Link};
-use crate::resources::{
-    fleet::expected_nodes,
-    report::{bullets, capped},
-};
+use crate::resources::report::{bullets, capped};
 
 /// With more workloads than this in a namespace, one watch on all its pods is cheaper than one for each.
 const MOST_POD_WATCHES: usize = 4;

@@ -1,25 +1,226 @@
-//! What `kaas_cluster_class` and `kaas_tenant_cluster` share.
-//!
-//! Each manages a *root*, a ClusterClass or a Cluster, and the *parts* that its manifests bring.
-//! All that a retry must know is on the root, so that any state, or none, can go on from there.
+//! What `kaas_cluster_class` and `kaas_tenant_cluster` share: one call of the engine, in Terraform's terms.
 
-mod adopt;
-mod claim;
-pub(super) mod converge;
-pub(super) mod diagnose;
-pub(super) mod forecast;
-mod job;
-pub(super) mod preflight;
-mod reader;
-mod record;
-pub(super) mod removal;
-mod survey;
-pub(super) mod watch;
-mod writer;
+pub(super) mod messages;
+pub(super) mod state;
 
-pub(super) use claim::{Holding, Standing};
-pub(super) use job::{Failure, Job, Wanted, in_manifests};
-pub(super) use record::{Owner, Record, Role};
-pub(super) use survey::{Refreshed, Survey, is_lost};
-pub use watch::expected_nodes;
-pub(super) use writer::{MANAGER, Writer};
+use std::time::Duration;
+
+use apiserver::Query;
+use capi::{
+    api::{ApiVersion, cluster},
+    lifecycle::{self, Error, Owner, Prior, Role, Spec, Stall, Written},
+};
+use manifest::Object;
+use tokio_util::sync::CancellationToken;
+
+use self::{messages::Messages, state::Status};
+use super::{
+    arguments::{Adoption, Operation, Timing},
+    clusters::{Clusters, Tenant, Unusable},
+    ownership,
+    report::Reporter,
+};
+use crate::terraform::{Attributes, Context, Diagnostic, Outcome, Plan, Successor};
+
+/// Real machines are replaced one at a time, and each takes minutes.
+const TIMEOUT: Duration = Duration::from_hours(1);
+
+/// One of the two resources.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub role: Role,
+    /// Gives `None` while the documents are unknown, and after an import that has none.
+    pub spec: fn(&Attributes, &Owner, ApiVersion) -> Result<Option<Spec>, Diagnostic>,
+}
+
+pub struct Call<'a> {
+    pub engine: lifecycle::Context<'a>,
+    kind: Kind,
+    arguments: &'a Attributes,
+    reporter: Reporter<'a>,
+}
+
+impl Kind {
+    /// Gives `None` while the name, the namespace or the connection is unknown.
+    pub fn start<'a>(
+        self,
+        cx: &'a Context<Clusters>,
+        arguments: &'a Attributes,
+        operation: Operation,
+    ) -> Result<Option<Call<'a>>, Unusable> {
+        let timing: Option<Timing> = arguments.known().map_err(Unusable::Invalid)?;
+        let deadline = timing.unwrap_or_default().deadline(operation, TIMEOUT);
+        let Some(owner) = state::owner(self.role, arguments).map_err(Unusable::Invalid)? else {
+            return Ok(None);
+        };
+        Ok(cx.provider.management()?.map(|api| Call {
+            engine: lifecycle::Context {
+                session: api.session(deadline, cx.cancel.clone()),
+                owner,
+                cache: &cx.provider.fleet,
+                events: parking_lot::Mutex::default(),
+            },
+            kind: self,
+            arguments,
+            reporter: Reporter::new(cx),
+        }))
+    }
+
+    /// For a call that cannot do without the management cluster.
+    pub fn connect<'a>(
+        self,
+        cx: &'a Context<Clusters>,
+        arguments: &'a Attributes,
+        operation: Operation,
+    ) -> Result<Call<'a>, Diagnostic> {
+        let owner = state::owner(self.role, arguments)?.ok_or_else(unknown_argument)?;
+        let call = self.start(cx, arguments, operation)?;
+        call.ok_or_else(|| messages::unknown_connection(&owner))
+    }
+
+    /// Makes the checks of a plan. A create also goes on without a management cluster, which the same apply may make.
+    pub async fn preview(
+        self,
+        cx: &Context<Clusters>,
+        config: &Attributes,
+        prior: Option<&Prior>,
+        plan: &mut Plan,
+    ) -> Result<(), Diagnostic> {
+        let call = match self.start(cx, config, Operation::Read) {
+            Err(absent @ Unusable::Absent(_)) if prior.is_none() => {
+                cx.warn(absent.postponed());
+                None
+            }
+            other => other?,
+        };
+        let Some(call) = call else { return Ok(()) };
+        let result = match lifecycle::api_version(&call.engine.session).await {
+            Ok(version) => {
+                let is_known = config.known::<Adoption>()?.is_some();
+                let spec = call.spec_in(version)?.filter(|_| is_known);
+                lifecycle::preview(&call.engine, spec.as_ref(), prior).await
+            }
+            Err(error) => Err(error.into()),
+        };
+        match result {
+            Err(Error::Api(error @ apiserver::Error::Unreachable { .. })) if prior.is_none() => {
+                call.reporter
+                    .warn(messages::postponed(&call.engine.owner, &error));
+            }
+            result => {
+                if let Some(templates) = call.conclude("plan", result)? {
+                    plan.set("templates", templates);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Call<'_> {
+    /// Refreshes `status`. Gives `None` if nothing is left, and else the root if it could be judged.
+    pub async fn read(
+        &self,
+        status: &mut Status,
+    ) -> Result<Option<lifecycle::Refreshed>, Diagnostic> {
+        let (spec, prior) = (self.spec("read").await?, self.prior(status)?);
+        let result = lifecycle::refresh(&self.engine, spec.as_ref(), &prior).await;
+        let refreshed = self.conclude("read", result)?;
+        if let Some(refreshed) = &refreshed {
+            status.refresh(&self.engine.owner, refreshed);
+        }
+        Ok(refreshed)
+    }
+
+    /// Creates, or with `prior` updates. `status` is told whether what was written is unfinished.
+    pub async fn write<S>(
+        &self,
+        prior: Option<&Prior>,
+        status: impl FnOnce(&Owner, &Written, bool) -> S,
+    ) -> Result<Outcome<S>, Diagnostic> {
+        let verb = if prior.is_some() { "update" } else { "create" };
+        let spec = self.spec(verb).await?.ok_or_else(unknown_argument)?;
+        let (result, begun) = match lifecycle::apply(&self.engine, &spec, prior).await {
+            lifecycle::Outcome::Done(written) => (Ok(written), None),
+            lifecycle::Outcome::Failed(mut error, begun) => {
+                if let Error::Stalled(stall) = &mut error {
+                    stall.nodes = self.nodes(stall).await.unwrap_or_default();
+                }
+                // A failed update keeps its prior state: the root says "pending", which every refresh shows as drift.
+                (Err(error), begun.filter(|_| prior.is_none()))
+            }
+        };
+        Ok(match self.conclude(verb, result) {
+            Ok(written) => Outcome::Done(status(&spec.owner, &written, false)),
+            Err(error) => Outcome::Failed {
+                error,
+                status: begun.map(|begun| status(&spec.owner, &begun, true)),
+            },
+        })
+    }
+
+    pub async fn delete(&self, status: &Status, successor: Successor) -> Result<(), Diagnostic> {
+        let (spec, prior) = (self.spec("delete").await?, self.prior(status)?);
+        let is_resumed = ownership::is_resumed(prior.unfinished, successor);
+        let result = lifecycle::destroy(&self.engine, spec.as_ref(), &prior, is_resumed).await;
+        self.conclude("delete", result)
+    }
+
+    pub async fn import(&self) -> Result<Written, Diagnostic> {
+        self.conclude("import", lifecycle::import(&self.engine).await)
+    }
+
+    /// Passes on the warnings so far, and words a failure to `verb` the root.
+    pub fn conclude<T>(&self, verb: &str, result: Result<T, Error>) -> Result<T, Diagnostic> {
+        let owner = &self.engine.owner;
+        let messages = Messages {
+            owner,
+            is_from_class: self.arguments.is_null("manifests"),
+        };
+        for event in self.engine.events.lock().drain(..) {
+            self.reporter.warn(messages.event(&event));
+        }
+        self.reporter
+            .server_warnings(&self.engine.session, &owner.to_string());
+        result.map_err(|error| self.reporter.redact(messages.error(verb, &error)))
+    }
+
+    fn prior(&self, status: &Status) -> Result<Prior, Diagnostic> {
+        status.prior(self.kind.role, self.arguments)
+    }
+
+    async fn spec(&self, verb: &str) -> Result<Option<Spec>, Diagnostic> {
+        let version = lifecycle::api_version(&self.engine.session).await;
+        self.spec_in(self.conclude(verb, version.map_err(Error::Api))?)
+    }
+
+    /// Also learns what no message may quote.
+    fn spec_in(&self, version: ApiVersion) -> Result<Option<Spec>, Diagnostic> {
+        let spec = (self.kind.spec)(self.arguments, &self.engine.owner, version)?;
+        if let Some(spec) = &spec {
+            state::add_secrets(
+                &mut self.reporter.redactor.lock(),
+                self.arguments,
+                &spec.bundle,
+            )?;
+        }
+        Ok(spec)
+    }
+
+    /// The Nodes of a cluster that has stalled, if it answers.
+    async fn nodes(&self, Stall { cluster, seen, .. }: &Stall) -> Option<Vec<Object>> {
+        lifecycle::family(seen, cluster)
+            .filter(|family| cluster::is_initialized(family.cluster))?;
+        let session = lifecycle::grace(&self.engine.session);
+        let Ok(Tenant::Reachable(api)) = self.reporter.cx.provider.tenant(&session, cluster).await
+        else {
+            return None;
+        };
+        let tenant = api.session(session.deadline(), CancellationToken::new());
+        tenant.list(&Query::all("v1", "Node")).await.ok()
+    }
+}
+
+fn unknown_argument() -> Diagnostic {
+    Diagnostic::bug("An argument is unknown during apply.")
+}

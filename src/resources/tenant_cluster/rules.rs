@@ -1,17 +1,17 @@
-//! The rules that span a tenant's arguments, and which argument a problem belongs to. No I/O.
+//! The rules that span a tenant's arguments.
 
-use capi::api::{
-    ApiVersion,
-    checks::{self, Problem, Subject},
+use capi::{
+    api::{
+        ApiVersion, checks,
+        topology::{Pool, Topology},
+    },
+    lifecycle::Role,
 };
 use serde_json::Value;
 
-use super::{
-    desired,
-    model::{self, Pool, Topology, Variables},
-};
+use super::{schema::Variables, state};
 use crate::{
-    resources::report,
+    resources::fleet::{self, messages},
     terraform::{Attributes, Diagnostic, Dynamic},
 };
 
@@ -121,17 +121,13 @@ fn contents(config: &Attributes) -> Result<Vec<Diagnostic>, Diagnostic> {
             }
         }
     }
-    if let Some(owner) = model::owner(config)?.filter(|_| found.is_empty())
-        && let Some(wanted) = desired::wanted(config, &owner.id, ApiVersion::V1Beta2)?
+    if let Some(owner) = fleet::state::owner(Role::Tenant, config)?.filter(|_| found.is_empty())
+        && let Some(spec) = state::spec(config, &owner, ApiVersion::V1Beta2)?
     {
-        let problems = checks::documents(&wanted.bundle).into_iter();
-        found.extend(problems.map(|problem| {
-            diagnostic(
-                format!("Invalid {owner}"),
-                &[problem],
-                config.is_null("manifests"),
-            )
-        }));
+        let invalid = |problem| {
+            messages::problems(format!("Invalid {owner}"), &[problem], spec.is_from_class)
+        };
+        found.extend(checks::documents(&spec.bundle).into_iter().map(invalid));
     }
     Ok(found)
 }
@@ -156,30 +152,6 @@ fn pool_fault(name: &str, pool: &Pool) -> Option<&'static str> {
             Some("The autoscaler needs both `min_replicas` and `max_replicas`.")
         }
         _ => None,
-    }
-}
-
-/// One error for all of `problems`, at the argument behind the first.
-pub fn diagnostic(summary: String, problems: &[Problem], is_from_class: bool) -> Diagnostic {
-    let detail = match problems {
-        [only] => report::sentence(&only.text),
-        _ => report::bullets(problems.iter().map(|problem| &problem.text)),
-    };
-    let error = Diagnostic::error(summary, detail);
-    match problems
-        .first()
-        .map(|problem| &problem.subject)
-        .filter(|_| is_from_class)
-    {
-        Some(Subject::Class) => error.at("class"),
-        Some(Subject::Version) => error.at("kubernetes_version"),
-        Some(Subject::ControlPlaneReplicas) => error.at("control_plane_replicas"),
-        Some(Subject::Pool(name)) => error.at("workers").key(name),
-        Some(Subject::Variables) => error.at("variables"),
-        Some(Subject::PoolVariables) => error.at("worker_variables"),
-        Some(Subject::PodCidrs) => error.at("pod_cidrs"),
-        Some(Subject::ServiceCidrs) => error.at("service_cidrs"),
-        Some(Subject::Documents) | None => error.at("manifests"),
     }
 }
 

@@ -133,6 +133,10 @@ impl Bundle {
         self.objects().find(|object| object.key() == *key)
     }
 
+    pub fn template(&self, live: &ObjectKey) -> Option<&Template> {
+        self.templates.iter().find(|one| one.live == *live)
+    }
+
     /// The bundle with its templates under their live names. `kept` may answer, for a template's
     /// key under its hashed name, with the name of an older object that stands for it.
     pub fn named(&self, kept: impl Fn(&ObjectKey) -> Option<String>) -> Result<Self, Error> {
@@ -242,6 +246,21 @@ impl Bundle {
         let sorted: BTreeMap<_, _> = self.objects().map(content).collect();
         short_hash(&sorted.into_values().collect())
     }
+}
+
+pub fn is_template(part: &Object) -> bool {
+    part.kind().ends_with("Template")
+}
+
+/// Whether a part stands for machines or cloud resources, rather than describing them.
+pub fn is_running(part: &Object) -> bool {
+    let endings = [
+        "MachineDeployment",
+        "MachinePool",
+        "ControlPlane",
+        "Cluster",
+    ];
+    endings.iter().any(|ending| part.kind().ends_with(ending))
 }
 
 /// Makes a document part of the cluster `name`, which was written as `written`.

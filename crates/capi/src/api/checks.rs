@@ -1,6 +1,6 @@
 //! What Cluster API would refuse late, or accept and then choke on.
 
-use manifest::{Json, Object, Snapshot};
+use manifest::{Json, Object, ObjectKey, Snapshot};
 use serde_json::Value;
 
 use super::{
@@ -194,6 +194,14 @@ fn upgrade(from: &str, to: &str, may_skip: bool) -> Option<Problem> {
     Some(Subject::Version.has(format!(
         "an upgrade from {from} cannot skip a minor version; go to {skipped} first"
     )))
+}
+
+pub fn no_such_class(
+    ObjectKey {
+        namespace, name, ..
+    }: &ObjectKey,
+) -> Problem {
+    Subject::Class.has(format!("there is no ClusterClass {namespace}/{name}"))
 }
 
 /// Where a cluster does not fit its class, whose control plane template is given if it was found.

@@ -1,6 +1,6 @@
 //! Reading a Cluster in either API version.
 
-use manifest::{Json, Object, ObjectKey};
+use manifest::{Id, Json, Object, ObjectKey};
 use serde_json::Value;
 
 use super::{ApiVersion, GROUP, refs};
@@ -40,6 +40,11 @@ impl PoolKind {
             Self::Pool => "topology.cluster.x-k8s.io/pool-name",
         }
     }
+}
+
+pub fn id(cluster: &Object) -> Option<Id> {
+    let id = format!("{}/{}", cluster.namespace(), cluster.name());
+    id.parse().ok()
 }
 
 /// The class that the cluster is made from, if it has a topology.

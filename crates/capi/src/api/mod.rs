@@ -9,6 +9,7 @@ pub mod owners;
 pub mod readiness;
 pub mod refs;
 pub mod retention;
+pub mod topology;
 pub mod traps;
 pub mod tree;
 mod variables;

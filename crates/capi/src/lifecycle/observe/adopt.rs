@@ -1,30 +1,27 @@
 //! Letting the templates of an imported class or cluster keep their names, so that no machine is replaced.
 
-use apiserver::Error;
-use capi::api::{
-    bundle::{Bundle, Template},
-    refs,
-};
 use manifest::{Json, Object, ObjectRef, Snapshot, drift::drifted_fields};
 
-use super::{Failure, Job, MANAGER, Owner, in_manifests, record::Entry};
+use crate::{
+    api::{
+        bundle::{Bundle, Template},
+        refs,
+    },
+    lifecycle::{
+        context::Context,
+        error::Error,
+        record::{Entry, MANAGER, Owner},
+    },
+};
 
 /// The live templates that stand where the written ones will, and have the same content.
 pub async fn templates(
-    job: &Job<'_>,
+    cx: &Context<'_>,
     written: &Bundle,
     root: &Object,
-) -> Result<Vec<Entry>, Failure> {
-    let mut holders = job
-        .session
-        .get_all(
-            written
-                .others
-                .iter()
-                .map(Object::reference)
-                .collect::<Vec<_>>(),
-        )
-        .await?;
+) -> Result<Vec<Entry>, Error> {
+    let parts: Vec<_> = written.others.iter().map(Object::reference).collect();
+    let mut holders = cx.session.get_all(parts).await?;
     holders.insert(root.clone());
     let mut kept = Vec::<Entry>::new();
     // Templates come in an order in which none changes the hash of an earlier one.
@@ -35,7 +32,7 @@ pub async fn templates(
         };
         let named = written
             .named(|hashed| Some(alias(&hashed.name)?.object.name.clone()))
-            .map_err(|error| in_manifests(&error))?;
+            .map_err(Error::Documents)?;
         let Some(template) = named.templates.get(index) else {
             break;
         };
@@ -51,11 +48,11 @@ pub async fn templates(
         if candidate.name == template.hashed || kept.iter().any(|entry| entry.object == candidate) {
             continue;
         }
-        let Some(live) = job.session.get(&candidate).await? else {
+        let Some(live) = cx.session.get(&candidate).await? else {
             continue;
         };
-        let is_free = Owner::of(&live).is_none() || job.owner.owns(&live);
-        if is_free && is_in_use(&holders, &live) && has_content(job, wanted, &live).await? {
+        let is_free = Owner::of(&live).is_none() || cx.owner.owns(&live);
+        if is_free && is_in_use(&holders, &live) && has_content(cx, wanted, &live).await? {
             kept.push(Entry {
                 object: candidate,
                 stands_for: Some(template.hashed.clone()),
@@ -88,12 +85,12 @@ fn is_in_use(holders: &Snapshot, template: &Object) -> bool {
 }
 
 /// Only the server knows its defaults, so it is asked what it would store for `wanted`.
-async fn has_content(job: &Job<'_>, wanted: &Object, live: &Object) -> Result<bool, Error> {
-    match job.session.dry_run(wanted, MANAGER).await {
+async fn has_content(cx: &Context<'_>, wanted: &Object, live: &Object) -> Result<bool, Error> {
+    match cx.session.dry_run(wanted, MANAGER).await {
         Ok(stored) if wanted.kind().ends_with("Template") => {
             return Ok(stored.at("/spec") == live.at("/spec"));
         }
-        Err(error) if !error.is(403) => return Err(error),
+        Err(error) if !error.is(403) => return Err(error.into()),
         // Controllers add to a MachinePool's bootstrap config, so there only what is written can be compared.
         Ok(_) | Err(_) => {}
     }

@@ -3,23 +3,31 @@
 use std::time::Duration;
 
 use apiserver::{Error, Query, Session};
-use capi::api::{
-    ApiVersion, CLUSTER_NAME, Family, cluster,
-    readiness::{self, Goal},
-    refs::Ref,
-};
 use futures::future::try_join_all;
 use manifest::{Id, Object, ObjectRef, Readiness, Snapshot};
 use tokio::time::Instant;
 
-use crate::resources::clusters::kubeconfig_secret;
+use crate::api::{
+    ApiVersion, CLUSTER_NAME, Family, class, cluster,
+    readiness::{self, Goal},
+    refs::Ref,
+};
 
+/// Cluster API takes in a class within seconds or never, while the timeout is sized for a rollout.
+const CLASS_PATIENCE: Duration = Duration::from_mins(5);
 /// How long the topology controller may fail before that is taken for a fault.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A webhook's message may quote a whole object.
 const LONGEST_MESSAGE: usize = 1000;
 
-pub(super) async fn api_version(session: &Session) -> Result<ApiVersion, Error> {
+/// Every control plane provider writes this Secret.
+pub fn kubeconfig_secret(id: &Id) -> ObjectRef {
+    let name = format!("{}-kubeconfig", id.name);
+    ObjectRef::new("v1", "Secret", &id.namespace, &name)
+}
+
+/// The newest version that the server has. Without any, the error comes when the kind is first needed.
+pub async fn api_version(session: &Session) -> Result<ApiVersion, Error> {
     let discovery = session.discover().await?;
     let served = ApiVersion::NEWEST_FIRST
         .into_iter()
@@ -27,15 +35,21 @@ pub(super) async fn api_version(session: &Session) -> Result<ApiVersion, Error> 
     Ok(served.unwrap_or(ApiVersion::V1Beta2))
 }
 
-pub async fn list_if_served(session: &Session, query: &Query) -> Result<Vec<Object>, Error> {
-    match session.list(query).await {
+/// All that the queries match, as far as their kinds are served.
+pub async fn list_all(
+    session: &Session,
+    queries: impl IntoIterator<Item = Query>,
+) -> Result<Snapshot, Error> {
+    let list = async |query| match session.list(&query).await {
         Err(error) if error.is_unknown_kind() => Ok(Vec::new()),
         other => other,
-    }
+    };
+    let lists = try_join_all(queries.into_iter().map(list)).await?;
+    Ok(lists.into_iter().flatten().collect())
 }
 
 /// Where a ref points: in the preferred version of its kind if it names none.
-fn locate(reference: &Ref) -> ObjectRef {
+pub fn locate(reference: &Ref) -> ObjectRef {
     let target = &reference.target;
     // A version that is not served falls back to the preferred one.
     let api_version = reference
@@ -45,8 +59,11 @@ fn locate(reference: &Ref) -> ObjectRef {
     ObjectRef::new(&api_version, &target.kind, &target.namespace, &target.name)
 }
 
-pub async fn get_target(session: &Session, reference: &Ref) -> Result<Option<Object>, Error> {
-    session.get(&locate(reference)).await
+/// Those of the targets that exist.
+pub async fn get_targets(session: &Session, references: &[Ref]) -> Result<Snapshot, Error> {
+    session
+        .get_all(references.iter().map(locate).collect::<Vec<_>>())
+        .await
 }
 
 async fn cluster_reference(session: &Session, id: &Id) -> Result<ObjectRef, Error> {
@@ -82,8 +99,15 @@ pub async fn observe(session: &Session, id: &Id) -> Result<Snapshot, Error> {
     };
     let mut queries = children(session, &cluster).await?;
     queries.push(Query::one(&kubeconfig_secret(id)).metadata_only());
-    let lists = try_join_all(queries.iter().map(|query| list_if_served(session, query))).await?;
-    Ok(lists.into_iter().flatten().chain([cluster]).collect())
+    let mut seen = list_all(session, queries).await?;
+    seen.insert(cluster);
+    Ok(seen)
+}
+
+/// What [`observe`] sees of each cluster.
+pub async fn observe_all(session: &Session, ids: &[Id]) -> Result<Vec<(Id, Snapshot)>, Error> {
+    let seen = try_join_all(ids.iter().map(|id| observe(session, id))).await?;
+    Ok(ids.iter().cloned().zip(seen).collect())
 }
 
 pub fn family<'a>(seen: &'a Snapshot, id: &Id) -> Option<Family<'a>> {
@@ -93,6 +117,16 @@ pub fn family<'a>(seen: &'a Snapshot, id: &Id) -> Option<Family<'a>> {
 /// How many Nodes a tenant has once it is as it was asked to be.
 pub async fn expected_nodes(session: &Session, id: &Id) -> Result<usize, Error> {
     Ok(family(&observe(session, id).await?, id).map_or(0, |family| family.expected_nodes()))
+}
+
+pub async fn await_class(session: &Session, class: &ObjectRef) -> Result<(), Error> {
+    let gone = || Readiness::failed(format!("{class} has been deleted"));
+    let began = Instant::now();
+    let check = |seen: &Snapshot| match seen.get(class).map_or_else(gone, class::reconciled) {
+        Readiness::Pending(why) if began.elapsed() > CLASS_PATIENCE => Readiness::Failed(why),
+        verdict => verdict,
+    };
+    session.wait(&[Query::one(class)], check).await.map(drop)
 }
 
 /// Waits until the cluster has reached `goal`, and with `revision` until that class edit has reached it too.

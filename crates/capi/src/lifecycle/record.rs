@@ -2,18 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use capi::api::ApiVersion;
-use manifest::{Id, NameError, Object, ObjectKey, ObjectRef};
+use manifest::{Id, OWNER_LABEL, Object, ObjectKey, ObjectRef, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{
-    resources::{
-        ownership::{OWNER_LABEL, Token},
-        report,
-    },
-    terraform::Diagnostic,
-};
+use crate::api::ApiVersion;
+
+pub const MANAGER: &str = "terraform-provider-kaas";
+/// Apart from [`MANAGER`], so that what it patches is never taken for a field of the user's.
+pub const RECORD_MANAGER: &str = "terraform-provider-kaas-record";
 
 /// On every object: as a label the owner's name, to list by, and as an annotation the whole of its identity.
 pub const PART_OF: &str = "terraform-provider-kaas/part-of";
@@ -40,13 +37,6 @@ impl Role {
             Self::Tenant => "Cluster",
         }
     }
-
-    pub fn resource_type(self) -> &'static str {
-        match self {
-            Self::Class => "kaas_cluster_class",
-            Self::Tenant => "kaas_tenant_cluster",
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -56,16 +46,6 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn imported(role: Role, id: &str) -> Result<Self, Diagnostic> {
-        let invalid = |error: NameError| {
-            Diagnostic::error("Invalid import id", report::sentence(&error.to_string()))
-        };
-        Ok(Self {
-            role,
-            id: id.parse().map_err(invalid)?,
-        })
-    }
-
     /// A read falls back to whichever version is served.
     pub fn root(&self) -> ObjectRef {
         ObjectRef::new(
@@ -160,6 +140,12 @@ impl Record {
 
     pub fn entries(&self) -> &[Entry] {
         self.inventory.as_deref().unwrap_or_default()
+    }
+
+    pub fn entry(&self, part: &ObjectKey) -> Option<&Entry> {
+        self.entries()
+            .iter()
+            .find(|entry| entry.object.key() == *part)
     }
 
     /// The name of the imported template that stands for the one with this hashed name.

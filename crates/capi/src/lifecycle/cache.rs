@@ -1,0 +1,66 @@
+//! What the classes and tenants of one provider share, by server.
+
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
+
+use apiserver::{Error, Query, Session};
+use manifest::{Object, ObjectKey, ObjectRef, Snapshot};
+use net::{Kept, SingleFlight};
+use parking_lot::Mutex;
+
+use super::record::PART_OF;
+use crate::api::bundle::Bundle;
+
+/// So many reads of one kind in one namespace show that a list will pay.
+const SINGLE_READS: usize = 8;
+/// How old an answer may be. A refresh and the apply after it run in different processes.
+const FRESH_FOR: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Cache {
+    /// Terraform plans a class before the tenants that refer to it, and in the same process. So they
+    /// can be checked against the class that they will meet, even in the plan that creates it.
+    planned: Mutex<BTreeMap<(String, ObjectKey), Arc<Bundle>>>,
+    /// In a refresh, a whole fleet asks for objects of the same few kinds.
+    reads: Mutex<BTreeMap<(String, Query), usize>>,
+    lists: SingleFlight<(String, Query), Arc<Snapshot>>,
+}
+
+impl Cache {
+    pub(super) fn announce(&self, session: &Session, class: Bundle) {
+        let key = (session.api().server().to_owned(), class.root.key());
+        self.planned.lock().insert(key, Arc::new(class));
+    }
+
+    pub(super) fn planned(&self, session: &Session, class: &ObjectKey) -> Option<Arc<Bundle>> {
+        let key = (session.api().server().to_owned(), class.clone());
+        self.planned.lock().get(&key).cloned()
+    }
+
+    /// As [`Session::get`], but perhaps from a list that other resources share. Only a request for the
+    /// object itself ever says that it is gone.
+    pub(super) async fn get(
+        &self,
+        session: &Session,
+        reference: &ObjectRef,
+    ) -> Result<Option<Object>, Error> {
+        let query = Query::all(&reference.api_version, &reference.kind)
+            .within(&reference.namespace)
+            .has_label(PART_OF);
+        let key = (session.api().server().to_owned(), query.clone());
+        let reads = *(self.reads.lock().entry(key.clone()))
+            .and_modify(|reads| *reads += 1)
+            .or_insert(1);
+        if reads > SINGLE_READS {
+            let list = async {
+                let found = session.list(&query).await.unwrap_or_default();
+                Ok::<_, Infallible>(Arc::new(Snapshot::from_iter(found)))
+            };
+            let is_fresh = |kept: &Kept<_>| kept.began.elapsed() <= FRESH_FOR;
+            let Ok(listed) = self.lists.get(key, is_fresh, list).await;
+            if let Some(object) = listed.get(reference) {
+                return Ok(Some(object.clone()));
+            }
+        }
+        session.get(reference).await
+    }
+}

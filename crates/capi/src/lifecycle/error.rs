@@ -1,0 +1,106 @@
+//! What the engine has to tell: failures, warnings and drift. Each is about the call's own root.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use manifest::{FieldPath, Id, Object, ObjectRef, Snapshot, drift::ObjectDrift};
+
+use crate::api::{bundle, checks::Problem, refs::Ref};
+
+#[derive(Debug)]
+pub enum Error {
+    Api(apiserver::Error),
+    Documents(bundle::Error),
+    /// There is nothing to import.
+    NotFound,
+    /// A create found a finished root in its place.
+    Exists,
+    Superseded,
+    /// The root has been deleted since the plan.
+    Deleted,
+    /// Parts that exist already, each with whose part it is.
+    ForeignObjects(Vec<(ObjectRef, Option<String>)>),
+    /// A document's kind is not served. If its API version is, these are the kinds that it has.
+    NotServed(apiserver::Error, Vec<String>),
+    /// References to nothing, each with its holder.
+    Dangling(Vec<(ObjectRef, Ref)>),
+    DryRun(apiserver::Error),
+    /// A dry run found the feature gate for classes off.
+    TopologyOff(apiserver::Error),
+    /// Changes that a running cluster cannot make.
+    Transition(Vec<Problem>),
+    /// A tenant does not fit its class.
+    Misfit(Vec<Problem>),
+    Protected,
+    /// A create has met a protected Cluster. That is also how a `-replace` shows.
+    ProtectedFromCreate,
+    Paused,
+    /// These clusters are made from the class that was to be deleted.
+    InUse(Vec<ObjectRef>),
+    Stalled(Box<Stall>),
+    /// A Cluster did not go. With what could still be read of it.
+    Undeleted(apiserver::Error, Snapshot),
+}
+
+impl From<apiserver::Error> for Error {
+    fn from(error: apiserver::Error) -> Self {
+        Self::Api(error)
+    }
+}
+
+/// A wait on a cluster that ended without it.
+#[derive(Debug)]
+pub struct Stall {
+    pub cluster: Id,
+    pub cause: apiserver::Error,
+    /// Whether the cluster was being created.
+    pub is_new: bool,
+    /// The clusters that were to be awaited after it.
+    pub later: Vec<Id>,
+    /// What could still be read of it.
+    pub seen: Snapshot,
+    /// Left empty for the caller, who can reach the tenant.
+    pub nodes: Vec<Object>,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// The apply will end with this, unless something earlier in it removes the cause.
+    Foreseen(Error),
+    Superseded,
+    LeftToSuccessor,
+    WillResume,
+    Adopted,
+    Traps(Vec<String>),
+    /// What a class keeps, each with the clusters that use it.
+    Kept(BTreeMap<String, BTreeSet<String>>),
+    /// The clusters whose machines a class's edit replaces, each with which.
+    Rolls(Vec<(ObjectRef, Vec<String>)>),
+    /// The objects of a tenant that get a new template.
+    Repoints(Vec<ObjectRef>),
+    /// The fields that change in a Cluster that a create takes over.
+    TakesOver(Vec<FieldPath>),
+    NotAwaited(BTreeMap<Id, Skip>),
+    OnlyControlPlaneAwaited,
+    Paused,
+}
+
+/// Why a class's edit is not awaited in a cluster.
+#[derive(Debug)]
+pub enum Skip {
+    Paused,
+    Misfit(Problem),
+    Unavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Drift {
+    Object(ObjectDrift),
+    Terminating,
+    /// No apply of these documents has finished.
+    Unapplied,
+    Protection,
+    /// Something that a class kept for its clusters, and that none uses any more.
+    Overdue(String),
+    /// A part that is no longer wanted or needed.
+    Unused(ObjectRef),
+}

@@ -1,0 +1,213 @@
+//! The course of every create and update: observe, plan, check, take the Lease, run the steps.
+
+pub mod destroy;
+mod steps;
+
+use std::{collections::BTreeMap, mem::take};
+
+use apiserver::Session;
+use manifest::{Object, Token};
+
+use self::steps::Writer;
+use super::{
+    context::Context,
+    error::{Error, Event},
+    observe::{Observed, Related, observe, related},
+    plan::{self, Plan, State},
+    preflight,
+    record::{MANAGER, Record, Role},
+    spec::{Phase, Prior, Request, Spec},
+    watch,
+};
+use crate::api::{bundle::Bundle, cluster, traps};
+
+/// What goes into state.
+pub struct Written {
+    pub token: Option<Token>,
+    pub templates: BTreeMap<String, String>,
+    /// `None` if the create stopped before it.
+    pub root: Option<Object>,
+}
+
+pub enum Outcome {
+    Done(Written),
+    /// With what a create has begun. State for what was only being taken over would let a destroy delete it.
+    Failed(Error, Option<Written>),
+}
+
+/// Makes the plan and the checks that an apply would, and warns of what they say.
+/// Returns the names that an update will give the templates, if those are certain.
+pub async fn preview(
+    cx: &Context<'_>,
+    spec: Option<&Spec>,
+    prior: Option<&Prior>,
+) -> Result<Option<BTreeMap<String, String>>, Error> {
+    let is_protected = |root: Object| Record::on(&root).protected && !root.is_terminating();
+    if prior.is_none()
+        && cx.owner.role == Role::Tenant
+        && cx.root().await?.is_some_and(is_protected)
+    {
+        return Err(Error::ProtectedFromCreate);
+    }
+    let (Some(spec), phase) = (spec, Phase::Plan) else {
+        return Ok(None);
+    };
+    let observed = observe(cx, spec).await?;
+    let has_orc = cx.session.discover().await?.serves_group(traps::ORC_GROUP);
+    let traps = traps::in_documents(&spec.bundle, has_orc);
+    cx.warn((!traps.is_empty()).then_some(Event::Traps(traps)));
+    let plan = checked_plan(cx, Request { spec, prior, phase }, &observed).await?;
+    cx.warn(plan.warnings);
+    // Which templates of an import keep their names depends on what is live at apply.
+    let is_certain = prior.is_some() && (observed.record.token.is_some() || spec.is_from_class);
+    let names = is_certain.then(|| observed.wanted.template_names());
+    if spec.owner.role == Role::Class && plan.state != State::InSync {
+        let class = Bundle {
+            root: plan.root,
+            ..observed.wanted
+        };
+        cx.cache.announce(&cx.session, class);
+    }
+    Ok(names)
+}
+
+/// Creates, or with `prior` updates.
+pub async fn apply(cx: &Context<'_>, spec: &Spec, prior: Option<&Prior>) -> Outcome {
+    let phase = Phase::Apply;
+    let (request, namespace) = (Request { spec, prior, phase }, &spec.owner.id.namespace);
+    let outcome = async {
+        // The checks come first so that a refusal writes nothing, not even a Lease.
+        let (mut observed, mut plan) = prepare(cx, request).await?;
+        if plan.steps.is_empty() {
+            return Ok(execute(cx, &cx.session, spec, &observed, plan).await);
+        }
+        if spec.create_namespace && observed.root().is_none() {
+            cx.session.ensure_namespace(namespace, MANAGER).await?;
+        }
+        let write = async |session: Session| {
+            // The Lease's last holder may have written since.
+            let root = session.get(&spec.bundle.root.reference()).await?;
+            let identity = |root: &Object| (root.uid().to_owned(), Record::on(root));
+            if root.as_ref().map(identity) != observed.root().map(identity) {
+                (observed, plan) = prepare(cx, request).await?;
+            }
+            Ok(execute(cx, &session, spec, &observed, plan).await)
+        };
+        let lease = spec.owner.lease_name();
+        cx.session
+            .with_lease(namespace, &lease, None, write)
+            .await?
+    };
+    outcome
+        .await
+        .unwrap_or_else(|error| Outcome::Failed(error, None))
+}
+
+async fn prepare(cx: &Context<'_>, request: Request<'_>) -> Result<(Observed, Plan), Error> {
+    loop {
+        let observed = observe(cx, request.spec).await?;
+        let plan = checked_plan(cx, request, &observed).await?;
+        match observed.root() {
+            Some(root) if plan.state == State::Terminating => destroy::await_root(cx, root).await?,
+            _ => return Ok((observed, plan)),
+        }
+    }
+}
+
+async fn checked_plan(
+    cx: &Context<'_>,
+    request: Request<'_>,
+    observed: &Observed,
+) -> Result<Plan, Error> {
+    let (state, mut related) = (State::of(request, observed), Related::default());
+    if state.writes() || state == State::Undecided {
+        preflight::references(cx, &observed.wanted).await?;
+    }
+    if state.writes() {
+        related = read_related(cx, request, observed, state).await?;
+    }
+    let mut plan = plan::plan(request, observed, &related, fastrand::u64(..))?;
+    for objection in take(&mut plan.objections) {
+        cx.object(request.phase, objection)?;
+    }
+    if state.writes() {
+        let root = Some(&plan.root).filter(|_| plan.can_dry_run_root);
+        let objects = root.into_iter().chain(&observed.wanted.others).collect();
+        preflight::dry_run(cx, objects, request.phase).await?;
+    }
+    Ok(plan)
+}
+
+async fn read_related(
+    cx: &Context<'_>,
+    Request { spec, phase, .. }: Request<'_>,
+    observed: &Observed,
+    state: State,
+) -> Result<Related, Error> {
+    let (mut related, mut awaited) = (Related::default(), Vec::new());
+    if spec.owner.role == Role::Tenant {
+        related.class = related::class_of(cx, &observed.wanted.root, phase).await?;
+        awaited.extend((!state.creates()).then(|| spec.owner.id.clone()));
+    } else if observed.root().is_some() {
+        related.clusters = related::clusters(cx).await?;
+        if plan::class::is_edit(observed) {
+            let staying = related.clusters.iter().filter(|one| !one.is_terminating());
+            awaited.extend(staying.filter_map(cluster::id));
+        }
+    }
+    // These shape only the waits and the pruning, and an identity that only plans may not list them.
+    if phase == Phase::Apply {
+        related.parts = related::owned_parts(cx, &observed.parts()).await?;
+        if spec.goal.is_some() {
+            related.families = watch::observe_all(&cx.session, &awaited).await?;
+        }
+    }
+    Ok(related)
+}
+
+/// Runs the steps, up to the first that fails.
+async fn execute(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    observed: &Observed,
+    plan: Plan,
+) -> Outcome {
+    cx.warn(plan.warnings);
+    let mut writer = Writer {
+        cx,
+        session,
+        spec,
+        observed,
+        record: plan.record,
+        root: observed.root().cloned(),
+        leaving: Vec::new(),
+    };
+    for step in &plan.steps {
+        if let Err(error) = writer.run(step, &plan.root).await {
+            return Outcome::Failed(error, plan.state.creates().then(|| written(writer)));
+        }
+    }
+    cx.warn((plan.state == State::Untracked).then_some(Event::Adopted));
+    Outcome::Done(written(writer))
+}
+
+fn written(writer: Writer) -> Written {
+    Written {
+        token: writer.record.token,
+        templates: writer.observed.wanted.template_names(),
+        root: writer.root,
+    }
+}
+
+/// The root of an import, and the token for its state: the live one, or else one that its first update stamps.
+pub async fn import(cx: &Context<'_>) -> Result<Written, Error> {
+    let root = cx.owner.root();
+    cx.session.locate_any(&root.api_version, &root.kind).await?;
+    let root = cx.root().await?.ok_or(Error::NotFound)?;
+    Ok(Written {
+        token: Token::on(&root).or_else(|| Some(Token::after(None, fastrand::u64(..)))),
+        templates: BTreeMap::new(),
+        root: Some(root),
+    })
+}

@@ -1,0 +1,217 @@
+//! The writes and waits of one create or update, made under the Lease.
+
+use std::collections::BTreeSet;
+
+use apiserver::{FieldManager, Patch, Session};
+use futures::future::try_join_all;
+use manifest::{Id, Object, field_owners::handed_over};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{cluster, owners, readiness::Goal, retention, topology},
+    lifecycle::{
+        context::Context,
+        diagnose,
+        error::{Error, Event, Stall},
+        observe::{Observed, related},
+        plan::{Step, class::Rendered},
+        prune,
+        record::{MANAGER, RECORD_MANAGER, Record},
+        spec::Spec,
+        watch,
+    },
+};
+
+const FIELD_MANAGER: FieldManager = FieldManager {
+    name: MANAGER,
+    is_ours: |manager| manager == MANAGER,
+};
+
+pub struct Writer<'a> {
+    pub cx: &'a Context<'a>,
+    /// Its writes stop if the Lease is lost.
+    pub session: &'a Session,
+    pub spec: &'a Spec,
+    pub observed: &'a Observed,
+    /// Written with the root.
+    pub record: Record,
+    /// The root as it was last seen.
+    pub root: Option<Object>,
+    /// Parts that were pruned and linger.
+    pub leaving: Vec<Object>,
+}
+
+impl Writer<'_> {
+    /// `root` is the root to write.
+    pub async fn run(&mut self, step: &Step, root: &Object) -> Result<(), Error> {
+        let session = self.session;
+        match step {
+            Step::SetVariables(variables) => {
+                let unchanged = json!({"uid": self.root.as_ref().map(Object::uid)});
+                let patched = set_variables(session, root, unchanged, variables).await?;
+                self.root = patched.or(self.root.take());
+            }
+            Step::TakeFields(wanted) => {
+                self.reassign(|live| handed_over(live, wanted, MANAGER, &FIELD_MANAGER.is_ours))
+                    .await?;
+            }
+            Step::ApplyAsItIs => {
+                if let Some(as_it_is) = self.root.as_ref().and_then(topology::as_it_is) {
+                    self.apply_root(as_it_is).await?;
+                }
+            }
+            Step::UnshareFields => {
+                self.reassign(|live| owners::unshared(live, MANAGER))
+                    .await?;
+            }
+            Step::ApplyParts(stages) => {
+                session
+                    .apply_stages(stages, FIELD_MANAGER, root.namespace())
+                    .await?;
+            }
+            Step::ApplyRoot => self.apply_root(root.clone()).await?,
+            Step::AwaitClass => watch::await_class(session, &root.reference()).await?,
+            Step::DropDefaults(stale, clusters) => {
+                try_join_all(
+                    clusters
+                        .iter()
+                        .map(|one| drop_defaults(session, one, stale)),
+                )
+                .await?;
+                let live = session.get(&root.reference()).await?;
+                let clusters = related::clusters(self.cx).await?;
+                let rest = Rendered::new(&self.observed.wanted.root, live.as_ref(), &clusters);
+                self.record.kept = rest.kept_names();
+                self.apply_root(rest.class).await?;
+                watch::await_class(session, &root.reference()).await?;
+            }
+            Step::AwaitRollout(revision, clusters) => {
+                self.await_rollout(revision, clusters).await?;
+            }
+            Step::AwaitTenant(goal) => self.await_tenant(*goal).await?,
+            Step::Prune(parts) => {
+                let due = [prune::due(self.cx, parts).await?];
+                self.leaving = session.delete_stages(&due, false).await?;
+                if let Some(inventory) = &mut self.record.inventory {
+                    inventory.retain(|entry| {
+                        !due[0].iter().any(|part| part.key() == entry.object.key())
+                    });
+                }
+            }
+            Step::Finish => {
+                self.record.unfinished = false;
+                self.record.applied = Some(self.spec.digest.clone());
+                self.record.awaited.clear();
+                self.record.protected = self.spec.protected;
+                if let Some(root) = &self.root {
+                    self.root = Some(save(session, root, &self.record).await?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn apply_root(&mut self, mut root: Object) -> Result<(), Error> {
+        self.record.stamp(&mut root);
+        if let Some(live) = &self.root {
+            // Server-side apply would otherwise create it anew if it has just been deleted.
+            root.set(&["metadata", "uid"], live.uid());
+        }
+        self.root = Some(self.session.apply(&root, MANAGER).await?);
+        Ok(())
+    }
+
+    /// Gives the live root the `managedFields` that `owners` finds for it, if any.
+    async fn reassign(&self, owners: impl Fn(&Object) -> Option<Value>) -> Result<(), Error> {
+        if let Some(live) = &self.root {
+            self.session
+                .take_field_ownership(live, RECORD_MANAGER, owners)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// All clusters roll at once, so waiting for one after the other takes no longer, and needs few watches.
+    async fn await_rollout(&self, revision: &str, clusters: &[Id]) -> Result<(), Error> {
+        for (done, id) in clusters.iter().enumerate() {
+            let waited = watch::await_goal(self.session, id, Goal::RolledOut, Some(revision));
+            let Err(cause) = waited.await else { continue };
+            let is_leaving = |seen| {
+                watch::family(&seen, id).is_none_or(|family| family.cluster.is_terminating())
+            };
+            let has_failed = matches!(cause, apiserver::Error::Failed { .. });
+            if !(has_failed && is_leaving(watch::observe(self.session, id).await?)) {
+                return Err(self.stalled(id, cause, &clusters[done + 1..]).await);
+            }
+        }
+        Ok(())
+    }
+
+    async fn await_tenant(&self, goal: Goal) -> Result<(), Error> {
+        if self.root.as_ref().is_some_and(cluster::is_paused) {
+            self.cx.warn([Event::Paused]);
+            return Ok(());
+        }
+        let id = &self.spec.owner.id;
+        let mut waited = watch::await_goal(self.session, id, goal, None).await;
+        if waited.is_ok() && goal >= Goal::Joined {
+            waited = self.session.wait_gone(&Vec::from_iter(&self.leaving)).await;
+        }
+        match waited {
+            Ok(()) => Ok(()),
+            Err(cause) => Err(self.stalled(id, cause, &[]).await),
+        }
+    }
+
+    async fn stalled(&self, id: &Id, cause: apiserver::Error, later: &[Id]) -> Error {
+        Error::Stalled(Box::new(Stall {
+            cluster: id.clone(),
+            seen: diagnose::gather(self.session, id, &cause).await,
+            cause,
+            is_new: self.record.unfinished,
+            later: later.to_vec(),
+            nodes: Vec::new(),
+        }))
+    }
+}
+
+/// Replaces the whole list, on the conditions in `metadata`.
+async fn set_variables(
+    session: &Session,
+    cluster: &Object,
+    metadata: Value,
+    variables: &Value,
+) -> Result<Option<Object>, apiserver::Error> {
+    let patch = json!({"metadata": metadata, "spec": {"topology": {"variables": variables}}});
+    session
+        .patch(&cluster.reference(), &Patch::Merge(patch), "kaas-variables")
+        .await
+}
+
+async fn drop_defaults(
+    session: &Session,
+    cluster: &Object,
+    stale: &BTreeSet<String>,
+) -> Result<(), apiserver::Error> {
+    while let Some(live) = session.get(&cluster.reference()).await?
+        && let Some(variables) = retention::without_defaults(&live, |name| stale.contains(name))
+    {
+        let unchanged = json!({"resourceVersion": live.resource_version()});
+        match set_variables(session, &live, unchanged, &variables).await {
+            Err(error) if error.is(409) => {}
+            // It needs a new variable first, or is not ours to change. The class keeps the old one until a later apply.
+            Err(error) if error.is(422) || error.is(403) => break,
+            other => return other.map(drop),
+        }
+    }
+    Ok(())
+}
+
+pub async fn save(session: &Session, root: &Object, record: &Record) -> Result<Object, Error> {
+    let patch = Patch::Merge(record.patch(root));
+    let saved = session
+        .patch(&root.reference(), &patch, RECORD_MANAGER)
+        .await?;
+    let reasons = vec![format!("{root} has been deleted").into()];
+    Ok(saved.ok_or(apiserver::Error::Failed { reasons })?)
+}

@@ -1,0 +1,117 @@
+//! What lies around a root, which only a plan that writes has to read.
+
+use std::collections::BTreeSet;
+
+use apiserver::{Error, Query};
+use manifest::{Id, Object, ObjectRef, Snapshot};
+
+use crate::{
+    api::{checks, class, cluster},
+    lifecycle::{context::Context, record::PART_OF, spec::Phase, watch},
+};
+
+#[derive(Default)]
+pub struct Related {
+    /// Of a class: the clusters that are made from it.
+    pub clusters: Vec<Object>,
+    /// Of a tenant: the class that it will meet.
+    pub class: Class,
+    /// The clusters that may be awaited, with all that is below them.
+    pub families: Vec<(Id, Snapshot)>,
+    /// Our parts, with those that no inventory lists.
+    pub parts: Snapshot,
+}
+
+#[derive(Default)]
+pub enum Class {
+    #[default]
+    Absent,
+    /// One who may write a cluster need not be allowed to read its class. The server then checks alone.
+    Hidden,
+    Found {
+        class: Object,
+        /// Its control plane's template, where a check needs that.
+        control_plane: Option<Object>,
+        /// This plan changes it, so the server would check the tenant by an older one.
+        is_planned: bool,
+    },
+}
+
+pub async fn class_of(cx: &Context<'_>, cluster: &Object, phase: Phase) -> Result<Class, Error> {
+    let Some(key) = cluster::class_of(cluster) else {
+        return Ok(Class::Absent);
+    };
+    let planned = cx
+        .cache
+        .planned(&cx.session, &key)
+        .filter(|_| phase == Phase::Plan);
+    let get = async |reference: ObjectRef| match planned
+        .as_ref()
+        .and_then(|planned| planned.get(&reference.key()))
+    {
+        Some(planned) => Ok(Some(planned.clone())),
+        None => cx.session.get(&reference).await,
+    };
+    let read = async {
+        let reference = ObjectRef::new(cluster.api_version(), &key.kind, &key.namespace, &key.name);
+        let Some(class) = get(reference).await? else {
+            return Ok(Class::Absent);
+        };
+        let control_plane = match class::control_plane_template(&class) {
+            Some(template) if checks::has_even_control_plane(cluster) => {
+                get(watch::locate(&template)).await?
+            }
+            _ => None,
+        };
+        Ok::<_, Error>(Class::Found {
+            class,
+            control_plane,
+            is_planned: planned.is_some(),
+        })
+    };
+    match read.await {
+        Err(error) if error.is(403) => Ok(Class::Hidden),
+        other => other,
+    }
+}
+
+/// The clusters of the class. They may be in any namespace, if we may look there.
+pub async fn clusters(cx: &Context<'_>) -> Result<Vec<Object>, Error> {
+    let (session, class) = (&cx.session, cx.owner.root().key());
+    let everywhere = Query::all(watch::api_version(session).await?.as_str(), "Cluster");
+    let mut clusters = match session.list(&everywhere).await {
+        Err(error) if error.is(403) => session.list(&everywhere.within(&class.namespace)).await?,
+        other => other?,
+    };
+    clusters.retain(|cluster| class::is_used_by(&class, cluster));
+    Ok(clusters)
+}
+
+/// Our parts among the kinds of `examples`. This also finds those that an apply made just before it
+/// was killed, which no inventory lists.
+pub async fn owned_parts(cx: &Context<'_>, examples: &[ObjectRef]) -> Result<Snapshot, Error> {
+    let id = &cx.owner.id;
+    let query = |example: &ObjectRef| {
+        Query::all(&example.api_version, &example.kind)
+            .within(&id.namespace)
+            .label(PART_OF, &id.name)
+    };
+    let queries: BTreeSet<Query> = examples.iter().map(query).collect();
+    let found = watch::list_all(&cx.session, queries).await?;
+    Ok(found
+        .into_iter()
+        .filter(|part| cx.owner.owns(part))
+        .collect())
+}
+
+/// Whether a delete that has removed the root still has work to do. A killed one leaves at least its Lease.
+pub async fn has_leftovers(cx: &Context<'_>, examples: &[ObjectRef]) -> Result<bool, Error> {
+    let (namespace, name) = (&cx.owner.id.namespace, cx.owner.lease_name());
+    let lease = ObjectRef::new("coordination.k8s.io/v1", "Lease", namespace, &name);
+    let has_lease = match cx.session.get(&lease).await {
+        // An identity that only plans has no use for Leases.
+        Err(error) if error.is(403) => false,
+        other => other?.is_some(),
+    };
+    Ok(has_lease || !owned_parts(cx, examples).await?.is_empty())
+}

@@ -1,0 +1,656 @@
+use apiserver::Propagation;
+use manifest::{Json, Snapshot, Token};
+use serde_json::{Value, json};
+
+use super::{
+    destroy::{self, Destroy, Remains},
+    *,
+};
+use crate::{
+    api::{CLUSTER_NAME, bundle::Bundle, readiness::Goal},
+    lifecycle::{Event, LastRefresh, Prior, Record, Skip, Spec, observe::Class},
+};
+
+const V2: &str = "cluster.x-k8s.io/v1beta2";
+const OURS: &str = "2-ab";
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Object {
+    let metadata = json!({"namespace": "ns", "name": name});
+    let mut object =
+        Object::from(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}));
+    object.set(&["spec"], spec);
+    object
+}
+
+fn secret(name: &str) -> Object {
+    let mut secret = object("v1", "Secret", name, Value::Null);
+    secret.set(&["data", "key"], "b25l");
+    secret
+}
+
+fn spec_of(role: Role, documents: Vec<Object>) -> Spec {
+    let owner = Owner {
+        role,
+        id: "ns/a".parse().unwrap(),
+    };
+    let bundle = Bundle::new(role.kind(), &owner.id, documents).unwrap();
+    Spec {
+        is_from_class: role == Role::Tenant && bundle.others.is_empty(),
+        digest: bundle.digest(),
+        owner,
+        bundle,
+        is_whole: true,
+        protected: false,
+        create_namespace: false,
+        take_ownership: false,
+        goal: Some(Goal::Answering),
+    }
+}
+
+fn template_ref() -> Value {
+    json!({"apiVersion": "i.io/v1", "kind": "DevMachineTemplate", "name": "t"})
+}
+
+fn template(flavor: u8) -> Object {
+    object(
+        "i.io/v1",
+        "DevMachineTemplate",
+        "t",
+        json!({"flavor": flavor}),
+    )
+}
+
+fn class(flavor: u8) -> Spec {
+    let workers = json!([{"class": "w", "infrastructure": {"templateRef": template_ref()}}]);
+    let class = object(
+        V2,
+        "ClusterClass",
+        "a",
+        json!({"workers": {"machineDeployments": workers}}),
+    );
+    spec_of(Role::Class, vec![class, template(flavor), secret("cloud")])
+}
+
+fn plain(flavor: u8) -> Spec {
+    let pool = json!({"template": {"spec": {"infrastructureRef": template_ref()}}});
+    let documents = vec![
+        object(V2, "Cluster", "a", json!({})),
+        object(V2, "MachineDeployment", "md", pool),
+        template(flavor),
+        secret("cloud"),
+    ];
+    spec_of(Role::Tenant, documents)
+}
+
+fn cluster(name: &str, version: &str) -> Object {
+    let workers = json!({"machineDeployments": [{"name": "p", "class": "w"}]});
+    let topology = json!({"classRef": {"name": "a"}, "version": version, "workers": workers});
+    object(V2, "Cluster", name, json!({"topology": topology}))
+}
+
+fn tenant(version: &str) -> Spec {
+    spec_of(Role::Tenant, vec![cluster("a", version)])
+}
+
+fn prior(last_refresh: LastRefresh) -> Prior {
+    Prior {
+        ownership: Ownership::Owned(Token::parse(OURS).unwrap()),
+        uid: Some("u".into()),
+        unfinished: false,
+        protected: false,
+        last_refresh,
+    }
+}
+
+/// A management cluster.
+#[derive(Clone, Default)]
+struct World {
+    root: Option<Object>,
+    parts: Vec<Object>,
+}
+
+impl World {
+    /// As a finished apply of `spec` leaves it.
+    fn after(spec: &Spec) -> Self {
+        let observed = Observed::new(spec, Record::default()).unwrap();
+        let world = Self {
+            root: Some(observed.wanted.root.clone()),
+            parts: observed.wanted.others.clone(),
+        };
+        world
+            .root(|root| root.set(&["metadata", "uid"], "u"))
+            .record(|record| {
+                record.token = Token::parse(OURS);
+                record.applied = Some(spec.digest.clone());
+                record.inventory = Some(observed.inventory(&[]));
+            })
+    }
+
+    fn root(mut self, edit: impl FnOnce(&mut Object)) -> Self {
+        edit(self.root.as_mut().unwrap());
+        self
+    }
+
+    fn record(self, edit: impl FnOnce(&mut Record)) -> Self {
+        self.root(|root| {
+            let mut record = Record::on(root);
+            edit(&mut record);
+            root.remove(&["metadata", "labels", manifest::OWNER_LABEL]);
+            record.stamp(root);
+        })
+    }
+
+    fn terminating(self) -> Self {
+        self.root(|root| root.set(&["metadata", "deletionTimestamp"], "now"))
+    }
+
+    fn observe(&self, spec: &Spec) -> Observed {
+        let record = self.root.as_ref().map(Record::on).unwrap_or_default();
+        let mut observed = Observed::new(spec, record).unwrap();
+        observed.live = self.root.iter().chain(&self.parts).cloned().collect();
+        observed
+    }
+
+    fn plan(
+        &self,
+        spec: &Spec,
+        prior: Option<&Prior>,
+        phase: Phase,
+        mut related: Related,
+    ) -> Result<Plan, Error> {
+        related.parts = self.parts.iter().cloned().collect();
+        plan(
+            Request { spec, prior, phase },
+            &self.observe(spec),
+            &related,
+            7,
+        )
+    }
+
+    fn create(&self, spec: &Spec) -> Plan {
+        self.plan(spec, None, Phase::Apply, Related::default())
+            .unwrap()
+    }
+
+    fn update(&self, spec: &Spec, related: Related) -> Plan {
+        let prior = prior(LastRefresh::InSync);
+        self.plan(spec, Some(&prior), Phase::Apply, related)
+            .unwrap()
+    }
+}
+
+/// The steps that do something, in short.
+fn outline(plan: &Plan) -> Vec<String> {
+    let kinds = |objects: Vec<&Object>| {
+        objects
+            .into_iter()
+            .map(Object::kind)
+            .collect::<Vec<_>>()
+            .join("+")
+    };
+    let step = |step: &Step| match step {
+        Step::ApplyParts(stages) => (stages.iter())
+            .map(|stage| {
+                format!(
+                    "Apply {}",
+                    kinds(stage.iter().map(|write| &write.object).collect())
+                )
+            })
+            .collect(),
+        Step::Prune(prune) => [
+            ("Prune", &prune.now),
+            ("PruneOnceSettled", &prune.once_settled),
+        ]
+        .into_iter()
+        .filter(|(_, parts)| !parts.is_empty())
+        .map(|(verb, parts)| format!("{verb} {}", kinds(parts.iter().collect())))
+        .collect(),
+        Step::AwaitRollout(_, ids) => ids.iter().map(|id| format!("Await {id}")).collect(),
+        Step::AwaitTenant(goal) => vec![format!("Await {goal:?}")],
+        other => vec![format!("{other:?}").split('(').next().unwrap().to_owned()],
+    };
+    plan.steps.iter().flat_map(step).collect()
+}
+
+/// A cluster that is available, with one Machine.
+fn family(mut cluster: Object, is_ready: bool) -> (manifest::Id, Snapshot) {
+    let holds = |kind: &str, status: bool| json!([{"type": kind, "status": if status { "True" } else { "False" }}]);
+    cluster.set(&["status", "conditions"], holds("Available", true));
+    let mut machine = object(V2, "Machine", "m", json!({}));
+    machine.set_label(CLUSTER_NAME, cluster.name());
+    machine.set(&["status", "conditions"], holds("Ready", is_ready));
+    (
+        crate::api::cluster::id(&cluster).unwrap(),
+        [cluster, machine].into_iter().collect(),
+    )
+}
+
+fn with_class() -> Related {
+    let class = Class::Found {
+        class: class(1).bundle.root,
+        control_plane: None,
+        is_planned: false,
+    };
+    Related {
+        class,
+        ..Related::default()
+    }
+}
+
+#[test]
+fn every_state_is_named() {
+    use LastRefresh::{Drifted, InSync, Lost};
+    use State as S;
+    let (nothing, done) = (World::default(), World::after(&plain(1)));
+    let with = |edit: fn(&mut Record)| done.clone().record(edit);
+    let unfinished = with(|record| record.unfinished = true);
+    let pending = with(|record| record.applied = None);
+    let newer = with(|record| record.token = Token::parse("3-cd"));
+    let restored = with(|record| record.token = Token::parse("1-ef"));
+    let imported = with(|record| record.token = None);
+    let namesake = imported
+        .clone()
+        .root(|root| root.set(&["metadata", "uid"], "other"));
+    let moved = done
+        .clone()
+        .root(|root| root.set(&["metadata", "uid"], "other"));
+    let going = done.clone().terminating();
+    let mut rotated = done.clone();
+    rotated.parts[2].set(&["data", "key"], "dHdv");
+    for (row, (world, last_refresh, at_plan, at_apply)) in [
+        (&nothing, None, S::Absent, S::Absent),
+        (&unfinished, None, S::Undecided, S::Interrupted),
+        (&done, None, S::Undecided, S::Foreign),
+        (&going, None, S::Undecided, S::Terminating),
+        (&nothing, Some(Lost), S::Absent, S::Absent),
+        (&nothing, Some(InSync), S::Undecided, S::Deleted),
+        (&going, Some(Lost), S::Undecided, S::Terminating),
+        (&going, Some(Drifted), S::Undecided, S::Deleted),
+        (&unfinished, Some(InSync), S::Interrupted, S::Interrupted),
+        (&done, Some(InSync), S::InSync, S::InSync),
+        (&moved, Some(InSync), S::InSync, S::InSync),
+        (&restored, Some(InSync), S::InSync, S::InSync),
+        (&done, Some(Drifted), S::OutOfSync, S::OutOfSync),
+        (&pending, Some(InSync), S::OutOfSync, S::OutOfSync),
+        (&rotated, Some(InSync), S::OutOfSync, S::OutOfSync),
+        (&imported, Some(InSync), S::OutOfSync, S::OutOfSync),
+        (&newer, Some(InSync), S::Superseded, S::Superseded),
+        (&namesake, Some(InSync), S::Superseded, S::Superseded),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (spec, prior) = (plain(1), last_refresh.map(prior));
+        let request = |phase| Request {
+            spec: &spec,
+            prior: prior.as_ref(),
+            phase,
+        };
+        let found = [Phase::Plan, Phase::Apply]
+            .map(|phase| State::of(request(phase), &world.observe(&spec)));
+        assert_eq!(found, [at_plan, at_apply], "row {row}");
+        match (
+            at_apply,
+            plan(
+                request(Phase::Apply),
+                &world.observe(&spec),
+                &Related::default(),
+                7,
+            ),
+        ) {
+            (S::Foreign, Err(Error::Exists))
+            | (S::Deleted, Err(Error::Deleted))
+            | (S::Superseded, Err(Error::Superseded)) => {}
+            (state, Ok(plan)) if ![S::Foreign, S::Deleted, S::Superseded].contains(&state) => {
+                assert_eq!(
+                    plan.steps.last() == Some(&Step::Finish),
+                    state.writes(),
+                    "row {row}"
+                );
+                assert_eq!(plan.record.unfinished, state.creates(), "row {row}");
+            }
+            other => panic!("row {row}: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_create_takes_what_is_finished_only_if_asked_to_or_if_it_is_the_same_class() {
+    for (spec, before, take_ownership, expected) in [
+        (class(1), class(1), false, Some(State::Untracked)),
+        (class(2), class(1), false, None),
+        (class(2), class(1), true, Some(State::OutOfSync)),
+        (plain(1), plain(1), false, None),
+        (plain(2), plain(1), true, Some(State::OutOfSync)),
+    ] {
+        let spec = Spec {
+            take_ownership,
+            ..spec
+        };
+        let plan = World::after(&before)
+            .plan(&spec, None, Phase::Apply, Related::default())
+            .ok();
+        assert_eq!(plan.as_ref().map(|plan| plan.state), expected);
+        if let Some(plan) = plan {
+            assert!(
+                plan.record
+                    .token
+                    .unwrap()
+                    .supersedes(Token::parse(OURS).as_ref())
+            );
+        }
+    }
+}
+
+#[test]
+fn a_new_root_comes_after_its_parts_and_an_old_one_before_what_runs() {
+    assert_eq!(
+        outline(&World::default().create(&plain(1))),
+        [
+            "TakeFields",
+            "Apply Secret",
+            "Apply DevMachineTemplate",
+            "Apply MachineDeployment",
+            "ApplyRoot",
+            "Await Answering",
+            "Finish"
+        ]
+    );
+    let related = Related {
+        families: vec![family(cluster("a", "v1.33.1"), true)],
+        ..Related::default()
+    };
+    let update = World::after(&plain(1)).update(&plain(2), related);
+    assert_eq!(
+        outline(&update),
+        [
+            "TakeFields",
+            "Apply DevMachineTemplate",
+            "ApplyRoot",
+            "Apply Secret",
+            "Apply MachineDeployment",
+            "Await RolledOut",
+            "PruneOnceSettled DevMachineTemplate",
+            "Finish"
+        ]
+    );
+    let Record {
+        token,
+        applied,
+        awaited,
+        ..
+    } = &update.record;
+    assert_eq!((token, applied), (&Token::parse(OURS), &None));
+    assert_eq!(Vec::from_iter(awaited), ["ns/a"]);
+    assert_eq!(
+        update.record.entries().len(),
+        4,
+        "the old template stays listed"
+    );
+}
+
+#[test]
+fn a_pool_is_pruned_before_the_wait_and_a_secret_after_it() {
+    let bare = spec_of(
+        Role::Tenant,
+        vec![object(V2, "Cluster", "a", json!({})), template(1)],
+    );
+    let related = Related {
+        families: vec![family(cluster("a", "v1.33.1"), false)],
+        ..Related::default()
+    };
+    let plan = World::after(&plain(1)).update(&bare, related);
+    assert_eq!(
+        outline(&plan)[3..],
+        [
+            "Prune MachineDeployment",
+            "Await ControlPlane",
+            "PruneOnceSettled Secret",
+            "Finish"
+        ]
+    );
+    assert!(matches!(
+        plan.warnings[..],
+        [Event::OnlyControlPlaneAwaited]
+    ));
+}
+
+#[test]
+fn a_root_in_sync_is_written_only_to_change_its_protection() {
+    let world = World::after(&plain(1));
+    assert_eq!(world.update(&plain(1), Related::default()).steps, []);
+    let protected = Spec {
+        protected: true,
+        ..plain(1)
+    };
+    assert_eq!(
+        world.update(&protected, Related::default()).steps,
+        [Step::Finish]
+    );
+}
+
+#[test]
+fn a_part_that_is_not_ours_is_an_objection() {
+    for (take_ownership, objections) in [(false, 1), (true, 0)] {
+        let world = World {
+            root: None,
+            parts: vec![secret("cloud")],
+        };
+        let plan = world.create(&Spec {
+            take_ownership,
+            ..plain(1)
+        });
+        assert_eq!(plan.objections.len(), objections);
+    }
+}
+
+#[test]
+fn a_class_edit_awaits_only_the_clusters_that_can_take_it() {
+    let mut paused = cluster("paused", "v1.33.1");
+    paused.set(&["spec", "paused"], true);
+    let mut misfit = cluster("misfit", "v1.33.1");
+    misfit.set(
+        &["spec", "topology", "variables"],
+        json!([{"name": "unknown", "value": 1}]),
+    );
+    let related = || Related {
+        families: vec![
+            family(cluster("well", "v1.33.1"), true),
+            family(cluster("ill", "v1.33.1"), false),
+            family(paused.clone(), true),
+            family(misfit.clone(), true),
+        ],
+        ..Related::default()
+    };
+    let plan = World::after(&class(1)).update(&class(2), related());
+    assert_eq!(
+        outline(&plan),
+        [
+            "TakeFields",
+            "Apply DevMachineTemplate",
+            "ApplyRoot",
+            "Apply Secret",
+            "AwaitClass",
+            "Await ns/well",
+            "Prune DevMachineTemplate",
+            "Finish"
+        ]
+    );
+    let [Event::NotAwaited(skipped)] = &plan.warnings[..] else {
+        panic!("{plan:?}")
+    };
+    assert!(matches!(
+        skipped.values().collect::<Vec<_>>()[..],
+        [Skip::Unavailable, Skip::Misfit(_), Skip::Paused]
+    ));
+}
+
+#[test]
+fn a_class_keeps_a_worker_class_in_use_and_the_secret_that_it_may_need() {
+    let empty = spec_of(
+        Role::Class,
+        vec![object(V2, "ClusterClass", "a", json!({}))],
+    );
+    let related = Related {
+        clusters: vec![cluster("one", "v1.33.1")],
+        ..Related::default()
+    };
+    let plan = World::after(&class(1)).update(&empty, related);
+    assert_eq!(
+        plan.root.text("/spec/workers/machineDeployments/0/class"),
+        "w"
+    );
+    assert_eq!(Vec::from_iter(&plan.record.kept), ["worker class w"]);
+    assert!(!outline(&plan).concat().contains("Secret"));
+    let unused = World::after(&class(1)).update(&empty, Related::default());
+    assert!(outline(&unused).contains(&"PruneOnceSettled Secret".to_owned()));
+}
+
+#[test]
+fn a_preview_names_the_machines_that_an_edit_replaces() {
+    let prior = prior(LastRefresh::InSync);
+    let warnings = |spec: fn(u8) -> Spec| {
+        let related = Related {
+            clusters: vec![cluster("one", "v1.33.1")],
+            ..Related::default()
+        };
+        let plan = World::after(&spec(1)).plan(&spec(2), Some(&prior), Phase::Plan, related);
+        plan.unwrap().warnings
+    };
+    assert!(matches!(&warnings(class)[..], [Event::Rolls(rolled)] if rolled[0].1 == ["pool p"]));
+    assert!(matches!(&warnings(plain)[..], [Event::Repoints(pools)] if pools[0].name == "md"));
+}
+
+#[test]
+fn a_tenant_is_checked_against_its_past_and_its_class() {
+    let (world, prior) = (World::after(&tenant("v1.33.1")), prior(LastRefresh::InSync));
+    let plan = |version, related| world.plan(&tenant(version), Some(&prior), Phase::Apply, related);
+    assert!(matches!(
+        plan("v1.32.0", with_class()),
+        Err(Error::Transition(_))
+    ));
+    assert!(matches!(
+        plan("v1.35.0", with_class()),
+        Err(Error::Transition(_))
+    ));
+    let hidden = Related {
+        class: Class::Hidden,
+        ..Related::default()
+    };
+    assert!(plan("v1.35.0", hidden).unwrap().objections.is_empty());
+    let classless = plan("v1.34.0", Related::default()).unwrap();
+    assert!(matches!(classless.objections[..], [Error::Misfit(_)]));
+}
+
+#[test]
+fn a_variable_that_the_class_has_dropped_is_taken_off_first() {
+    let variables = json!([{"name": "dropped", "value": 1}]);
+    let world = World::after(&tenant("v1.33.1"))
+        .root(|root| root.set(&["spec", "topology", "variables"], variables));
+    let plan = world.update(&tenant("v1.33.2"), with_class());
+    assert_eq!(
+        plan.steps[..3],
+        [
+            Step::SetVariables(Value::Null),
+            Step::ApplyAsItIs,
+            Step::UnshareFields
+        ]
+    );
+    assert!(!plan.can_dry_run_root);
+}
+
+fn destroying(spec: &Spec, prior: &Prior, is_resumed: bool, remains: Remains) -> String {
+    let plan = format!(
+        "{:?}",
+        destroy::plan(&spec.owner, prior, is_resumed, remains)
+    );
+    plan.split(['(', ')', ' ']).nth(1).unwrap().to_owned()
+}
+
+#[test]
+fn every_destroy_is_named() {
+    let (nothing, done) = (World::default(), World::after(&plain(1)));
+    let with = |edit: fn(&mut Record)| done.clone().record(edit);
+    let protected = with(|record| record.protected = true);
+    for (world, has_leftovers, is_resumed, expected) in [
+        (nothing.clone(), false, false, "Gone"),
+        (nothing.clone(), true, false, "Delete"),
+        (nothing, true, true, "Resumed"),
+        (done.clone(), false, false, "Delete"),
+        (done.clone(), false, true, "Reopen"),
+        (
+            with(|record| record.unfinished = true),
+            false,
+            true,
+            "Resumed",
+        ),
+        (
+            with(|record| record.token = Token::parse("3-cd")),
+            false,
+            false,
+            "Superseded",
+        ),
+        (protected.clone(), false, false, "Protected"),
+        (protected.terminating(), false, false, "Delete"),
+        (
+            done.clone()
+                .root(|root| root.set(&["spec", "paused"], true)),
+            false,
+            false,
+            "Paused",
+        ),
+    ] {
+        let remains = Remains {
+            root: world.root,
+            has_leftovers,
+            ..Remains::default()
+        };
+        assert_eq!(
+            destroying(&plain(1), &prior(LastRefresh::InSync), is_resumed, remains),
+            expected
+        );
+    }
+    for (unfinished, expected) in [(false, "Protected"), (true, "Delete")] {
+        let prior = Prior {
+            protected: true,
+            unfinished,
+            ..prior(LastRefresh::InSync)
+        };
+        let remains = Remains {
+            root: done.root.clone(),
+            ..Remains::default()
+        };
+        assert_eq!(destroying(&plain(1), &prior, false, remains), expected);
+    }
+}
+
+#[test]
+fn a_class_goes_after_its_clusters_and_without_the_templates_of_others() {
+    let (spec, prior) = (class(1), prior(LastRefresh::InSync));
+    let world = World::after(&spec);
+    let plan = |clusters, template| {
+        let remains = Remains {
+            root: world.root.clone(),
+            clusters,
+            templates: Snapshot::from_iter([template]),
+            ..Remains::default()
+        };
+        destroy::plan(&spec.owner, &prior, false, remains)
+    };
+    let (mut user, ours) = (cluster("one", "v1.33.1"), world.parts[0].clone());
+    assert!(matches!(
+        plan(vec![user.clone()], ours.clone()),
+        Err(Error::InUse(_))
+    ));
+    user.set(&["metadata", "deletionTimestamp"], "now");
+    assert!(
+        matches!(plan(vec![user], ours), Ok(Destroy::Delete { leaving, propagation: Propagation::Background, .. }) if leaving.len() == 1)
+    );
+    assert!(matches!(
+        plan(Vec::new(), template(1)),
+        Ok(Destroy::Delete {
+            propagation: Propagation::Orphan,
+            ..
+        })
+    ));
+}

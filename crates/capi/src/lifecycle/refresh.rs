@@ -1,0 +1,88 @@
+//! Comparing what a state has written with what is live.
+
+use futures::future::try_join_all;
+use manifest::{Object, drift::ObjectDrift};
+
+use super::{
+    context::Context,
+    error::{Drift, Error, Event},
+    observe::{Observed, related},
+    plan::{class::Rendered, tenant},
+    prune,
+    record::{Record, Role},
+    spec::{Prior, Spec},
+};
+
+#[derive(Default)]
+pub struct Refreshed {
+    pub drift: Vec<Drift>,
+    /// `None` if it is gone or going, or cannot be judged.
+    pub root: Option<Object>,
+}
+
+/// Gives `None` if nothing is left. `spec` is `None` for an import that has no manifests yet.
+pub async fn refresh(
+    cx: &Context<'_>,
+    spec: Option<&Spec>,
+    prior: &Prior,
+) -> Result<Option<Refreshed>, Error> {
+    // The state stays, or a destroy would forget what is left.
+    let lost = |drift| Refreshed {
+        drift: vec![drift],
+        root: None,
+    };
+    let reference = spec.map_or_else(|| cx.owner.root(), |spec| spec.bundle.root.reference());
+    let Some(root) = cx.cache.get(&cx.session, &reference).await? else {
+        let parts = spec.iter().flat_map(|spec| &spec.bundle.others);
+        let parts: Vec<_> = parts.map(Object::reference).collect();
+        let missing = Drift::Object(ObjectDrift::Missing(reference));
+        return Ok(related::has_leftovers(cx, &parts)
+            .await?
+            .then(|| lost(missing)));
+    };
+    if !prior.holds(&root) {
+        cx.warn([Event::Superseded]);
+        return Ok(Some(Refreshed::default()));
+    }
+    if root.is_terminating() {
+        return Ok(Some(lost(Drift::Terminating)));
+    }
+    cx.warn(prior.unfinished.then_some(Event::WillResume));
+    let Some(spec) = spec else {
+        return Ok(Some(Refreshed::default()));
+    };
+    let mut observed = Observed::placed(cx, spec, Record::on(&root)).await?;
+    let parts = observed.parts();
+    let found = try_join_all(parts.iter().map(|part| cx.cache.get(&cx.session, part))).await?;
+    observed.live = found.into_iter().flatten().chain([root.clone()]).collect();
+    let drift = drift(cx, spec, &observed).await?;
+    Ok(Some(Refreshed {
+        drift,
+        root: Some(root),
+    }))
+}
+
+async fn drift(cx: &Context<'_>, spec: &Spec, observed: &Observed) -> Result<Vec<Drift>, Error> {
+    let (mut drift, record) = (observed.drift(), &observed.record);
+    let retired = observed.retired(&observed.live);
+    let prune = match cx.owner.role {
+        Role::Tenant => {
+            if drift.is_empty() && spec.protected != record.protected {
+                drift.push(Drift::Protection);
+            }
+            tenant::prune(&cx.owner, retired)
+        }
+        Role::Class if drift.is_empty() && !(retired.is_empty() && record.kept.is_empty()) => {
+            let clusters = related::clusters(cx).await?;
+            let next = Rendered::new(&observed.wanted.root, observed.root(), &clusters);
+            cx.warn(next.warning());
+            let overdue = (record.kept.iter()).filter(|name| !next.kept.in_use.contains_key(*name));
+            drift.extend(overdue.cloned().map(Drift::Overdue));
+            next.prune(retired, &clusters)
+        }
+        Role::Class => return Ok(drift),
+    };
+    let due = prune::due(cx, &prune).await?;
+    drift.extend(due.iter().map(Object::reference).map(Drift::Unused));
+    Ok(drift)
+}

@@ -1,0 +1,71 @@
+//! What is asked of the engine: the configuration, and what a state remembers.
+
+use manifest::{Object, Ownership, Token};
+
+use super::record::Owner;
+use crate::api::{bundle::Bundle, readiness::Goal};
+
+#[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent arguments")]
+pub struct Spec {
+    pub owner: Owner,
+    /// The documents as the user wrote them.
+    pub bundle: Bundle,
+    pub digest: String,
+    /// Whether arguments describe the Cluster, and not manifests.
+    pub is_from_class: bool,
+    /// False in a plan that does not know all variables, labels and annotations yet.
+    pub is_whole: bool,
+    pub protected: bool,
+    pub create_namespace: bool,
+    pub take_ownership: bool,
+    /// How far a new tenant must come. `None` also keeps an update or a class's edit from waiting.
+    pub goal: Option<Goal>,
+}
+
+/// What a state remembers of its root.
+#[derive(Clone, Debug)]
+pub struct Prior {
+    pub ownership: Ownership,
+    pub uid: Option<String>,
+    pub unfinished: bool,
+    pub protected: bool,
+    pub last_refresh: LastRefresh,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastRefresh {
+    InSync,
+    Drifted,
+    /// The root was gone or going, so an update has to create it again.
+    Lost,
+}
+
+impl Prior {
+    /// The token outlives `clusterctl move`, which changes the UID. The UID serves until an import has stamped one.
+    pub fn holds(&self, root: &Object) -> bool {
+        match Token::on(root) {
+            Some(live) => !self.ownership.is_superseded_by(Some(&live)),
+            None => self.uid.as_deref() == Some(root.uid()),
+        }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.last_refresh == LastRefresh::Lost
+    }
+}
+
+/// Which of Terraform's commands is running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Plan,
+    Apply,
+}
+
+/// A create, or with `prior` an update.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub spec: &'a Spec,
+    pub prior: Option<&'a Prior>,
+    pub phase: Phase,
+}

@@ -1,0 +1,36 @@
+//! The attributes of `kaas_cluster_class`.
+
+use std::collections::BTreeMap;
+
+use manifest::DnsSubdomain;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::terraform::{Dynamic, Secret};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Name {
+    /// Name of the ClusterClass, in place of the one in `manifests`.
+    #[schemars(extend("x-replace" = true))]
+    #[expect(dead_code, reason = "the fleet reads it for both resources")]
+    name: DnsSubdomain<63>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Documents {
+    /// One ClusterClass, its templates and any other objects that it needs, as a list of YAML or JSON texts and of objects. All go into `namespace`.
+    pub manifests: Dynamic,
+    /// Values for `${VAR}` and `${VAR:=default}` in `manifests`. Unless this is null, a variable without a value is an error, and `$${VAR}` stands for a shell's own.
+    pub substitutions: Option<BTreeMap<String, Secret>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Waiting {
+    /// Wait until an edit has rolled through every cluster of the class. Clusters that were paused or unavailable, or that need a new variable, are skipped with a warning.
+    #[serde(default = "yes")]
+    pub wait_for_rollout: bool,
+}
+
+fn yes() -> bool {
+    true
+}

@@ -1,0 +1,368 @@
+//! All that users are told about a class or a tenant.
+
+use std::fmt::Display;
+
+use capi::{
+    api::{
+        GROUP,
+        checks::{Problem, Subject},
+        traps, tree,
+    },
+    lifecycle::{Drift, Error, Event, Owner, Role, Skip, Stall, family},
+};
+use manifest::NameError;
+
+use crate::{
+    resources::{
+        ownership::{self, Finality},
+        report::{Message, bullets, capped, sentence},
+    },
+    terraform::{Diagnostic, Severity},
+};
+
+/// How many clusters a message names.
+const NAMED: usize = 20;
+/// A large pool has a reason for each Machine.
+const REASONS: usize = 8;
+
+pub struct Messages<'a> {
+    pub owner: &'a Owner,
+    /// Such a tenant has no `manifests` to point at.
+    pub is_from_class: bool,
+}
+
+impl Messages<'_> {
+    /// For a failure to `verb` the root.
+    pub fn error(&self, verb: &str, error: &Error) -> Message {
+        let owner = self.owner;
+        let is = |what: &str, detail: &str| Message::error(format!("{owner} {what}"), detail);
+        match error {
+            Error::Api(cause) => self.failure(verb, cause),
+            Error::Documents(cause) => in_manifests(cause).into(),
+            Error::NotFound => Message::error(format!("There is no {owner}"), "")
+                .advice("Check the id, which is namespace/name, and the provider's connection."),
+            Error::Exists => {
+                let resource = match owner.role {
+                    Role::Class => "kaas_cluster_class",
+                    Role::Tenant => "kaas_tenant_cluster",
+                };
+                let (subject, id) = (format!("a {owner}"), owner.id.to_string());
+                verbatim(ownership::already_exists(
+                    &subject,
+                    resource,
+                    &id,
+                    Finality::Final,
+                ))
+            }
+            Error::Superseded => verbatim(ownership::superseded(&owner.to_string())),
+            Error::Deleted => is(
+                "has been deleted since the plan",
+                "Nothing was changed. Plan again.",
+            ),
+            Error::ForeignObjects(parts) => {
+                let lines = bullets(parts.iter().map(|(part, other)| match other {
+                    Some(other) => format!("{part}, which is part of {other}"),
+                    None => part.to_string(),
+                }));
+                Message::error(format!("Parts of {owner} exist already"), lines)
+                    .advice(
+                        "Give them other names, leave them out, or set `take_ownership = true`.",
+                    )
+                    .at("manifests")
+            }
+            Error::NotServed(cause, kinds) if !kinds.is_empty() => {
+                let kinds = format!("That version has these kinds: {}.", kinds.join(", "));
+                noting(self.refusal(cause), &kinds)
+            }
+            Error::NotServed(cause, _) | Error::DryRun(cause) => self.refusal(cause),
+            Error::TopologyOff(cause) => noting(
+                self.refusal(cause),
+                "Classes are switched off in the management cluster. Set CLUSTER_TOPOLOGY=true for `clusterctl init`, \
+                 or ClusterTopology=true in the --feature-gates of its controllers.",
+            ),
+            Error::Dangling(references) => {
+                let lines = bullets(references.iter().map(|(holder, to)| {
+                    format!(
+                        "{holder}, in {}: {} {}",
+                        to.slot, to.target.kind, to.target.name
+                    )
+                }));
+                let detail =
+                    format!("These are neither in `manifests` nor in the cluster:\n{lines}");
+                is("refers to something that does not exist", &detail).at("manifests")
+            }
+            Error::Transition(all) => problems(
+                format!("{owner} cannot make this change"),
+                all,
+                self.is_from_class,
+            )
+            .into(),
+            Error::Misfit(all) => problems(
+                format!("{owner} does not fit its class"),
+                all,
+                self.is_from_class,
+            )
+            .into(),
+            Error::Protected => verbatim(protected(owner)),
+            Error::ProtectedFromCreate => {
+                let mut error = verbatim(protected(owner));
+                error.advice += " To manage it from another state, import it.";
+                error
+            }
+            Error::Paused => is(
+                "is paused",
+                "Cluster API would accept the delete and then do nothing, and `clusterctl move` may be moving it. \
+                 Unset its spec.paused and its cluster.x-k8s.io/paused annotation first.",
+            ),
+            Error::InUse(clusters) => {
+                let lines = bullets(some(clusters, NAMED));
+                is("is still in use", &format!("Nothing was deleted. These clusters are made from it:\n{lines}")).advice(
+                    "Delete them or move them to another class first. \
+                     To rename a class under its tenants, give it `lifecycle { create_before_destroy = true }`.",
+                )
+            }
+            Error::Stalled(stall) => self.stalled(stall),
+            Error::Undeleted(cause, seen) => {
+                let findings = family(seen, &owner.id).map(|family| {
+                    let mut causes = traps::in_deletion(&family);
+                    causes.push("Do not remove finalizers: the machines would run on, with nothing left to delete them.".to_owned());
+                    (tree::blockers(&family), causes)
+                });
+                self.diagnosis("delete", cause, findings.unwrap_or_default())
+            }
+        }
+    }
+
+    pub fn event(&self, event: &Event) -> Message {
+        let owner = self.owner;
+        let replaces = format!("This edit of {owner} will replace machines");
+        let (summary, detail) = match event {
+            Event::Foreseen(error) => {
+                let note = "Unless that changes first, the apply will stop here without writing anything.";
+                return as_warning(noting(self.error("write", error), note));
+            }
+            Event::Superseded => return as_warning(self.error("read", &Error::Superseded)),
+            Event::LeftToSuccessor => return verbatim(ownership::left_to_successor(&owner.to_string())),
+            Event::WillResume => return verbatim(ownership::will_resume(&owner.to_string())),
+            Event::Traps(traps) => {
+                return Message::warning(format!("{owner} has a known trap"), traps.join("\n\n")).at("manifests");
+            }
+            Event::Adopted => (
+                format!("Adopted {owner}"),
+                "This provider had already written it with the same content, so this state manages it from now on.".to_owned(),
+            ),
+            Event::Kept(kept) => {
+                let lines = bullets(kept.iter().map(|(what, users)| format!("{what}: {}", some(users, NAMED).join(", "))));
+                (
+                    format!("{owner} keeps what is still in use"),
+                    format!("These are no longer in `manifests`:\n{lines}\n\nA later apply removes each once no cluster uses it."),
+                )
+            }
+            Event::Rolls(clusters) => {
+                let lines = (clusters.iter()).map(|(cluster, parts)| format!("{cluster}: {}", parts.join(", ")));
+                let lines = bullets(some(lines, 10 * NAMED));
+                (replaces, format!("Their templates or patches change, and all clusters roll at once:\n{lines}"))
+            }
+            Event::Repoints(holders) => (replaces, format!("These get a new template:\n{}", bullets(holders))),
+            Event::TakesOver(fields) => (
+                format!("Taking over {owner} changes it"),
+                format!("These fields differ, and what the configuration leaves out is removed:\n{}", bullets(fields)),
+            ),
+            Event::NotAwaited(clusters) => {
+                let lines = clusters.iter().map(|(id, why)| match why {
+                    Skip::Paused => format!("{id}: it is paused"),
+                    Skip::Misfit(problem) => format!("{id}: {}", problem.text),
+                    Skip::Unavailable => format!("{id}: it was not available, or had Machines that were not Ready"),
+                });
+                let lines = bullets(some(lines, NAMED));
+                (
+                    format!("The rollout of {owner} is not awaited in some clusters"),
+                    format!("The edit reaches them too, as soon as they can take it:\n{lines}"),
+                )
+            }
+            Event::OnlyControlPlaneAwaited => (
+                format!("Only the control plane of {owner} is awaited"),
+                "Some of its Machines were not Ready beforehand. They may be waiting for a CNI that Terraform installs only after \
+                 this update, so the rollout of its workers goes on unwatched.".to_owned(),
+            ),
+            Event::Paused => (
+                format!("{owner} is paused"),
+                "It was written, but nothing acts on it until the pause ends, so nothing was awaited.".to_owned(),
+            ),
+        };
+        Message::warning(summary, detail)
+    }
+
+    fn failure(&self, verb: &str, cause: &apiserver::Error) -> Message {
+        let error = Message::failure(format!("Could not {verb} {}", self.owner), cause);
+        match provider_of(cause) {
+            Some(hint) => noting(error, &hint),
+            None => error,
+        }
+    }
+
+    /// The server will not take one of the documents.
+    fn refusal(&self, cause: &apiserver::Error) -> Message {
+        let error = self.failure("write", cause);
+        if self.is_from_class {
+            error
+        } else {
+            error.at("manifests")
+        }
+    }
+
+    fn stalled(&self, stall: &Stall) -> Message {
+        let verb = match self.owner.role {
+            Role::Class => "roll out",
+            Role::Tenant if stall.is_new => "create",
+            Role::Tenant => "update",
+        };
+        let mut cause = stall.cause.clone();
+        if let apiserver::Error::TimedOut { pending } | apiserver::Error::Cancelled { pending } =
+            &mut cause
+        {
+            *pending = capped(std::mem::take(pending), REASONS);
+        }
+        let findings = family(&stall.seen, &stall.cluster).map(|family| {
+            (
+                tree::unhealthy(&family),
+                traps::in_cluster(&family, &stall.nodes),
+            )
+        });
+        let error = self.diagnosis(verb, &cause, findings.unwrap_or_default());
+        if stall.later.is_empty() {
+            return error;
+        }
+        let (id, later) = (&stall.cluster, some(&stall.later, NAMED).join(", "));
+        noting(
+            error,
+            &format!("These were still to be awaited after {id}: {later}."),
+        )
+    }
+
+    /// A failure with a cluster's tree and the likely causes, which come before what to do next.
+    fn diagnosis(
+        &self,
+        verb: &str,
+        cause: &apiserver::Error,
+        (tree, causes): (String, Vec<String>),
+    ) -> Message {
+        let tree: Vec<_> = tree.lines().map(|line| format!("  {line}")).collect();
+        let mut error = self.failure(verb, cause);
+        let findings = [tree.join("\n")].into_iter().chain(causes);
+        for finding in findings.filter(|finding| !finding.is_empty()) {
+            error.diagnostic.detail += "\n\n";
+            error.diagnostic.detail += &finding;
+        }
+        error
+    }
+}
+
+/// An entry of the `drift` attribute. States store these.
+pub fn drift(owner: &Owner, drift: &Drift) -> String {
+    match drift {
+        Drift::Object(drift) => drift.to_string(),
+        Drift::Terminating => format!("{owner}: being deleted"),
+        Drift::Unapplied => format!("{owner}: no apply of this configuration has finished"),
+        Drift::Protection => format!("{owner}: deletion protection"),
+        Drift::Overdue(name) => format!("{owner}: {name} is no longer used"),
+        Drift::Unused(part) => format!("{part}: no longer used"),
+    }
+}
+
+/// One error for all of `problems`, at the argument behind the first.
+pub fn problems(summary: String, problems: &[Problem], is_from_class: bool) -> Diagnostic {
+    let detail = match problems {
+        [only] => sentence(&only.text),
+        _ => bullets(problems.iter().map(|problem| &problem.text)),
+    };
+    let error = Diagnostic::error(summary, detail);
+    let first = problems.first().filter(|_| is_from_class);
+    match first.map(|problem| &problem.subject) {
+        Some(Subject::Class) => error.at("class"),
+        Some(Subject::Version) => error.at("kubernetes_version"),
+        Some(Subject::ControlPlaneReplicas) => error.at("control_plane_replicas"),
+        Some(Subject::Pool(name)) => error.at("workers").key(name),
+        Some(Subject::Variables) => error.at("variables"),
+        Some(Subject::PoolVariables) => error.at("worker_variables"),
+        Some(Subject::PodCidrs) => error.at("pod_cidrs"),
+        Some(Subject::ServiceCidrs) => error.at("service_cidrs"),
+        Some(Subject::Documents) | None => error.at("manifests"),
+    }
+}
+
+pub fn in_manifests(cause: &impl ToString) -> Diagnostic {
+    Diagnostic::error("Invalid manifests", sentence(&cause.to_string())).at("manifests")
+}
+
+pub fn invalid_id(cause: &NameError) -> Diagnostic {
+    Diagnostic::error("Invalid import id", sentence(&cause.to_string()))
+}
+
+pub fn unknown_connection(owner: &Owner) -> Diagnostic {
+    let detail = "The provider's connection depends on values that are not known yet.";
+    Diagnostic::error(format!("Cannot reach {owner}"), detail)
+}
+
+pub fn postponed(owner: &Owner, cause: &apiserver::Error) -> Diagnostic {
+    let summary = format!("The checks of {owner} are left to apply");
+    Diagnostic::warning(summary, sentence(&cause.to_string()))
+}
+
+pub fn protected(owner: &Owner) -> Diagnostic {
+    let detail = "It cannot be destroyed, renamed or replaced. To do that, first apply `deletion_protection = false` by itself.";
+    Diagnostic::error(format!("{owner} has deletion protection"), detail).at("deletion_protection")
+}
+
+pub fn will_be_created_again(owner: &Owner) -> Diagnostic {
+    let detail = "It is gone or being deleted, while parts of it are left. The plan shows an update, which waits until it is gone and \
+                  then makes a new, empty cluster. To finish the deletion instead, destroy it.";
+    Diagnostic::warning(format!("{owner} will be created again"), detail)
+}
+
+/// What brings a kind that the server does not know.
+fn provider_of(cause: &apiserver::Error) -> Option<String> {
+    let apiserver::Error::NotServed { api_version, .. } = cause else {
+        return None;
+    };
+    let (group, _) = api_version
+        .split_once('/')
+        .filter(|_| cause.is_unknown_kind())?;
+    Some(match group.strip_suffix(GROUP)?.trim_end_matches('.') {
+        flag @ ("infrastructure" | "bootstrap" | "controlplane" | "ipam") => {
+            let flag = flag.replace("controlplane", "control-plane");
+            format!(
+                "A Cluster API {flag} provider brings it: install that in the management cluster with `clusterctl init --{flag} <name>`."
+            )
+        }
+        _ => {
+            "Cluster API brings it: install that in the management cluster with `clusterctl init`, \
+              or check that the provider block connects to the management cluster."
+                .to_owned()
+        }
+    })
+}
+
+/// Adds a paragraph to the advice.
+fn noting(message: Message, paragraph: &str) -> Message {
+    let advice = format!("{}\n\n{paragraph}", message.advice);
+    message.advice(advice.trim_start())
+}
+
+/// For a diagnostic that is all in our own words.
+fn verbatim(mut diagnostic: Diagnostic) -> Message {
+    let advice = std::mem::take(&mut diagnostic.detail);
+    Message::from(diagnostic).advice(advice)
+}
+
+fn as_warning(mut error: Message) -> Message {
+    error.diagnostic.severity = Severity::Warning;
+    error
+}
+
+fn some(items: impl IntoIterator<Item = impl Display>, most: usize) -> Vec<String> {
+    capped(
+        items.into_iter().map(|item| item.to_string()).collect(),
+        most,
+    )
+}
