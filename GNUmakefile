@@ -9,12 +9,19 @@ PLUGINS := $(HOME)/.terraform.d/plugins/terraform.local/kaas/kaas/$(VERSION)/$(O
 CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 # `--workspace` everywhere, so that all targets share one build of the dependencies.
 TEST    := cargo test --locked --workspace
+# Every test binary but the libraries' own, the slowest first.
+SLOW    := fleet release faults end_to_end credentials
+FOUND   := $(wildcard $(foreach tests,tests tests/lab/tests crates/*/tests,$(tests)/*.rs $(tests)/*/main.rs))
+SUITES  := $(SLOW) $(filter-out $(SLOW),$(sort $(notdir $(basename $(FOUND:/main.rs=)))))
+# A test waits for most of its time, so more of them run at once than there are cores.
+JOBS    ?= 2
+THREADS ?= 5
 
 export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test lint docs dist bench faults fleet-faults corpus testacc
+.PHONY: help build install tools demo test unit lint docs dist bench faults fleet-faults corpus testacc
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 14
@@ -30,7 +37,16 @@ demo: tools install ## Apply and destroy examples/quickstart in the lab; CHART=<
 	cargo run --locked --quiet -p lab --example demo
 
 test: tools ## Run the unit and acceptance tests; LAB_CRDS=<folder> for upstream's CRDs
-	$(TEST) --no-fail-fast
+	$(TEST) --no-run
+	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(JOBS) $(SUITES:%=test-%) test-lib
+
+test-%: tools
+	GOMAXPROCS=1 $(TEST) --quiet $(if $(filter lib,$*),--lib --no-fail-fast,--test $*) -- --test-threads $(THREADS)
+
+unit: ## Run the tests that need no cluster and no CLI
+	$(TEST) --quiet --lib --test architecture
+	$(TEST) --quiet --test protocol --test docs -- --skip lifecycle:: --skip examples::
+	$(TEST) --quiet --test fleet --test charts --test render -- replay:: limits::
 
 lint: ## Check formatting and lints
 	cargo fmt --all --check

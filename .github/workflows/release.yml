@@ -76,7 +76,7 @@ jobs:
       - run: |
           .ci/dist pack target/binaries target/dist
           make tools
-          DIST=target/dist cargo test --locked --test dist
+          DIST=target/dist cargo test --locked --test end_to_end dist::
       - uses: actions/upload-artifact@v4
         with:
           name: dist

@@ -25,7 +25,7 @@ fn a_sample_of_interruptions_all_end_in_a_working_tracked_release() {
     let matrix = Matrix::measure(Subject::Kaas);
     // This runs beside other tests, so it leaves the exact time limits to the whole matrix.
     matrix
-        .run(matrix.sample())
+        .run(Matrix::sample)
         .assert_all_pass(Duration::from_secs(30));
 }
 
@@ -33,12 +33,12 @@ fn a_sample_of_interruptions_all_end_in_a_working_tracked_release() {
 #[ignore = "slow: make faults"]
 fn whole_matrix_ends_in_a_working_tracked_release() {
     let matrix = Matrix::measure(Subject::Kaas);
-    matrix.run(matrix.whole()).assert_all_pass(Duration::ZERO);
+    matrix.run(Matrix::whole).assert_all_pass(Duration::ZERO);
 }
 
 #[test]
 #[ignore = "a measurement of hashicorp/helm"]
 fn peer_meets_every_fault() {
     let matrix = Matrix::measure(Subject::HashicorpHelm);
-    matrix.run(matrix.whole()).assert_all_fired();
+    matrix.run(Matrix::whole).assert_all_fired();
 }

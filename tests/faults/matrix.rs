@@ -21,6 +21,8 @@ type Cycle = Vec<Case>;
 pub struct Matrix {
     subject: Subject,
     undisturbed: [Undisturbed; 3],
+    /// The bench that measured, which then runs cases too.
+    first: Bench,
 }
 
 fn setting(name: &str, default: usize) -> usize {
@@ -30,7 +32,7 @@ fn setting(name: &str, default: usize) -> usize {
 impl Matrix {
     /// Counts the writes of each operation.
     pub fn measure(subject: Subject) -> Self {
-        let mut bench = Bench::new(subject, Cli::Tofu);
+        let mut bench = Bench::new(subject, Cli::BOTH[0]);
         let undisturbed =
             Operation::ALL.map(|operation| Undisturbed::measure(&mut bench, operation));
         println!(
@@ -40,6 +42,7 @@ impl Matrix {
         Self {
             subject,
             undisturbed,
+            first: bench,
         }
     }
 
@@ -89,7 +92,8 @@ impl Matrix {
     }
 
     /// Most of a case is waiting, so there are more clusters than cores. They alternate the CLIs.
-    pub fn run(&self, mut cycles: Vec<Cycle>) -> Results {
+    pub fn run(self, choose: fn(&Self) -> Vec<Cycle>) -> Results {
+        let mut cycles = choose(&self);
         if let Ok(only) = std::env::var("FAULTS_ONLY") {
             let is_named = |case: &Case| {
                 only.split(',')
@@ -102,8 +106,8 @@ impl Matrix {
         cycles.retain(|cycle| !cycle.is_empty());
         let jobs = setting("FAULTS_JOBS", 4).min(cycles.len());
         let (queue, results) = (Mutex::new(VecDeque::from(cycles)), Mutex::new(Vec::new()));
-        let work = |cli| {
-            let mut bench = Bench::new(self.subject, cli);
+        let work = |cli, started: Option<Bench>| {
+            let mut bench = started.unwrap_or_else(|| Bench::new(self.subject, cli));
             for case in std::iter::from_fn(|| queue.lock().unwrap().pop_front()).flatten() {
                 let outcome =
                     trial::run(&mut bench, case, &self.undisturbed[case.operation as usize]);
@@ -111,9 +115,11 @@ impl Matrix {
                 results.lock().unwrap().push((case, outcome));
             }
         };
+        let mut first = Some(self.first);
         std::thread::scope(|scope| {
             for cli in Cli::BOTH.into_iter().cycle().take(jobs) {
-                scope.spawn(move || work(cli));
+                let started = first.take();
+                scope.spawn(move || work(cli, started));
             }
         });
         let results = Results(results.into_inner().unwrap());

@@ -47,7 +47,7 @@ impl Undisturbed {
 
 /// Renewals of the Lease are left out, because their number depends on the clock.
 fn is_counted(request: &Request) -> bool {
-    request.is_write() && !(request.method == "PATCH" && request.path.contains("/leases/"))
+    request.is_write() && !request.is_renewal()
 }
 
 pub fn run(bench: &mut Bench, case: Case, undisturbed: &Undisturbed) -> Outcome {

@@ -49,7 +49,7 @@ struct Life {
 
 /// Renewals of the Lease are left out, because their number depends on the clock.
 fn is_counted(request: &Request) -> bool {
-    request.is_write() && !(request.method == "PATCH" && request.path.contains("/leases/"))
+    request.is_write() && !request.is_renewal()
 }
 
 impl Life {

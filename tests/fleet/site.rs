@@ -49,6 +49,14 @@ impl Deref for Site {
     }
 }
 
+impl Drop for Site {
+    fn drop(&mut self) {
+        if let Some((management, _)) = &self.lab {
+            management.abandon(&self.namespace);
+        }
+    }
+}
+
 pub fn workspace(cli: Cli) -> Workspace {
     Workspace::new(cli, env!("CARGO_BIN_EXE_terraform-provider-kaas"))
 }

@@ -4,7 +4,6 @@
 
 mod bad_input;
 mod drift;
-mod end_to_end;
 mod helm_interop;
 mod hooks;
 mod lifecycle;

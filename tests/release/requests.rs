@@ -7,7 +7,7 @@ use crate::site::{Site, any_cni, path, plain_chart};
 /// All but the Lease's renewals, whose number depends on how long the work takes.
 fn counted(proxy: &Proxy) -> Vec<Request> {
     let mut requests = proxy.requests();
-    requests.retain(|request| !(request.method == "PATCH" && request.path.contains("/leases/")));
+    requests.retain(|request| !request.is_renewal());
     requests
 }
 

@@ -113,6 +113,8 @@ impl Run {
         let words = std::iter::once(command.get_program()).chain(command.get_args());
         let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
         let text = words.join(" ");
+        // `make test` sets it: with many Go programs at once, their idle threads spin away much of the CPU.
+        command.envs(std::env::var_os("GOMAXPROCS").map(|count| ("GOMAXPROCS", count)));
         let started = Instant::now();
         let mut child = command
             .stdin(Stdio::null())

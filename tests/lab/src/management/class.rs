@@ -11,9 +11,9 @@ use super::{
 use crate::api::{items, text};
 
 /// A class owns its templates, and is observed only while they all exist.
-pub fn reconcile_all(world: &World) -> Result<()> {
+pub fn reconcile_all(world: &World, is_tended: impl Fn(&Value) -> bool) -> Result<()> {
     for class in world.all("ClusterClass", |class| {
-        class["metadata"]["deletionTimestamp"].is_null()
+        is_tended(class) && class["metadata"]["deletionTimestamp"].is_null()
     })? {
         let spec = &class["spec"];
         let control_plane = &spec["controlPlane"];

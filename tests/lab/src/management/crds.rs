@@ -5,12 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::shape::Version;
-use crate::{
-    api::items,
-    client::{Client, documents},
-    runtime::block_on,
-    tools,
-};
+use crate::{api::items, client::Client, runtime::block_on, tools};
 
 const CORE: &str = "cluster.x-k8s.io";
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
@@ -176,15 +171,34 @@ fn upstream(folder: &Path, package: &Package, kind: &str) -> Value {
     ));
     let text = std::fs::read_to_string(&path);
     let text = text.unwrap_or_else(|error| panic!("LAB_CRDS: {}: {error}", path.display()));
-    let mut crd = documents(&text).remove(0);
+    // The provider's own parser is the one that test builds optimise.
+    let mut crd = yaml::documents(&text).expect("valid YAML").remove(0).value;
     let versions = items(&crd["spec"]["versions"]);
     let version = versions
         .iter()
         .find(|version| version["name"] == package.version);
     let mut version = version.expect("the CRD has the version").clone();
     version["storage"] = true.into();
+    drop_descriptions(&mut version["schema"]["openAPIV3Schema"]);
     crd["spec"]["versions"] = json!([version]);
     crd
+}
+
+/// They are most of a CRD, decide nothing, and are copied at each write of its status.
+fn drop_descriptions(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
+    keywords.remove("description");
+    for (keyword, inner) in keywords {
+        match (keyword.as_str(), inner) {
+            ("properties", Value::Object(fields)) => {
+                fields.values_mut().for_each(drop_descriptions);
+            }
+            ("items" | "additionalProperties", inner) => drop_descriptions(inner),
+            _ => {}
+        }
+    }
 }
 
 fn open(package: &Package, kind: &str) -> Value {

@@ -14,7 +14,7 @@ mod topology;
 mod world;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ops::Deref,
     sync::{
         Arc, Mutex,
@@ -25,6 +25,7 @@ use std::{
 };
 
 pub use crds::Provider;
+use serde_json::Value;
 pub use shape::Version;
 use tokio::sync::Notify;
 
@@ -62,6 +63,8 @@ struct Script {
 #[derive(Default)]
 struct Shared {
     scripts: Mutex<HashMap<String, Script>>,
+    /// Namespaces that no test looks at any more.
+    abandoned: Mutex<HashSet<String>>,
     changed: Arc<Notify>,
     stopping: AtomicBool,
 }
@@ -153,6 +156,11 @@ impl Management {
         self.direct(id, |script| script.hold = None);
     }
 
+    /// Stops all work in a namespace, so that what a test has left there costs later tests nothing.
+    pub fn abandon(&self, namespace: &str) {
+        self.shared.abandoned.lock().unwrap().insert(namespace.to_owned());
+    }
+
     fn direct(&self, id: &str, change: impl FnOnce(&mut Script)) {
         self.shared.script(id, change);
         self.shared.changed.notify_one();
@@ -181,7 +189,9 @@ fn control(world: &World, shared: &Shared, real_tenants: bool) {
     let mut last_errors = Vec::new();
     while !shared.stopping.load(Ordering::Relaxed) {
         let mut errors = Vec::new();
-        let clusters = world.all("Cluster", |_| true).unwrap_or_default();
+        let abandoned = shared.abandoned.lock().unwrap().clone();
+        let is_tended = |object: &Value| !abandoned.contains(shape::namespace(object));
+        let clusters = world.all("Cluster", is_tended).unwrap_or_default();
         tenants.retain(|uid, tenant| {
             let exists = clusters
                 .iter()
@@ -206,7 +216,7 @@ fn control(world: &World, shared: &Shared, real_tenants: bool) {
         }
         // Classes come last, so that their clusters see an edit before it is observed.
         errors.extend(
-            class::reconcile_all(world)
+            class::reconcile_all(world, is_tended)
                 .err()
                 .map(|error| format!("{error:#}")),
         );

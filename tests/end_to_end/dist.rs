@@ -5,8 +5,10 @@
 use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use lab::{Cli, Folder, Management, Run, Version, Workspace, chart, tools::checkout};
+use lab::{Cli, Folder, Run, Workspace, chart, tools::checkout};
 use serde_json::{Value, json};
+
+use crate::support::{MANAGEMENT, PROVIDER};
 
 const PREFIX: &str = concat!("terraform-provider-kaas_", env!("CARGO_PKG_VERSION"));
 
@@ -14,7 +16,7 @@ const PREFIX: &str = concat!("terraform-provider-kaas_", env!("CARGO_PKG_VERSION
 fn release() -> PathBuf {
     static PACKED: LazyLock<Folder> = LazyLock::new(|| {
         let folder = Folder::new();
-        let binary = fs::read(env!("CARGO_BIN_EXE_terraform-provider-kaas")).unwrap();
+        let binary = fs::read(PROVIDER).unwrap();
         let platform = lab::tools::platform();
         folder.write(&format!("in/{platform}/terraform-provider-kaas"), binary);
         folder.write(
@@ -59,7 +61,7 @@ fn the_checksums_cover_every_archive_and_the_manifest() {
 }
 
 /// The quickstart, initialised from a mirror that holds nothing but the release's archives.
-fn quickstart(cli: Cli, management: &Management) -> Workspace {
+fn quickstart(cli: Cli) -> Workspace {
     let workspace = Workspace::with_installed_provider(cli);
     let mirror = workspace.home().join("mirror");
     let provider = mirror.join("terraform.local/kaas/kaas");
@@ -80,25 +82,24 @@ fn quickstart(cli: Cli, management: &Management) -> Workspace {
     for name in ["clusterclass.yaml", "templates.yaml"] {
         workspace.file(name, read(name));
     }
-    workspace.env("TF_VAR_kubeconfig", management.kubeconfig());
+    workspace.env("TF_VAR_kubeconfig", MANAGEMENT.kubeconfig());
     workspace.env("TF_VAR_chart", chart::cni());
     workspace
 }
 
 #[test]
 fn both_clis_install_the_archive_and_run_the_quickstart_with_it() {
-    let management = Management::with_tenants(Version::V1beta2);
-    let tofu = quickstart(Cli::Tofu, &management);
+    let tofu = quickstart(Cli::Tofu);
     tofu.apply().assert_says("3 added");
     let lock = fs::read_to_string(tofu.path().join(".terraform.lock.hcl")).unwrap();
     assert!(lock.contains(env!("CARGO_PKG_VERSION")), "{lock}");
-    let nodes = management.tenant("kaas/cluster01").list("Node", "", "");
+    let nodes = MANAGEMENT.tenant("kaas/cluster01").list("Node", "", "");
     assert_eq!(nodes.len(), 5);
     for node in nodes {
         assert_eq!(node["status"]["conditions"][0]["status"], "True");
     }
 
-    let terraform = quickstart(Cli::Terraform, &management);
+    let terraform = quickstart(Cli::Terraform);
     terraform.file("terraform.tfstate", tofu.state().to_string());
     terraform.assert_empty_plan();
     terraform.destroy().assert_says("3 destroyed");

@@ -1,10 +1,13 @@
-//! Stand-in charts, and workspaces that call a module.
+//! The management cluster, stand-in charts, and workspaces that call a module.
 
 use std::sync::LazyLock;
 
 use lab::{Cli, Cluster, Helm, Management, Provider, Repository, Version, Workspace, chart, tools};
 use serde_json::{Map, Value, json};
 
+pub const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-kaas");
+
+/// Each test keeps to a namespace of its own.
 pub static MANAGEMENT: LazyLock<Management> = LazyLock::new(|| {
     let management = Management::with_tenants(Version::V1beta2);
     for provider in [Provider::Proxmox, Provider::OpenStack, Provider::Kamaji] {
@@ -67,7 +70,7 @@ impl Charts {
 
 /// Calls a copy of the module as `module.it`. `var.secret` is ephemeral and holds [`SECRET`].
 pub fn calling(cli: Cli, module: &str, arguments: &str, rest: &str) -> Workspace {
-    let workspace = Workspace::new(cli, env!("CARGO_BIN_EXE_terraform-provider-kaas"));
+    let workspace = Workspace::new(cli, PROVIDER);
     for entry in tools::checkout(&format!("examples/modules/{module}"))
         .read_dir()
         .unwrap()

@@ -1,11 +1,10 @@
 //! `examples/quickstart`: a class, a tenant and its CNI from a repository, in one apply.
 
-use lab::{Cli, Helm, Management, Repository, Version, Workspace, chart};
+use lab::{Cli, Helm, Repository, Workspace, chart};
 use serde_json::Value;
 
-use crate::site::{PROVIDER, any_cni};
+use crate::support::{MANAGEMENT, PROVIDER};
 
-const TENANT: &str = "kaas/cluster01";
 const CILIUM: &str = "kaas_cni_release.cilium";
 
 fn example(file: &str) -> String {
@@ -24,15 +23,14 @@ fn is_ready(node: &Value) -> bool {
         .any(|c| c["type"] == "Ready" && c["status"] == "True")
 }
 
-fn run_through(cli: Cli) {
-    let (management, repository, workspace) = (
-        Management::with_tenants(Version::V1beta2),
-        Repository::start(),
-        Workspace::new(cli, PROVIDER),
-    );
-    repository.publish(any_cni());
-    let metadata = chart::metadata(&chart::archive(any_cni()));
+fn run_through(cli: Cli, namespace: &str) {
+    let (repository, workspace) = (Repository::start(), Workspace::new(cli, PROVIDER));
+    let tenant = format!("{namespace}/cluster01");
+    let cni = chart::cilium().unwrap_or_else(chart::cni);
+    repository.publish(&cni);
+    let metadata = chart::metadata(&chart::archive(&cni));
     let configuration = example("main.tf")
+        .replace("= \"kaas\"", &format!("= {namespace:?}"))
         .replace("https://helm.cilium.io", &repository.url())
         .replace(
             "coalesce(var.chart, \"cilium\")",
@@ -43,10 +41,10 @@ fn run_through(cli: Cli) {
     for file in ["clusterclass.yaml", "templates.yaml"] {
         workspace.file(file, example(file));
     }
-    workspace.env("TF_VAR_kubeconfig", management.kubeconfig());
+    workspace.env("TF_VAR_kubeconfig", MANAGEMENT.kubeconfig());
     let ready_nodes = || {
-        management
-            .tenant(TENANT)
+        MANAGEMENT
+            .tenant(&tenant)
             .list("Node", "", "")
             .iter()
             .filter(|node| is_ready(node))
@@ -54,7 +52,7 @@ fn run_through(cli: Cli) {
     };
     let listed = || {
         Helm::v4()
-            .on(management.tenant(TENANT).kubeconfig())
+            .on(MANAGEMENT.tenant(&tenant).kubeconfig())
             .run(&["list", "-n", "kube-system", "-o", "json"])
             .json()[0]
             .clone()
@@ -76,7 +74,7 @@ fn run_through(cli: Cli) {
     workspace.assert_empty_plan();
 
     workspace.run(&["state", "rm", CILIUM]).assert_success();
-    workspace.import(CILIUM, "kaas/cluster01/kube-system/cilium");
+    workspace.import(CILIUM, &format!("{tenant}/kube-system/cilium"));
     workspace.apply();
     assert_eq!(listed()["revision"], "2");
 
@@ -90,16 +88,16 @@ fn run_through(cli: Cli) {
 
     workspace.destroy().assert_says("3 destroyed");
     for kind in ["Cluster.cluster.x-k8s.io", "ClusterClass", "Lease"] {
-        assert_eq!(management.names(kind, "kaas", ""), [""; 0]);
+        assert_eq!(MANAGEMENT.names(kind, namespace, ""), [""; 0]);
     }
 }
 
 #[test]
 fn the_quickstart_runs_through_under_opentofu() {
-    run_through(Cli::Tofu);
+    run_through(Cli::Tofu, "quickstart-a");
 }
 
 #[test]
 fn the_quickstart_runs_through_under_terraform() {
-    run_through(Cli::Terraform);
+    run_through(Cli::Terraform, "quickstart-b");
 }
