@@ -1,6 +1,6 @@
 //! The configured provider: every way in which a resource reaches a cluster.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use apiserver::{
     self, Api, Session,
@@ -24,6 +24,7 @@ pub struct Clusters {
     registries: Option<Vec<Registry>>,
     environment: Environment,
     pub charts: Fetcher,
+    lease_duration: Duration,
     /// Keyed by content, so a file that is rewritten during an apply gives a new client.
     apis: Mutex<HashMap<Settings, Api>>,
     pub fleet: lifecycle::Cache,
@@ -77,6 +78,7 @@ impl Clusters {
                 .transpose()?,
             registries,
             charts: Fetcher::new(source::Settings::of(&environment)),
+            lease_duration: lease_duration(&environment)?,
             environment,
             apis: Mutex::default(),
             fleet: lifecycle::Cache::default(),
@@ -140,8 +142,20 @@ impl Clusters {
         let (client, server) = connect::client(&settings, &self.environment)?;
         Ok(apis
             .entry(settings)
-            .or_insert(Api::new(client, server))
+            .or_insert(Api::new(client, server, self.lease_duration))
             .clone())
+    }
+}
+
+/// Only the lab sets the variable, so that its tests wait less for a killed command's Lease.
+fn lease_duration(environment: &Environment) -> Result<Duration, Diagnostic> {
+    match environment.get("KAAS_LAB_LEASE_SECONDS").map(str::parse) {
+        None => Ok(apiserver::LEASE_DURATION),
+        Some(Ok(seconds @ 1..=15)) => Ok(Duration::from_secs(seconds)),
+        Some(_) => Err(Diagnostic::error(
+            "Invalid KAAS_LAB_LEASE_SECONDS",
+            "It must be a whole number from 1 to 15. It is only for tests: unset it.",
+        )),
     }
 }
 

@@ -22,7 +22,7 @@ fn connected(namespace: &str) -> (Proxy, Session) {
     let proxy = Proxy::start(&CLUSTER);
     let settings = kubeconfig::from_untrusted(proxy.kubeconfig_text()).unwrap();
     let (client, server) = connect::client(&settings, &Environment::default()).unwrap();
-    let session = apiserver::Api::new(client, server).session(
+    let session = apiserver::Api::new(client, server, apiserver::LEASE_DURATION).session(
         Instant::now() + Duration::from_mins(2),
         CancellationToken::new(),
     );

@@ -22,7 +22,7 @@ use matrix::Matrix;
 
 #[test]
 fn a_sample_of_interruptions_all_end_in_a_working_tracked_release() {
-    let matrix = Matrix::measure(Subject::Kaas);
+    let matrix = Matrix::measure(Subject::Kaas).with_short_leases();
     // This runs beside other tests, so it leaves the exact time limits to the whole matrix.
     matrix
         .run(Matrix::sample)

@@ -20,6 +20,7 @@ type Cycle = Vec<Case>;
 
 pub struct Matrix {
     subject: Subject,
+    has_short_leases: bool,
     undisturbed: [Undisturbed; 3],
     /// The bench that measured, which then runs cases too.
     first: Bench,
@@ -41,9 +42,15 @@ impl Matrix {
         );
         Self {
             subject,
+            has_short_leases: false,
             undisturbed,
             first: bench,
         }
+    }
+
+    pub fn with_short_leases(mut self) -> Self {
+        self.has_short_leases = true;
+        self
     }
 
     /// `choose` gives the write to strike, out of so many.
@@ -108,6 +115,9 @@ impl Matrix {
         let (queue, results) = (Mutex::new(VecDeque::from(cycles)), Mutex::new(Vec::new()));
         let work = |cli, started: Option<Bench>| {
             let mut bench = started.unwrap_or_else(|| Bench::new(self.subject, cli));
+            if self.has_short_leases {
+                bench.workspace.shorten_leases();
+            }
             for case in std::iter::from_fn(|| queue.lock().unwrap().pop_front()).flatten() {
                 let outcome =
                     trial::run(&mut bench, case, &self.undisturbed[case.operation as usize]);

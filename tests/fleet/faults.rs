@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use lab::{Cli, Fault, Output, Request, Signals, Version, When};
+use lab::{Cli, Fault, Output, Request, Signals, Version, When, Workspace};
 
 use crate::{
     fixtures::{Class, Plain},
@@ -54,8 +54,7 @@ fn is_counted(request: &Request) -> bool {
 
 impl Life {
     /// Returns how many writes each of the three made.
-    fn run(self, cli: Cli) -> [usize; 3] {
-        let site = Site::on_lab(cli, Version::V1beta2);
+    fn run(self, site: &Site) -> [usize; 3] {
         let configure = |flavor| match self.form {
             Form::Class => site.configure(&[
                 &site.class(&Class::with_flavor(flavor), ""),
@@ -74,7 +73,7 @@ impl Life {
         };
 
         configure(1);
-        self.finish(&site, "apply", self.writes[0]);
+        self.finish(site, "apply", self.writes[0]);
         let created = count();
         assert!(
             !site
@@ -92,7 +91,7 @@ impl Life {
             site.workers(),
         );
         configure(2);
-        self.finish(&site, "apply", self.writes[1]);
+        self.finish(site, "apply", self.writes[1]);
         let rotated = count();
         assert_all_replaced(&workers, &site.workers());
         assert_eq!(
@@ -106,7 +105,7 @@ impl Life {
         );
         site.assert_empty_plan();
 
-        self.finish(&site, "destroy", self.writes[2]);
+        self.finish(site, "destroy", self.writes[2]);
         site.assert_nothing_left();
         assert!(
             site.names("Lease").is_empty() && site.instance(TENANT).is_none(),
@@ -197,7 +196,7 @@ fn writes(form: Form) -> [usize; 3] {
     }
 }
 
-fn run_all(lives: Vec<Life>) {
+fn run_all(lives: Vec<Life>, prepare: fn(&Workspace)) {
     let queue = Mutex::new(lives.into_iter());
     std::thread::scope(|scope| {
         for cli in Cli::BOTH
@@ -208,7 +207,9 @@ fn run_all(lives: Vec<Life>) {
             let lives = std::iter::from_fn(|| queue.lock().unwrap().next());
             scope.spawn(move || {
                 for life in lives {
-                    life.run(cli);
+                    let site = Site::on_lab(cli, Version::V1beta2);
+                    prepare(&site);
+                    life.run(&site);
                     println!("{life:?} under {cli:?}: passed");
                 }
             });
@@ -225,7 +226,8 @@ fn a_sample_of_interruptions_all_end_well() {
         disruption,
         writes: writes(form).map(|count| Some(random.usize(1..=count))),
     };
-    run_all(DISRUPTIONS.into_iter().zip(forms).map(life).collect());
+    let lives = DISRUPTIONS.into_iter().zip(forms).map(life);
+    run_all(lives.collect(), Workspace::shorten_leases);
 }
 
 #[test]
@@ -238,7 +240,7 @@ fn the_whole_matrix_ends_well() {
             disruption: Disruption::Kill,
             writes: [None; 3],
         }
-        .run(Cli::Tofu);
+        .run(&Site::new());
         let counts = writes(form);
         assert!(
             [created, rotated] == counts[..2] && deleted >= counts[2],
@@ -253,5 +255,5 @@ fn the_whole_matrix_ends_well() {
             }));
         }
     }
-    run_all(lives);
+    run_all(lives, |_| {});
 }

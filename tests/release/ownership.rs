@@ -1,7 +1,7 @@
 //! Nothing is taken by accident, and one state writes at a time.
 
-use lab::Image;
-use serde_json::json;
+use lab::{Image, Request};
+use serde_json::{Value, json};
 
 use crate::site::{RELEASE, Site, path, plain_chart};
 
@@ -135,4 +135,22 @@ fn a_plan_warns_of_an_earlier_install_and_the_apply_looks_for_every_object() {
     for name in named {
         plan.assert_says(name);
     }
+}
+
+#[test]
+fn a_lease_lasts_fifteen_seconds_unless_the_lab_shortens_it() {
+    let (mut site, chart) = (Site::new("durations"), plain_chart());
+    let proxy = site.proxy();
+    let stated = |values: &str| {
+        site.configure(path(&chart), values);
+        proxy.clear();
+        site.apply();
+        let Request { body, .. } = &proxy.writes()[0];
+        serde_json::from_slice::<Value>(body).unwrap()["spec"]["leaseDurationSeconds"].take()
+    };
+    assert_eq!(stated(ONE), 15);
+    site.shorten_leases();
+    assert_eq!(stated(TWO), 3);
+    site.env("KAAS_LAB_LEASE_SECONDS", "0");
+    site.plan_fails().assert_says("a whole number from 1 to 15");
 }

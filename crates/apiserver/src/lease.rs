@@ -17,7 +17,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Created, Deletion, Error, Patch, Query, Session, tenure::Tenure};
 
-const DURATION: Duration = Duration::from_secs(15);
+/// How long a Lease lasts unless renewals are slow, or a test asks for less.
+pub const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// No Lease lasts longer, whatever it states.
 const LONGEST: Duration = Duration::from_mins(2);
 const MANAGER: &str = "terraform-provider-kaas";
@@ -28,8 +29,10 @@ fn trusted_for(duration: Duration) -> Duration {
 }
 
 /// A duration in which two renewals as slow as the last are answered while writes are still trusted.
-fn duration_for(latency: Duration) -> Duration {
-    Duration::from_secs((latency * 3).as_secs()).clamp(DURATION, LONGEST)
+fn duration_for(latency: Duration, shortest: Duration) -> Duration {
+    Duration::from_secs((latency * 3).as_secs())
+        .max(shortest)
+        .min(LONGEST)
 }
 
 /// A held Lease. Dropping it stops the renewals; [`Lease::release`] also spares the next writer the wait.
@@ -64,12 +67,12 @@ impl Session {
         owner: Option<&Object>,
     ) -> Result<Lease, Error> {
         let reference = ObjectRef::new("coordination.k8s.io/v1", "Lease", namespace, name);
-        let holder = holder_identity();
+        let (holder, duration) = (holder_identity(), self.api.0.lease_duration);
         loop {
             let asked = Instant::now();
             match self
                 .urgent()
-                .create(&lease_object(&reference, &holder, owner), MANAGER)
+                .create(&lease_object(&reference, &holder, duration, owner), MANAGER)
                 .await?
             {
                 Created::New(held) | Created::Exists(held)
@@ -88,7 +91,7 @@ impl Session {
     async fn outlast(&self, other: &Object) -> Result<(), Error> {
         let (reference, holder) = (other.reference(), other.text("/spec/holderIdentity"));
         let stated = other.integer("/spec/leaseDurationSeconds");
-        let stated = stated.map_or(DURATION, |seconds| {
+        let stated = stated.map_or(LEASE_DURATION, |seconds| {
             Duration::from_secs(seconds.unsigned_abs())
         });
         let expiry = Instant::now() + stated.min(LONGEST);
@@ -129,7 +132,7 @@ impl Session {
     }
 
     fn hold(&self, held: Object, asked: Instant) -> Lease {
-        let (state, tenure) = watch::channel(Ok(asked + trusted_for(DURATION)));
+        let (state, tenure) = watch::channel(Ok(asked + trusted_for(self.api.0.lease_duration)));
         let (session, lease) = (self.urgent(), held.clone());
         let renewals = tokio::spawn(async move {
             let error = session.keep_renewing(&lease, asked, &state).await;
@@ -153,9 +156,10 @@ impl Session {
         mut asked: Instant,
         state: &watch::Sender<Result<Instant, Error>>,
     ) -> Error {
+        let shortest = self.api.0.lease_duration;
         loop {
-            let duration = duration_for(asked.elapsed());
-            sleep_until(asked + DURATION * 4 / 15).await;
+            let duration = duration_for(asked.elapsed(), shortest);
+            sleep_until(asked + shortest * 4 / 15).await;
             asked = Instant::now();
             let until = asked + trusted_for(duration);
             // A shorter duration holds from the moment it lands, although its reply may be lost.
@@ -195,7 +199,7 @@ impl Lease {
             ..self.session.urgent()
         };
         let (reference, deletion) = (self.held.reference(), Deletion::of(&self.held));
-        let patient = session.within(DURATION);
+        let patient = session.within(LEASE_DURATION);
         if patient.delete(&reference, deletion).await.is_err() {
             session
                 .grace(Duration::from_millis(500))
@@ -206,14 +210,19 @@ impl Lease {
     }
 }
 
-fn lease_object(reference: &ObjectRef, holder: &str, owner: Option<&Object>) -> Object {
+fn lease_object(
+    reference: &ObjectRef,
+    holder: &str,
+    duration: Duration,
+    owner: Option<&Object>,
+) -> Object {
     let owner = owner.map(|owner| {
         [json!({"apiVersion": owner.api_version(), "kind": owner.kind(), "name": owner.name(), "uid": owner.uid()})]
     });
     Object::from(json!({
         "apiVersion": reference.api_version, "kind": reference.kind,
         "metadata": {"namespace": reference.namespace, "name": reference.name, "ownerReferences": owner},
-        "spec": {"holderIdentity": holder, "leaseDurationSeconds": DURATION.as_secs(), "acquireTime": now(), "renewTime": now()},
+        "spec": {"holderIdentity": holder, "leaseDurationSeconds": duration.as_secs(), "acquireTime": now(), "renewTime": now()},
     }))
 }
 
@@ -245,10 +254,13 @@ mod tests {
     fn writes_stay_trusted_from_one_slow_renewal_to_the_next() {
         for latency in (0..=40).map(Duration::from_secs) {
             assert!(
-                trusted_for(duration_for(latency)) > latency * 2,
+                trusted_for(duration_for(latency, LEASE_DURATION)) > latency * 2,
                 "{latency:?}"
             );
         }
-        assert_eq!(duration_for(Duration::from_millis(40)), DURATION);
+        assert_eq!(
+            duration_for(Duration::from_millis(40), LEASE_DURATION),
+            LEASE_DURATION
+        );
     }
 }

@@ -23,7 +23,7 @@ mod write;
 
 pub use discovery::{Discovery, Endpoint};
 pub use error::{Cause, Error, Status};
-pub use lease::Lease;
+pub use lease::{LEASE_DURATION, Lease};
 pub use query::Query;
 pub use session::{Api, Session};
 pub use stages::{FieldManager, Write};

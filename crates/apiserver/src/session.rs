@@ -43,6 +43,7 @@ pub struct Api(pub(super) Arc<Cluster>);
 pub(super) struct Cluster {
     client: kube::Client,
     server: String,
+    pub lease_duration: Duration,
     in_flight: Semaphore,
     last_outage: Mutex<Option<Instant>>,
     slowest_write: Mutex<Duration>,
@@ -62,10 +63,11 @@ pub(super) struct Cache {
 
 impl Api {
     /// `server` only names the cluster in messages.
-    pub fn new(client: kube::Client, server: impl Into<String>) -> Self {
+    pub fn new(client: kube::Client, server: impl Into<String>, lease_duration: Duration) -> Self {
         Self(Arc::new(Cluster {
             client,
             server: server.into(),
+            lease_duration,
             in_flight: Semaphore::new(IN_FLIGHT),
             last_outage: Mutex::default(),
             slowest_write: Mutex::default(),

@@ -143,6 +143,13 @@ impl Workspace {
             .insert(name.to_owned(), value.as_ref().to_owned());
     }
 
+    /// Makes the provider's Leases last 3 s, so that the command after a kill waits less.
+    ///
+    /// Not for a test with a live rival, which a busy machine could then make look dead.
+    pub fn shorten_leases(&self) {
+        self.env("KAAS_LAB_LEASE_SECONDS", "3");
+    }
+
     /// Replaces `main.tf`. Unless it has `required_providers`, that is supplied in another file.
     pub fn write(&self, configuration: &str) {
         let declared = configuration.contains("required_providers");

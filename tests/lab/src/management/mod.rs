@@ -158,7 +158,11 @@ impl Management {
 
     /// Stops all work in a namespace, so that what a test has left there costs later tests nothing.
     pub fn abandon(&self, namespace: &str) {
-        self.shared.abandoned.lock().unwrap().insert(namespace.to_owned());
+        self.shared
+            .abandoned
+            .lock()
+            .unwrap()
+            .insert(namespace.to_owned());
     }
 
     fn direct(&self, id: &str, change: impl FnOnce(&mut Script)) {
