@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::{
     charts::{self, ChartSource, RepositoryAccess, UserValues, ValueArguments},
     clusters::Clusters,
+    report::Reporter,
 };
 use crate::terraform::{Attributes, Context, Diagnostic, Lookup, Schema, Secret};
 
@@ -85,7 +86,12 @@ impl Lookup<Clusters> for ChartTemplate {
         let UserValues { values, redactor } = UserValues::new(&config.get()?, &[], None)?;
         let request = charts::request(config.get()?, config.get()?, Some(&cx.provider))
             .ok_or_else(no_chart)?;
-        let fetched = charts::fetch(cx, &request, Instant::now()).await?;
+        let reporter = Reporter::new(cx);
+        *reporter.redactor.lock() = redactor;
+        let fetched = release::fetch(&cx.provider.charts, &request, Instant::now(), &cx.cancel);
+        let fetched = fetched
+            .await
+            .map_err(|error| reporter.redact(charts::fetch_failure(&error)))?;
         let rendering = tokio::task::spawn_blocking(move || {
             let release = Release {
                 name: options.name.to_string(),
@@ -97,16 +103,14 @@ impl Lookup<Clusters> for ChartTemplate {
             let rendered =
                 render::render(&fetched.chart, &values, &release, &cluster, Entropy::Real);
             Ok(Output {
-                manifest: rendered
-                    .map_err(|error| charts::render_failure(&error, &redactor))?
-                    .printed(options.include_crds)
-                    .into(),
+                manifest: rendered?.printed(options.include_crds).into(),
                 chart_version: fetched.chart.metadata.version.clone(),
                 app_version: fetched.chart.metadata.app_version.clone(),
                 chart_digest: fetched.digest,
             })
         });
-        rendering.await.map_err(Diagnostic::bug)?
+        let rendered = rendering.await.map_err(Diagnostic::bug)?;
+        rendered.map_err(|error| reporter.redact(charts::render_failure(&error)))
     }
 }
 

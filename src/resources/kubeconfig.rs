@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use manifest::{Id, redact::Redactor};
+use manifest::Id;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -12,7 +12,7 @@ use super::{
     clusters::{
         Clusters, Tenant, TenantError, TenantKubeconfig, kubeconfig_secret, tenant_kubeconfig,
     },
-    report,
+    report::{Message, Reporter, sentence},
 };
 use crate::terraform::{Attributes, Context, Diagnostic, Lookup, Schema, Secret};
 
@@ -94,10 +94,10 @@ impl Lookup<Clusters> for Kubeconfig {
                 kubeconfig_secret(&tenant)
             ))),
             Err(TenantError::Api(error)) => {
-                Err(report::failure(&summary, &error, &Redactor::default()))
+                Err(Reporter::new(cx).redact(Message::failure(&summary, &error)))
             }
             Err(error @ TenantError::Kubeconfig { .. }) => {
-                Err(failed(report::sentence(&error.to_string())))
+                Err(failed(sentence(&error.to_string())))
             }
         }
     }

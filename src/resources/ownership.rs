@@ -1,7 +1,5 @@
 //! When a delete must do nothing, and what users are told about ownership.
 
-pub use manifest::{OWNER_LABEL, Token};
-
 use crate::terraform::{Diagnostic, Successor};
 
 /// Whether a delete is only Terraform clearing a failed create out of the way of its retry.

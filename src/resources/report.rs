@@ -1,7 +1,7 @@
 //! Wording what the cluster said for users: what failed, and what to do next.
 
 use apiserver::{Error, Session};
-use manifest::{FieldPath, ObjectRef, redact::Redactor};
+use manifest::redact::Redactor;
 use parking_lot::Mutex;
 
 use super::clusters::Clusters;
@@ -38,6 +38,12 @@ impl Message {
 
     pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Self {
         Diagnostic::warning(summary, detail).into()
+    }
+
+    /// A diagnostic that is all in our own words, or that is about what holds no secret.
+    pub fn verbatim(mut diagnostic: Diagnostic) -> Self {
+        let advice = std::mem::take(&mut diagnostic.detail);
+        Self::from(diagnostic).advice(advice)
     }
 
     /// An error from the cluster, and what to do about it.
@@ -122,22 +128,6 @@ impl<'a> Reporter<'a> {
     }
 }
 
-/// An error from the cluster as a diagnostic, cleared of the secrets that `redactor` knows.
-pub fn failure(summary: impl Into<String>, error: &Error, redactor: &Redactor) -> Diagnostic {
-    let cause = cause(error, redactor);
-    let detail =
-        advice(error).map_or_else(|| cause.clone(), |advice| format!("{cause}\n\n{advice}"));
-    Diagnostic::error(summary, detail)
-}
-
-/// What went wrong, without what to do about it.
-pub fn cause(error: &Error, redactor: &Redactor) -> String {
-    sentence(&match error.status() {
-        Some(_) => redactor.clean_quoting(&error.to_string()),
-        None => redactor.clean(&error.to_string()),
-    })
-}
-
 fn advice(error: &Error) -> Option<&'static str> {
     match error {
         Error::Refused { status, .. } => match status.code {
@@ -201,33 +191,7 @@ pub fn capped<Line: From<String>>(mut lines: Vec<Line>, most: usize) -> Vec<Line
     lines
 }
 
-/// The `drift` entries of one object: its drifted fields, or `None` if it is missing.
-pub fn drift_entries(object: &ObjectRef, fields: Option<&[FieldPath]>) -> Vec<String> {
-    match fields {
-        Some(fields) => fields
-            .iter()
-            .map(|field| format!("{object}: {field}"))
-            .collect(),
-        None => vec![format!("{object}: missing")],
-    }
-}
-
 /// The value of a `drift` attribute.
 pub fn drift_attribute(entries: Vec<String>) -> Vec<String> {
     capped(entries, MOST_DRIFT)
-}
-
-/// Passes on the `Warning` headers that the session has received.
-pub fn server_warnings<P>(cx: &Context<P>, session: &Session, subject: &str, redactor: &Redactor) {
-    let warnings: Vec<String> = session
-        .take_warnings()
-        .iter()
-        .map(|warning| redactor.clean_quoting(warning))
-        .collect();
-    if !warnings.is_empty() {
-        cx.warn(Diagnostic::warning(
-            format!("The API server warns about {subject}"),
-            bullets(capped(warnings, 20)),
-        ));
-    }
 }

@@ -70,15 +70,6 @@ const CONSTANT: &[&str] = &[
 /// A planner is given the time and its tokens, and reads nothing.
 const IMPURE: &str = r"\b(async|await|Session|Instant|SystemTime|tokio|fastrand|rand|env|fs)\b(::| |,|;|\}|\)|\?)|::(now|random)\b";
 
-/// Not yet held to the rules on circles and statics.
-const EXEMPT: &[&str] = &[
-    "src/resources/cni_release/",
-    "src/resources/fleet/",
-    "src/resources/cluster_class/",
-    "src/resources/tenant_cluster/",
-    "crates/capi/src/lifecycle/",
-];
-
 fn is_below(file: &Source, paths: &[&str]) -> bool {
     paths.iter().any(|path| file.path.starts_with(path))
 }
@@ -140,7 +131,7 @@ fn statics(workspace: &Workspace) -> Vec<String> {
     let declaration = Regex::new(r"[^']\bstatic (\w+): ([^=]+)=").unwrap();
     let type_name = Regex::new(r"\b[A-Z]\w+").unwrap();
     let mut found = Vec::new();
-    for file in workspace.files().filter(|file| !is_below(file, EXEMPT)) {
+    for file in workspace.files() {
         for item in declaration.captures_iter(&local.replace_all(&file.code, "")) {
             if !(type_name.find_iter(&item[2])).all(|name| CONSTANT.contains(&name.as_str())) {
                 found.push(format!("{} has a static {}", file.path, &item[1]));
@@ -153,7 +144,6 @@ fn statics(workspace: &Workspace) -> Vec<String> {
 /// Each import from which others lead back to the file that makes it.
 fn circles(workspace: &Workspace) -> Vec<String> {
     let graph: BTreeMap<_, _> = (workspace.files())
-        .filter(|file| !is_below(file, EXEMPT))
         .map(|file| (&file.path, workspace.imports(file)))
         .collect();
     let leads = |from, to| {

@@ -72,6 +72,13 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn is_pending(self) -> bool {
+        matches!(
+            self,
+            Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback
+        )
+    }
+
     pub fn from_label(label: &str) -> Self {
         serde_json::from_value(label.into()).unwrap_or_default()
     }
@@ -108,6 +115,12 @@ pub struct HookRun {
     pub completed_at: Option<String>,
     /// `Succeeded`, `Failed`, `Running`, `Unknown` or empty.
     pub phase: String,
+}
+
+impl Hook {
+    pub fn fires_on(&self, event: &str) -> bool {
+        self.events.iter().any(|listed| listed == event)
+    }
 }
 
 /// Without the manifest, which may hold a Secret.
@@ -160,6 +173,21 @@ impl Record {
         })? {
             lean if lean.len() <= MAX_ENCODED => Ok(lean),
             lean => Err(Error::TooLarge(lean.len())),
+        }
+    }
+
+    pub fn has_hooks(&self, event: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.fires_on(event))
+    }
+
+    /// Whether the event has a hook that has not run well in this revision.
+    pub fn has_hooks_due(&self, event: &str) -> bool {
+        (self.hooks.iter()).any(|hook| hook.fires_on(event) && hook.last_run.phase != "Succeeded")
+    }
+
+    pub fn forget_hook_runs(&mut self) {
+        for hook in &mut self.hooks {
+            hook.last_run = HookRun::default();
         }
     }
 

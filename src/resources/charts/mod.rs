@@ -4,20 +4,17 @@ mod model;
 mod preset;
 mod values;
 
-use std::time::Duration;
-
 use helm::{render, source};
-use manifest::redact::Redactor;
 pub use model::{ChartSource, Name, Preset, RepositoryAccess, SetEntry, ValueArguments};
 pub use preset::lacks_api_endpoint;
-use tokio::time::{Instant, timeout_at};
+use release::FetchError;
 pub use values::UserValues;
 
-use super::{clusters::Clusters, report::sentence};
-use crate::terraform::{Attributes, Context, Diagnostic};
-
-/// A download gets at least this long, however short the time for the cluster is.
-const LEAST_TO_FETCH: Duration = Duration::from_mins(2);
+use super::{
+    clusters::Clusters,
+    report::{Message, sentence},
+};
+use crate::terraform::{Attributes, Diagnostic};
 
 /// What to fetch, or `None` without a `chart`.
 pub fn request(
@@ -49,20 +46,12 @@ pub fn request(
     })
 }
 
-pub async fn fetch(
-    cx: &Context<Clusters>,
-    request: &source::Request,
-    deadline: Instant,
-) -> Result<source::Fetched, Diagnostic> {
+pub fn fetch_failure(error: &FetchError) -> Diagnostic {
     let unfinished = |why: &str| Diagnostic::error("Cannot get the chart", why).at("chart");
-    let download = timeout_at(
-        deadline.max(Instant::now() + LEAST_TO_FETCH),
-        cx.provider.charts.fetch(request),
-    );
-    match cx.cancel.run_until_cancelled(download).await {
-        Some(Ok(fetched)) => fetched.map_err(|error| source_failure(&error)),
-        Some(Err(_)) => Err(unfinished("The download did not finish in time.")),
-        None => Err(unfinished("The download was interrupted.")),
+    match error {
+        FetchError::Source(error) => source_failure(error),
+        FetchError::TimedOut => unfinished("The download did not finish in time."),
+        FetchError::Interrupted => unfinished("The download was interrupted."),
     }
 }
 
@@ -70,12 +59,11 @@ fn source_failure(error: &source::Error) -> Diagnostic {
     Diagnostic::error("Cannot get the chart", sentence(&error.to_string())).at(error.argument())
 }
 
-pub fn render_failure(error: &render::Error, redactor: &Redactor) -> Diagnostic {
-    Diagnostic::error(
-        "Cannot render the chart",
-        redactor.clean_quoting(&error.to_string()),
-    )
-    .at("chart")
+pub fn render_failure(error: &render::Error) -> Message {
+    Message {
+        is_quoting: true,
+        ..Message::error("Cannot render the chart", error.to_string()).at("chart")
+    }
 }
 
 /// The mistakes that show without the chart, as far as the arguments are known.

@@ -1,40 +1,20 @@
 //! `kaas_cni_release`: a Helm release that no interruption can strand.
 //!
-//! ```text
-//! plan, apply, refresh, uninstall, arrival               one for each thing that Terraform asks
-//! prepare → preflight → forecast or rollout              look, refuse, then tell or write
-//! draft, sight, store, packing, hooks, waiting, target   the I/O of those steps
-//! desired, history, decide, change, preview              their decisions, on plain values
-//! ```
+//! The engine is `crates/release`. Here its input is read from Terraform, and its outcome told.
 
 mod apply;
-mod arrival;
-mod change;
-mod decide;
-mod desired;
-mod draft;
-mod forecast;
-mod history;
-mod hooks;
-mod job;
-mod model;
-mod objects;
-mod packing;
+mod call;
+mod fault;
+mod import;
+mod messages;
 mod plan;
-mod preflight;
-mod prepare;
-mod preview;
 mod refresh;
-mod rollout;
-mod sight;
-mod store;
-mod target;
-mod uninstall;
-mod waiting;
+mod schema;
+mod state;
 
 use async_trait::async_trait;
 
-use self::model::{Behaviour, Manifests, Status, Target, WriteOnly};
+use self::schema::{Behaviour, Manifests, Status, TargetArguments, WriteOnly};
 use super::{
     arguments::{Adoption, Placement, Timing},
     charts::{self, ChartSource, Name, RepositoryAccess, UserValues, ValueArguments},
@@ -58,7 +38,7 @@ impl Resource<Clusters> for CniRelease {
         )
         .arguments::<Name>()
         .arguments::<Placement>()
-        .arguments::<Target>()
+        .arguments::<TargetArguments>()
         .arguments::<ChartSource>()
         .arguments::<RepositoryAccess>()
         .arguments::<ValueArguments>()
@@ -75,7 +55,7 @@ impl Resource<Clusters> for CniRelease {
             let detail = "`tenant` and `kubernetes` both say where to install. Keep one of them.";
             found.push(Diagnostic::error("Conflicting targets", detail).at("kubernetes"));
         }
-        if let Ok(Some(Target {
+        if let Ok(Some(TargetArguments {
             kubernetes: Some(connection),
             ..
         })) = config.known()
@@ -91,7 +71,7 @@ impl Resource<Clusters> for CniRelease {
             found.extend(UserValues::new(&ValueArguments::default(), &set_wo, None).err());
         }
         if let Ok(Some(manifests)) = config.known() {
-            found.extend(desired::objects_of(&manifests).err());
+            found.extend(state::objects_of(&manifests).err());
         }
         if config.is_null("chart") {
             found.extend(without_chart(config));
@@ -119,11 +99,13 @@ impl Resource<Clusters> for CniRelease {
         _cx: &Context<Clusters>,
         prior: &State<Status>,
     ) -> Result<(), Diagnostic> {
-        uninstall::check_bound(prior)
+        apply::check_bound(prior)
     }
 
     async fn create(cx: &Context<Clusters>, planned: &Attributes) -> Outcome<Status> {
-        apply::apply(cx, planned, None).await
+        apply::apply(cx, planned, None)
+            .await
+            .unwrap_or_else(Into::into)
     }
 
     async fn update(
@@ -134,7 +116,9 @@ impl Resource<Clusters> for CniRelease {
         match planned.known() {
             // The plan found that only settings change.
             Ok(Some(status)) => Outcome::Done(status),
-            Ok(None) => apply::apply(cx, planned, Some(prior)).await,
+            Ok(None) => apply::apply(cx, planned, Some(prior))
+                .await
+                .unwrap_or_else(Into::into),
             Err(error) => error.into(),
         }
     }
@@ -144,15 +128,15 @@ impl Resource<Clusters> for CniRelease {
         prior: &State<Status>,
         successor: Successor,
     ) -> Result<(), Diagnostic> {
-        uninstall::delete(cx, prior, successor).await
+        apply::delete(cx, prior, successor).await
     }
 
     async fn import(cx: &Context<Clusters>, id: &str) -> Result<State<Status>, Diagnostic> {
-        arrival::import(cx, id).await
+        import::import(cx, id).await
     }
 
     fn moved(from: Moved) -> Result<State<Status>, Diagnostic> {
-        arrival::moved(&from)
+        import::moved(&from)
     }
 }
 

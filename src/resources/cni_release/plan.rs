@@ -1,25 +1,25 @@
-//! Planning: which chart is promised, and whether the cluster needs any write.
+//! Terraform's plan: which chart is promised, whether the cluster needs any write, and the preview.
 
 use std::time::Duration;
 
+use apiserver::Session;
 use futures::future::try_join;
-use manifest::Id;
+use helm::source::Request;
+use manifest::{Id, ObjectRef, Ownership};
+use release::{Chart, Spec};
 use tokio::time::Instant;
 
 use super::{
     apply,
-    decide::Claim,
-    desired::Desired,
-    forecast::{Forecast, do_without},
-    job::{Call, Fault, Job},
-    model::{self, Behaviour, Manifests, Pin, Status, Target, WriteOnly, note},
-    prepare::{self, ChartHandle},
+    call::{Call, Phase},
+    fault::Fault,
     refresh,
-    target::{self, Link, Reach},
+    schema::{Behaviour, Manifests, Pin, Status, TargetArguments, WriteOnly},
+    state::{self, note},
 };
 use crate::{
     resources::{
-        arguments::{Adoption, Operation, Placement},
+        arguments::{Operation, Placement},
         charts::{self, ChartSource, Name, Preset, ValueArguments},
         clusters::Clusters,
     },
@@ -42,70 +42,63 @@ pub async fn plan(
     }
     plan.set("drift", Vec::<String>::new());
     plan.set("unfinished", false);
-    let target: Option<Target> = config.known()?;
-    let id = match (config.known::<Placement>()?, config.known::<Name>()?) {
-        (Some(placement), Some(name)) => Id::new(&placement.namespace, &name.name),
-        (None, _) | (_, None) => return Ok(()),
+    let (Some(placement), Some(name)) = (config.known::<Placement>()?, config.known::<Name>()?)
+    else {
+        return Ok(());
     };
-    let job = Job::new(
-        cx,
-        id,
-        target.as_ref().and_then(|target| target.tenant.as_ref()),
-    );
-    let deadline = Instant::now() + model::allowed(config, Operation::Read)?;
-    let planner = Planner {
-        job: &job,
+    let target: Option<TargetArguments> = config.known()?;
+    let tenant = target.as_ref().and_then(|target| target.tenant.clone());
+    let call = &Call::new(cx, Id::new(&placement.namespace, &name.name), tenant);
+    let deadline = Instant::now() + state::allowed(config, Operation::Read)?;
+    let planning = Planning {
+        call,
         config,
         prior,
         target,
         deadline,
     };
-    planner
-        .run(plan)
-        .await
-        .map_err(|fault| job.word("plan", fault))
+    (planning.run(plan).await).map_err(|fault| call.to_diagnostic("plan", fault))
 }
 
-struct Planner<'a> {
-    job: &'a Job<'a>,
+struct Planning<'a> {
+    call: &'a Call<'a>,
     config: &'a Attributes,
     prior: Option<&'a State<Status>>,
-    target: Option<Target>,
+    target: Option<TargetArguments>,
     deadline: Instant,
 }
 
-impl Planner<'_> {
+impl<'a> Planning<'a> {
     async fn run(&self, plan: &mut Plan) -> Result<(), Fault> {
-        let mut chart = self.chart()?;
-        let is_new_content = !self
-            .prior
-            .is_some_and(|prior| model::is_bound(prior) && self.has_content_of(prior));
+        let (call, mut chart) = (self.call, self.chart()?);
+        let is_new_content = !self.prior.is_some_and(|prior| {
+            state::ownership(prior) != Ownership::Imported && self.has_content_of(prior)
+        });
         let fetch = async {
             match &mut chart {
-                Some(chart) if is_new_content || chart.is_local() => {
-                    Ok(chart.fetch(self.job, self.deadline).await?)
+                Some(chart)
+                    if is_new_content || chart.request.as_ref().is_some_and(Request::is_local) =>
+                {
+                    Ok(chart.load(self.deadline, &call.cx.cancel).await?)
                 }
                 Some(_) | None => Ok(()),
             }
         };
-        let ((), mut reached) = try_join(fetch, self.reach(is_new_content)).await?;
-        if let Some((link, _)) = &mut reached {
-            let allowed = model::allowed(self.config, Operation::Read)?;
-            link.session = link.session.until(Instant::now() + allowed);
-        }
-        let take_ownership = self
-            .config
-            .known::<Adoption>()?
-            .is_some_and(|adoption| adoption.take_ownership);
-        let claim = reached
-            .as_ref()
-            .map(|(_, uid)| apply::claim(self.job, self.prior, uid, take_ownership));
-        let link = reached.as_ref().map(|(link, _)| link);
-        let must_write = is_new_content
-            || chart.as_ref().is_some_and(ChartHandle::has_changed)
-            || matches!(claim, Some(Claim::New { .. }))
-            || self.is_unsettled(link, plan).await?;
-        if !must_write {
+        let ((), reached) = try_join(fetch, self.reach(is_new_content)).await?;
+        let deadline = Instant::now() + state::allowed(self.config, Operation::Read)?;
+        let reached = reached.map(|(session, uid)| {
+            (
+                session.until(deadline),
+                apply::ownership_in(call, self.prior, &uid),
+            )
+        });
+        let session = reached.as_ref().map(|(session, _)| session);
+
+        let has_other_content = is_new_content || chart.as_ref().is_some_and(Chart::has_changed);
+        if !(has_other_content
+            || matches!(reached, Some((_, Ownership::New)))
+            || self.is_unsettled(session, plan).await?)
+        {
             // With the whole status known, the update has nothing to ask of the cluster.
             for attribute in
                 PINS.into_iter()
@@ -115,67 +108,46 @@ impl Planner<'_> {
             }
             return Ok(());
         }
+
         plan.update();
-        let desired = Desired::of(
-            self.config,
-            link.map(|link| link.session.api().server()),
-            &mut self.job.redactor(),
-        )?;
+        let server = session.map(|session| session.api().server());
+        let spec = state::spec(self.config, Operation::Read, server, &call.reporter)?;
         let Some(mut chart) = chart else {
             return Ok(());
         };
-        if let Some(desired) = &desired {
-            let forecast = Forecast {
-                job: self.job,
-                config: self.config,
-                desired,
-                tenant: self
-                    .target
-                    .as_ref()
-                    .and_then(|target| target.tenant.as_ref()),
-                is_create: self.prior.is_none(),
-            };
-            match link.zip(claim) {
-                Some((link, claim)) => {
-                    forecast.against(&link.session, &mut chart, &claim).await?;
-                    link.session.hand_over(self.job.topic(Call::Apply));
-                }
-                None if is_new_content || chart.has_changed() => forecast.offline(&chart).await?,
-                None => {}
+        match (spec, &reached) {
+            (Some(mut spec), Some((session, ownership))) => {
+                spec.applied = self
+                    .prior
+                    .filter(|_| matches!(ownership, Ownership::Owned(_)))
+                    .map(state::applied_revision);
+                self.preview(session, &spec, ownership, &mut chart).await?;
+                session.hand_over(call.topic(Phase::Apply));
             }
+            (Some(spec), None) if has_other_content => self.preview_offline(&spec, &chart).await?,
+            (Some(_) | None, _) => {}
         }
         self.pin(&chart, plan);
         Ok(())
     }
 
     /// `None` while it is unknown.
-    fn chart(&self) -> Result<Option<ChartHandle>, Diagnostic> {
-        let clusters = &self.job.cx.provider;
-        let (Some(source), Some(access), Some(_)) = (
-            self.config.known::<ChartSource>()?,
-            self.config.known()?,
-            clusters.registries(),
-        ) else {
+    fn chart(&self) -> Result<Option<Chart<'a>>, Diagnostic> {
+        let clusters = &*self.call.cx.provider;
+        let (Some(source), Some(_)) = (self.config.known::<ChartSource>()?, clusters.registries())
+        else {
             return Ok(None);
         };
         // The installed version counts while the chart's name does, whichever mirror it comes from.
-        let name = |source: &ChartSource| {
-            source
-                .chart
-                .as_ref()
-                .and_then(|chart| Some(chart.rsplit('/').next()?.to_owned()))
-        };
+        let name = |source: ChartSource| Some(source.chart?.rsplit('/').next()?.to_owned());
         let mut pin = Pin::default();
         if let Some(prior) = self.prior
-            && name(&prior.arguments.get()?) == name(&source)
+            && name(prior.arguments.get()?) == name(source)
         {
             pin.chart_version.clone_from(&prior.status.chart_version);
             pin.chart_digest.clone_from(&prior.status.chart_digest);
         }
-        Ok(Some(ChartHandle::new(
-            charts::request(source, access, Some(clusters)),
-            pin,
-        )))
+        state::chart(clusters, self.config, pin)
     }
 
     fn has_content_of(&self, prior: &State<Status>) -> bool {
@@ -187,12 +159,13 @@ impl Planner<'_> {
     }
 
     /// The cluster and its UID, or `None` where a plan must do without.
-    async fn reach(&self, is_new_content: bool) -> Result<Option<(Link, String)>, Fault> {
-        let Some(target) = &self.target else {
+    async fn reach(&self, is_new_content: bool) -> Result<Option<(Session, String)>, Fault> {
+        let (call, Some(target)) = (self.call, &self.target) else {
             return Ok(None);
         };
         let has_just_failed = |prior: &State<Status>| {
-            prior.private.contains_key(note::UNREAD) && self.config.same::<Target>(&prior.arguments)
+            prior.private.contains_key(note::UNREAD)
+                && self.config.same::<TargetArguments>(&prior.arguments)
         };
         let deadline = if self.prior.is_none_or(has_just_failed) {
             self.deadline.min(Instant::now() + BRIEFLY)
@@ -200,76 +173,130 @@ impl Planner<'_> {
             self.deadline
         };
         let attempt = async {
-            let Reach::Open(mut link) = target::reach(self.job, target, deadline).await? else {
-                return Ok(None);
-            };
-            link.session = link.session.cached(&self.job.topic(Call::Plan));
-            let ahead = async {
+            let session =
+                (call.resolve(target, deadline).await?.session).cached(&call.topic(Phase::Plan));
+            let prefetch = async {
                 if is_new_content {
-                    let brief = link.session.until(deadline.min(Instant::now() + BRIEFLY));
-                    prepare::read_ahead(self.job, &brief, self.prior.is_none()).await;
+                    release::prefetch(
+                        &session.within(BRIEFLY),
+                        &call.subject.id,
+                        self.prior.is_some(),
+                    )
+                    .await;
                 }
                 Ok(())
             };
-            let (uid, ()) = try_join(link.session.cluster_uid(), ahead).await?;
-            Ok(Some((*link, uid)))
+            let (uid, ()) = try_join(session.cluster_uid(), prefetch).await?;
+            Ok((session, uid))
         };
-        let may_do_without = self.prior.is_none()
-            || target.tenant.is_some()
-            || self
-                .config
-                .known::<Behaviour>()?
-                .is_some_and(|b| b.keep_on_destroy);
+        let is_kept =
+            (self.config.known::<Behaviour>()?).is_some_and(|behaviour| behaviour.keep_on_destroy);
+        let may_do_without = self.prior.is_none() || target.tenant.is_some() || is_kept;
         match attempt.await {
-            Err(fault @ Fault::Cluster(_))
-                if may_do_without && !self.job.cx.cancel.is_cancelled() =>
+            Ok(reached) => return Ok(Some(reached)),
+            Err(Fault::UnknownConnection | Fault::NoSuchTenant(_)) => {}
+            Err(fault)
+                if fault.is_early()
+                    || (fault.of_cluster().is_some()
+                        && may_do_without
+                        && !call.cx.cancel.is_cancelled()) =>
             {
-                do_without(self.job, fault);
+                self.do_without(fault);
             }
-            Err(fault @ Fault::NoWayYet(_)) => do_without(self.job, fault),
-            other => return other,
+            Err(fault) => return Err(fault),
         }
         Ok(None)
     }
 
     /// Whether the cluster needs a write although the content is as before.
-    async fn is_unsettled(&self, link: Option<&Link>, plan: &Plan) -> Result<bool, Fault> {
+    async fn is_unsettled(&self, session: Option<&Session>, plan: &Plan) -> Result<bool, Fault> {
         let Some(prior) = self.prior else {
             return Ok(true);
         };
-        let follows_endpoint = self
-            .config
-            .known::<ValueArguments>()?
+        let follows_endpoint = (self.config.known::<ValueArguments>()?)
             .is_some_and(|values| values.preset == Some(Preset::Kubeadm));
-        let is_moved =
-            !self.config.same::<Target>(&prior.arguments) && (link.is_none() || follows_endpoint);
+        let is_moved = !self.config.same::<TargetArguments>(&prior.arguments)
+            && (session.is_none() || follows_endpoint);
         if is_moved || prior.status.unfinished || !prior.status.drift.is_empty() {
             return Ok(true);
         }
-        let Some(link) = link.filter(|_| prior.private.contains_key(note::UNREAD)) else {
+        let Some(session) = session.filter(|_| prior.private.contains_key(note::UNREAD)) else {
             return Ok(false);
         };
-        let observed = refresh::observe(self.job, &link.session, prior).await?;
+        let refreshed = refresh::refreshed(self.call, session, prior).await?;
         // A plan that changes only settings promises the whole status, which drift found later would break.
-        Ok(!plan.is_change() && observed.is_none_or(|state| !state.status.drift.is_empty()))
+        Ok(!plan.is_change() && refreshed.is_none_or(|state| !state.status.drift.is_empty()))
     }
 
-    fn pin(&self, chart: &ChartHandle, plan: &mut Plan) {
-        match &chart.fetched {
-            Some(fetched) => {
-                let metadata = &fetched.chart.metadata;
-                for (attribute, value) in PINS.into_iter().zip([
-                    &metadata.version,
-                    &metadata.app_version,
-                    &fetched.digest,
-                ]) {
-                    plan.set(attribute, value);
-                }
+    async fn preview(
+        &self,
+        session: &Session,
+        spec: &Spec,
+        ownership: &Ownership,
+        chart: &mut Chart<'_>,
+    ) -> Result<(), Fault> {
+        let Call {
+            reporter, subject, ..
+        } = self.call;
+        let plan = match release::preview(&self.call.engine(None), session, spec, ownership, chart)
+            .await
+        {
+            // A plan may have fewer rights than the apply, and a new cluster may come and go.
+            Err(release::Error::Cluster(error))
+                if (error.is(403) || self.prior.is_none()) && !session.is_cancelled() =>
+            {
+                self.do_without(error.into());
+                return self.preview_offline(spec, chart).await;
             }
-            None if self.config.is_null("chart") => PINS
-                .into_iter()
-                .for_each(|attribute| plan.set(attribute, None::<String>)),
-            None => PINS.into_iter().for_each(|attribute| plan.keep(attribute)),
+            other => other?,
+        };
+        let kube_proxy = ObjectRef::new("apps/v1", "DaemonSet", "kube-system", "kube-proxy");
+        if charts::lacks_api_endpoint(&spec.values)
+            && matches!(session.get(&kube_proxy).await, Ok(None))
+        {
+            reporter.warn(subject.no_way_to_api());
+        }
+        self.show(&plan);
+        reporter.server_warnings(session, &subject.to_string());
+        Ok(())
+    }
+
+    /// What can be said without the cluster.
+    async fn preview_offline(&self, spec: &Spec, chart: &Chart<'_>) -> Result<(), Fault> {
+        match release::preview_offline(&self.call.engine(None), spec, chart).await {
+            Ok(plan) if self.prior.is_none() => self.show(&plan),
+            Ok(_) => {}
+            Err(release::Error::Render(error)) if error.may_depend_on_cluster() => {
+                self.do_without(release::Error::Render(error).into());
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    fn show(&self, plan: &release::plan::Plan) {
+        if let Some(preview) = self.call.subject.preview(plan) {
+            self.call.reporter.warn(preview);
+        }
+    }
+
+    fn do_without(&self, fault: Fault) {
+        self.call
+            .reporter
+            .warn(self.call.subject.planned_without_cluster(fault));
+    }
+
+    fn pin(&self, chart: &Chart, plan: &mut Plan) {
+        let pinned = chart.fetched.as_ref().map(|fetched| {
+            let metadata = &fetched.chart.metadata;
+            [&metadata.version, &metadata.app_version, &fetched.digest]
+        });
+        for (index, attribute) in PINS.into_iter().enumerate() {
+            if pinned.is_some() || self.config.is_null("chart") {
+                plan.set(attribute, pinned.map(|values| values[index]));
+            } else {
+                plan.keep(attribute);
+            }
         }
     }
 }

@@ -1,31 +1,20 @@
-//! Refresh: whether the release is still there, and still as it was written.
+//! Refresh: the state as the cluster now shows it.
 
 use apiserver::Session;
-use futures::future::try_join3;
-use helm::record::Status as RecordStatus;
-use manifest::{Object, Snapshot, Token, drift::drifted_fields, health::is_fleeting};
+use release::{Drift, Refreshed};
 use tokio::time::Instant;
 
 use super::{
-    history::History,
-    job::{Call, Fault, Job},
-    model::{self, Status, Target, note},
-    objects::{self, is_helm},
-    target::{self, Reach},
+    call::{Call, Phase},
+    fault::Fault,
+    messages::drift_entry,
+    schema::{Status, TargetArguments},
+    state::{self, note},
 };
 use crate::{
-    resources::{
-        arguments::Operation,
-        clusters::Clusters,
-        ownership,
-        report::{drift_attribute, drift_entries},
-    },
+    resources::{arguments::Operation, clusters::Clusters, ownership, report::drift_attribute},
     terraform::{Context, Diagnostic, State},
 };
-
-/// Stays in `drift` until an apply succeeds, since the cluster alone may show no trace of the failure.
-pub const UNFINISHED_UPDATE: &str = "release: the last update did not finish";
-const OTHER_CLUSTER: &str = "release: the target is now another cluster";
 
 pub async fn read(
     cx: &Context<Clusters>,
@@ -35,136 +24,76 @@ pub async fn read(
     if state.status.cluster_uid.is_none() {
         return Ok(Some(state));
     }
-    let target: Target = state.arguments.get()?;
-    let job = Job::new(cx, model::id(&state.arguments)?, target.tenant.as_ref());
-    let deadline = Instant::now() + model::allowed(&state.arguments, Operation::Read)?;
-    let refreshed = async {
-        match target::reach(&job, &target, deadline).await? {
-            Reach::Open(link) => {
-                let session = link.session.cached(&job.topic(Call::Refresh));
-                let observed = observe(&job, &session, &state).await?;
-                session.hand_over(job.topic(Call::Plan));
-                Ok(observed)
-            }
-            Reach::Unknown => Ok(Some(state.clone())),
-            Reach::TenantGone => Ok(None),
-        }
+    let arguments: TargetArguments = state.arguments.get()?;
+    let call = Call::new(cx, state::id(&state.arguments)?, arguments.tenant.clone());
+    let deadline = Instant::now() + state::allowed(&state.arguments, Operation::Read)?;
+    let attempt = async {
+        let target = call.resolve(&arguments, deadline).await?;
+        let session = target.session.cached(&call.topic(Phase::Refresh));
+        let refreshed = refreshed(&call, &session, &state).await?;
+        session.hand_over(call.topic(Phase::Plan));
+        Ok(refreshed)
     };
-    match refreshed.await {
-        Ok(None) => return Ok(None),
+    match attempt.await {
+        Ok(None) | Err(Fault::NoSuchTenant(_)) => return Ok(None),
         Ok(Some(refreshed)) => state = refreshed,
-        Err(fault) if cx.cancel.is_cancelled() => return Err(job.word("refresh", fault)),
+        Err(Fault::UnknownConnection) => {}
+        Err(fault) if cx.cancel.is_cancelled() => return Err(call.to_diagnostic("refresh", fault)),
         // Only the stored credentials have been tried. Plan tries the configured ones, and fails there.
         Err(fault) => {
-            job.warn(
-                format!("Could not refresh {}", job.subject),
-                &job.word("refresh", fault).detail,
-            );
+            call.reporter.warn(call.subject.not_refreshed(fault));
             state.private.insert(note::UNREAD.to_owned(), String::new());
         }
     }
     if state.status.unfinished {
-        cx.warn(ownership::will_resume(&job.subject));
+        call.reporter
+            .warn(ownership::will_resume(&call.subject.to_string()));
     }
     Ok(Some(state))
 }
 
-/// The state as the cluster now shows it, or `None` if the release is gone.
-pub async fn observe(
-    job: &Job<'_>,
+/// `None` if the release is gone.
+pub async fn refreshed(
+    call: &Call<'_>,
     session: &Session,
     prior: &State<Status>,
 ) -> Result<Option<State<Status>>, Fault> {
-    let (cluster_uid, discovery, history) = try_join3(
-        async { Ok(session.cluster_uid().await?) },
-        async { Ok(session.discover().await?) },
-        job.store(session).history(),
-    )
-    .await?;
+    let (engine, ownership, applied) = (
+        call.engine(None),
+        state::ownership(prior),
+        state::applied_revision(prior),
+    );
+    let (cluster_uid, refreshed) = tokio::join!(
+        session.cluster_uid(),
+        release::refresh(&engine, session, &ownership, applied)
+    );
     let mut state = prior.clone();
     state.private.remove(note::UNREAD);
-    if prior.status.cluster_uid.as_ref() != Some(&cluster_uid) {
-        state.status.drift = vec![OTHER_CLUSTER.to_owned()];
+    if prior.status.cluster_uid != Some(cluster_uid?) {
+        state.status.drift = vec![drift_entry(&Drift::OtherCluster)];
         return Ok(Some(state));
     }
-    let Some(record) = history.newest_record().filter(|_| !history.is_absent()) else {
-        return Ok(None);
-    };
-    if model::is_bound(prior)
-        && history.token().is_some_and(|live| {
-            live.supersedes(
-                prior
-                    .status
-                    .owner_token
-                    .as_deref()
-                    .and_then(Token::parse)
-                    .as_ref(),
-            )
-        })
-    {
-        let notice = ownership::superseded(&job.subject);
-        job.warn(notice.summary, &notice.detail);
-        state.status.drift.clear();
-        return Ok(Some(state));
-    }
-    let written = objects::written(&record.manifest, &job.id, Some(&discovery))?;
-    let live = session
-        .get_all(written.iter().map(Object::reference).collect::<Vec<_>>())
-        .await?;
-    let applied = model::applied_revision(prior);
-    if applied != record.revision {
-        state
-            .private
-            .insert(note::APPLIED.to_owned(), applied.to_string());
-    }
-    let mut drift = record_drift(&history, applied, model::is_bound(prior));
-    drift.extend(
-        prior
-            .status
-            .drift
-            .iter()
-            .filter(|entry| *entry == UNFINISHED_UPDATE)
-            .cloned(),
-    );
-    drift.extend(
-        written
-            .iter()
-            .flat_map(|object| object_drift(object, &live)),
-    );
-    state.status.revision = record.revision;
-    state.status.status = record.info.status.to_string();
-    state.status.drift = drift_attribute(drift);
-    Ok(Some(state))
-}
-
-fn record_drift(history: &History, applied: u32, is_bound: bool) -> Vec<String> {
-    let Some(newest) = history.newest() else {
-        return Vec::new();
-    };
-    let revision = newest.revision;
-    let finding = if newest.status != RecordStatus::Deployed {
-        format!("release: revision {revision} is {}", newest.status)
-    } else if revision != applied {
-        format!(
-            "release: revision {revision} is deployed, but this state applied revision {applied}"
-        )
-    } else if is_bound && history.token().is_none() {
-        "release: it was installed again by another tool".to_owned()
-    } else {
-        return Vec::new();
-    };
-    vec![finding]
-}
-
-fn object_drift(written: &Object, live: &Snapshot) -> Vec<String> {
-    let reference = written.reference();
-    match live.get(&reference) {
-        None if is_fleeting(written) => Vec::new(),
-        // Read in another API version, its fields cannot be compared.
-        Some(live) if live.api_version() != written.api_version() => Vec::new(),
-        Some(live) if !live.is_terminating() => {
-            drift_entries(&reference, Some(&drifted_fields(written, live, &is_helm)))
+    match refreshed? {
+        Refreshed::Gone => return Ok(None),
+        Refreshed::Superseded => {
+            call.reporter.warn(call.subject.superseded());
+            state.status.drift.clear();
         }
-        Some(_) | None => drift_entries(&reference, None),
+        Refreshed::Present {
+            revision,
+            status,
+            mut drift,
+        } => {
+            if applied != revision {
+                state
+                    .private
+                    .insert(note::APPLIED.to_owned(), applied.to_string());
+            }
+            drift.extend(state::lasting_drift(prior));
+            drift.sort_by_key(|drift| matches!(drift, Drift::Object(_)));
+            (state.status.revision, state.status.status) = (revision, status.to_string());
+            state.status.drift = drift_attribute(drift.iter().map(drift_entry).collect());
+        }
     }
+    Ok(Some(state))
 }

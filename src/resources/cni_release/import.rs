@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    job::{Fault, Job},
-    model::{self, Status, Target, note},
-    target,
+    call::Call,
+    fault::Fault,
+    schema::{Status, TargetArguments},
+    state::{self, note},
 };
 use crate::{
     resources::{arguments::Operation, clusters::Clusters},
@@ -49,31 +50,21 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
         );
         Diagnostic::error("Invalid import id", detail)
     })?;
-    let job = Job::new(cx, id.clone(), tenant.as_ref());
+    let call = Call::new(cx, id.clone(), tenant.clone());
     let arguments = Attributes::empty()
         .with("namespace", &id.namespace)
         .with("name", &id.name)
         .with("tenant", &tenant);
-    let target = Target {
+    let target = TargetArguments {
         tenant,
         kubernetes: None,
     };
-    let deadline = Instant::now() + model::allowed(&arguments, Operation::Read)?;
+    let deadline = Instant::now() + state::allowed(&arguments, Operation::Read)?;
     let found = async {
-        let session = &target::reach(&job, &target, deadline)
-            .await?
-            .required(&target)?
-            .session;
-        let history = job.store(session).history().await?;
-        let Some(record) = history.newest_record().filter(|_| !history.is_absent()) else {
-            let detail = format!(
-                "{} has no Helm record of it. `helm list --all-namespaces` shows what there is.",
-                session.api().server()
-            );
-            return Err(Fault::from(Diagnostic::error(
-                format!("There is no {}", job.subject),
-                detail,
-            )));
+        let session = call.resolve(&target, deadline).await?.session;
+        let Some((record, token)) = release::newest(&session, &id).await? else {
+            let server = session.api().server().to_owned();
+            return Err(Fault::NothingToImport { server });
         };
         let status = Status {
             id: id.to_string(),
@@ -82,7 +73,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
             chart_version: Some(record.chart_version().to_owned()),
             app_version: Some(record.app_version().to_owned()),
             cluster_uid: Some(session.cluster_uid().await?),
-            owner_token: history.token().map(|token| token.to_string()),
+            owner_token: token.map(|token| token.to_string()),
             ..Status::default()
         };
         Ok(unbound(
@@ -90,7 +81,9 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
             status,
         ))
     };
-    found.await.map_err(|fault| job.word("import", fault))
+    found
+        .await
+        .map_err(|fault| call.to_diagnostic("import", fault))
 }
 
 fn parse_id(import_id: &str) -> Result<(Option<Id>, Id), NameError> {
@@ -123,7 +116,7 @@ pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
     }
     let text = |pointer: &str| metadata.at(pointer).as_str().map(str::to_owned);
     let status = Status {
-        id: model::id(&arguments)?.to_string(),
+        id: state::id(&arguments)?.to_string(),
         revision: u32::try_from(metadata.count("/revision")).unwrap_or_default(),
         status: source.text("/status").to_owned(),
         chart_version: text("/version"),

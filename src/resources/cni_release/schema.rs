@@ -1,22 +1,18 @@
 //! The attributes of `kaas_cni_release`, besides the chart and values arguments.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::num::NonZeroU32;
 
 use manifest::Id;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    resources::{
-        arguments::{Operation, Placement, Timing},
-        charts::{Name, SetEntry},
-        connection::Connection,
-    },
-    terraform::{Attributes, Diagnostic, Dynamic, State},
+    resources::{charts::SetEntry, connection::Connection},
+    terraform::Dynamic,
 };
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Target {
+pub struct TargetArguments {
     /// Install in this tenant cluster: the `id` of a `kaas_tenant_cluster`. Its kubeconfig is read
     /// through the provider's cluster each time, and never stored.
     pub tenant: Option<Id>,
@@ -82,7 +78,7 @@ fn yes() -> bool {
     true
 }
 
-fn five_minutes() -> NonZeroU32 {
+pub fn five_minutes() -> NonZeroU32 {
     const { NonZeroU32::new(300).unwrap() }
 }
 
@@ -123,42 +119,4 @@ pub struct Status {
 pub struct Pin {
     pub chart_version: Option<String>,
     pub chart_digest: Option<String>,
-}
-
-/// Keys of [`State::private`].
-pub mod note {
-    /// Import or `moved` made this state, and no apply has taken the release over yet.
-    pub const UNBOUND: &str = "unbound";
-    /// The last refresh could not read the release.
-    pub const UNREAD: &str = "unread";
-    /// The revision that this state applied, once refresh has seen another.
-    pub const APPLIED: &str = "applied_revision";
-}
-
-pub fn is_bound(state: &State<Status>) -> bool {
-    !state.private.contains_key(note::UNBOUND) && state.status.owner_token.is_some()
-}
-
-pub fn applied_revision(state: &State<Status>) -> u32 {
-    state
-        .private
-        .get(note::APPLIED)
-        .and_then(|revision| revision.parse().ok())
-        .unwrap_or(state.status.revision)
-}
-
-pub fn id(arguments: &Attributes) -> Result<Id, Diagnostic> {
-    Ok(Id::new(
-        &arguments.get::<Placement>()?.namespace,
-        &arguments.get::<Name>()?.name,
-    ))
-}
-
-/// How long an operation may take. Settings that are still unknown count as unset.
-pub fn allowed(arguments: &Attributes, operation: Operation) -> Result<Duration, Diagnostic> {
-    let timeout = arguments
-        .known::<Behaviour>()?
-        .map_or_else(five_minutes, |behaviour| behaviour.timeout);
-    let timing: Timing = arguments.known()?.unwrap_or_default();
-    Ok(timing.allowed(operation, Duration::from_secs(timeout.get().into())))
 }

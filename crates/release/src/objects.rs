@@ -2,11 +2,16 @@
 
 use std::collections::HashSet;
 
-use apiserver::Discovery;
-use manifest::{Id, Object};
+use apiserver::{Discovery, FieldManager};
+use manifest::{Id, Json, Object, health::is_crd};
 
-use crate::terraform::Diagnostic;
+use crate::error::Error;
 
+/// Helm's own, so that Helm 4 meets no conflict when it takes over.
+pub const MANAGER: FieldManager = FieldManager {
+    name: "helm",
+    is_ours: is_helm,
+};
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "Helm");
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -18,18 +23,17 @@ pub fn is_helm(manager: &str) -> bool {
 }
 
 /// The objects in text that a chart produced, as they are applied but not yet in their namespaces.
-pub fn parse(text: &str) -> Result<Vec<Object>, Diagnostic> {
+pub fn parse(text: &str) -> Result<Vec<Object>, Error> {
     let invalid = |line: usize, cause: &dyn std::fmt::Display| {
         let source = text
             .lines()
             .take(line + 1)
             .filter_map(|line| line.strip_prefix("# Source: "))
             .last();
-        let detail = format!(
-            "A document from {} cannot be used: {cause}.",
-            source.unwrap_or("the chart")
-        );
-        Diagnostic::error("The chart renders an invalid object", detail).at("chart")
+        Error::InvalidDocument {
+            template: source.map(str::to_owned),
+            cause: cause.to_string(),
+        }
     };
     let mut objects = Vec::new();
     for document in yaml::documents(text).map_err(|error| invalid(error.line, &error))? {
@@ -45,14 +49,12 @@ pub fn written(
     manifest: &str,
     id: &Id,
     discovery: Option<&Discovery>,
-) -> Result<Vec<Object>, Diagnostic> {
+) -> Result<Vec<Object>, Error> {
     let mut objects = parse(manifest)?;
     if let Some(nameless) = objects.iter().find(|object| object.name().is_empty()) {
-        let detail = format!(
-            "A {} has only a generateName, which no object but a hook may have.",
-            nameless.kind()
-        );
-        return Err(Diagnostic::error("The chart renders an invalid object", detail).at("chart"));
+        return Err(Error::Nameless {
+            kind: nameless.kind().to_owned(),
+        });
     }
     for object in &mut objects {
         place(object, id, discovery);
@@ -75,11 +77,20 @@ pub fn written(
 pub fn place(object: &mut Object, id: &Id, discovery: Option<&Discovery>) {
     let endpoint =
         discovery.and_then(|discovery| discovery.find_any(object.api_version(), object.kind()));
-    match endpoint.map(|endpoint| endpoint.namespaced) {
-        Some(true) if object.namespace().is_empty() => object.set_namespace(&id.namespace),
-        Some(false) => object.set_namespace(""),
-        Some(true) | None => {}
+    if let Some(endpoint) = endpoint.cloned() {
+        endpoint.place(object, &id.namespace);
     }
+}
+
+/// The `group/version` and `group/version/Kind` that a CRD serves.
+pub fn served_by(object: &Object) -> Vec<String> {
+    let (group, kind) = (object.text("/spec/group"), object.text("/spec/names/kind"));
+    let served = (object.items("/spec/versions").iter())
+        .filter(|version| is_crd(object) && version.flag("/served"));
+    let names = served.map(|version| version.text("/name"));
+    names
+        .flat_map(|name| [format!("{group}/{name}/{kind}"), format!("{group}/{name}")])
+        .collect()
 }
 
 /// The release that a live object is marked as belonging to, as `namespace/name`.
@@ -115,9 +126,12 @@ mod tests {
         let manifest = "---\n# Source: c/templates/a.yaml\napiVersion: v1\nkind: A\nmetadata: {name: a}\n\
                         ---\n# Source: c/templates/b.yaml\napiVersion: v1\nkind: B\n\
                         ---\n# Source: c/templates/c.yaml\n";
+        let Err(Error::InvalidDocument { template, cause }) = parse(manifest) else {
+            panic!("it was accepted");
+        };
         assert_eq!(
-            parse(manifest).unwrap_err().detail,
-            "A document from c/templates/b.yaml cannot be used: it has no metadata.name."
+            (template.as_deref(), &*cause),
+            (Some("c/templates/b.yaml"), "it has no metadata.name")
         );
     }
 }

@@ -1,6 +1,6 @@
 //! What the arguments ask for, and the record that would hold it. No I/O.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use helm::{
@@ -9,61 +9,55 @@ use helm::{
     render::Rendered,
     values::{self, Values},
 };
-use manifest::{Id, Object, redact::Redactor};
+use manifest::{Id, Object};
 use serde_json::{Value, json};
-
-use super::model::{Manifests, WriteOnly};
-use crate::{
-    resources::{charts::UserValues, manifests},
-    terraform::{Attributes, Diagnostic},
-};
 
 /// On a record's chart: a hash of the chart, values and manifests that it was rendered from.
 const INPUTS: &str = "terraform-provider-kaas/inputs";
 /// On a record's chart: the revision took over objects that were there before the release.
 pub const ADOPTED: &str = "terraform-provider-kaas/adopted";
 
-pub struct Desired {
+#[derive(Default)]
+pub struct Spec {
     pub values: Values,
     pub manifests: Vec<Object>,
+    pub options: Options,
+    /// The revision that this state last applied, if it owns the release.
+    pub applied: Option<u32>,
 }
 
-impl Desired {
-    /// `None` while some of it is unknown. `redactor` learns its secrets.
-    pub fn of(
-        arguments: &Attributes,
-        server: Option<&str>,
-        redactor: &mut Redactor,
-    ) -> Result<Option<Self>, Diagnostic> {
-        let (Some(given), Some(write_only), Some(manifests)) = (
-            arguments.known()?,
-            arguments.known::<WriteOnly>()?,
-            arguments.known()?,
-        ) else {
-            return Ok(None);
-        };
-        let user = UserValues::new(&given, &write_only.set_wo, server)?;
-        let manifests = objects_of(&manifests)?;
-        *redactor = user.redactor;
-        redactor.add_secrets(&manifests);
-        Ok(Some(Self {
-            values: user.values,
-            manifests,
-        }))
-    }
+/// Each means what the argument of its name does.
+#[derive(Default)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "they are independent switches"
+)]
+pub struct Options {
+    pub wait: bool,
+    pub wait_for_jobs: bool,
+    pub wait_for_nodes: bool,
+    pub atomic: bool,
+    pub skip_crds: bool,
+    pub create_namespace: bool,
+    pub take_ownership: bool,
+    pub max_history: usize,
+    /// A rollback gets as long again.
+    pub timeout: Duration,
+}
 
-    pub fn inputs(&self, chart_digest: Option<&str>) -> String {
+impl Spec {
+    fn inputs(&self, chart_digest: Option<&str>) -> String {
         let inputs = json!([chart_digest, self.values, self.manifests]).to_string();
         hex::encode(digest(&SHA256, inputs.as_bytes()))
     }
 
     /// Whether we rendered `record` from just this.
-    pub fn made(&self, record: &Record, chart_digest: Option<&str>) -> bool {
+    pub(crate) fn made(&self, record: &Record, chart_digest: Option<&str>) -> bool {
         record.annotation(INPUTS) == Some(&self.inputs(chart_digest))
     }
 
     /// Whether Helm may have rendered `record` from just this. Only a comparison can settle it.
-    pub fn may_have_made(&self, record: &Record, chart: Option<&Chart>) -> bool {
+    pub(crate) fn may_have_made(&self, record: &Record, chart: Option<&Chart>) -> bool {
         // A record does not tell integers from floats.
         let as_stored = |config: &Values| values::from_json(Value::Object(config.clone()));
         let is_same_chart = |chart: &Chart| {
@@ -75,12 +69,12 @@ impl Desired {
             && as_stored(&record.config) == as_stored(&self.values)
     }
 
-    pub fn sign(&self, record: &mut Record, chart_digest: Option<&str>) {
+    pub(crate) fn sign(&self, record: &mut Record, chart_digest: Option<&str>) {
         record.set_annotation(INPUTS, &self.inputs(chart_digest));
     }
 
     /// A record of the rendered chart followed by the manifests. Its revision and status are left to the caller.
-    pub fn record(&self, id: &Id, rendered: Option<Rendered>) -> Record {
+    pub(crate) fn record(&self, id: &Id, rendered: Option<Rendered>) -> Record {
         let mut record = Record {
             name: id.name.to_string(),
             namespace: id.namespace.to_string(),
@@ -102,21 +96,5 @@ impl Desired {
             record.manifest += &yaml::write(object.json());
         }
         record
-    }
-}
-
-pub fn objects_of(given: &Manifests) -> Result<Vec<Object>, Diagnostic> {
-    let objects = given
-        .manifests
-        .as_ref()
-        .map_or_else(|| Ok(Vec::new()), |given| manifests::parse(given, None))?;
-    let mut seen = std::collections::HashSet::new();
-    match objects.iter().find(|object| !seen.insert(object.key())) {
-        Some(twice) => Err(Diagnostic::error(
-            "Invalid manifests",
-            format!("They hold {twice} twice."),
-        )
-        .at("manifests")),
-        None => Ok(objects),
     }
 }

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use helm::record::{Record, Status};
-use manifest::Object;
-
-use crate::resources::ownership::Token;
+use manifest::{Object, Token};
 
 /// One revision, as the labels of its Secret describe it.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub secret: Object,
     pub revision: u32,
@@ -54,7 +52,7 @@ impl History {
     }
 
     /// The last revision that was wholly in place, unless an uninstall has begun since.
-    pub fn base(&self) -> Option<u32> {
+    pub fn last_deployed(&self) -> Option<u32> {
         let is_removal =
             |entry: &&Entry| matches!(entry.status, Status::Uninstalling | Status::Uninstalled);
         let since_removal = || {
@@ -69,11 +67,11 @@ impl History {
             .map(|entry| entry.revision)
     }
 
-    pub fn base_record(&self) -> Option<&Record> {
-        self.records.get(&self.base()?)
+    pub fn last_deployed_record(&self) -> Option<&Record> {
+        self.records.get(&self.last_deployed()?)
     }
 
-    /// The revisions whose objects may be in the cluster, oldest first: the base and each attempt since.
+    /// The revisions whose objects may be in the cluster, oldest first: the last deployed and each attempt since.
     pub fn in_effect(&self) -> Vec<u32> {
         let mut revisions = Vec::new();
         for entry in self
@@ -85,7 +83,7 @@ impl History {
             revisions.insert(0, entry.revision);
             let is_last_whole = matches!(entry.status, Status::Deployed | Status::Superseded);
             if self
-                .base()
+                .last_deployed()
                 .map_or(is_last_whole, |base| base == entry.revision)
             {
                 break;
@@ -98,6 +96,30 @@ impl History {
         self.in_effect()
             .into_iter()
             .filter_map(|revision| self.records.get(&revision))
+    }
+
+    /// The revisions that were once wholly in place and may be again: the last deployed one, and
+    /// the one that this state `applied` if Helm has moved on from it.
+    pub fn once_whole(&self, applied: Option<u32>) -> Vec<u32> {
+        let is_superseded = |revision: &u32| {
+            self.entries
+                .get(revision)
+                .is_some_and(|entry| entry.status == Status::Superseded)
+        };
+        self.last_deployed()
+            .into_iter()
+            .chain(applied.filter(is_superseded))
+            .collect()
+    }
+
+    /// The record as the next revision.
+    pub fn as_next(&self, mut record: Record) -> Record {
+        record.revision = self.next_revision();
+        let first = self.records_in_effect().next();
+        record.info.first_deployed = first.and_then(|first| first.info.first_deployed.clone());
+        record.info.rest.remove("deleted");
+        record.forget_hook_runs();
+        record
     }
 
     /// The token of the state that manages the release.
@@ -120,29 +142,29 @@ impl History {
     }
 
     /// What is left to do to the older records once `deployed` is in place, keeping `max_history` in all.
-    pub fn tidying(&self, deployed: u32, max_history: usize) -> Vec<(&Entry, Tidy)> {
+    pub fn trims(&self, deployed: u32, max_history: usize) -> Vec<(Entry, Trim)> {
         let older = self
             .entries
             .range(..deployed)
             .rev()
             .map(|(_, entry)| entry)
             .enumerate();
-        let tidy = |age: usize, status: Status| match status {
-            _ if max_history > 0 && age + 1 >= max_history => Some(Tidy::Delete),
-            Status::Deployed | Status::Uninstalling => Some(Tidy::Mark(Status::Superseded)),
+        let trim = |age: usize, status: Status| match status {
+            _ if max_history > 0 && age + 1 >= max_history => Some(Trim::Delete),
+            Status::Deployed | Status::Uninstalling => Some(Trim::Mark(Status::Superseded)),
             Status::PendingInstall | Status::PendingUpgrade | Status::PendingRollback => {
-                Some(Tidy::Mark(Status::Failed))
+                Some(Trim::Mark(Status::Failed))
             }
             Status::Superseded | Status::Failed | Status::Uninstalled | Status::Unknown => None,
         };
         older
-            .filter_map(|(age, entry)| Some((entry, tidy(age, entry.status)?)))
+            .filter_map(|(age, entry)| Some((entry.clone(), trim(age, entry.status)?)))
             .collect()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tidy {
+pub enum Trim {
     Mark(Status),
     Delete,
 }
@@ -152,7 +174,7 @@ impl History {
     /// Revisions from 1 with these statuses, each stamped with `token`.
     pub fn with(statuses: &[&str], token: Option<&str>) -> Self {
         let entry = |(revision, status): (u32, &&str)| {
-            let labels = serde_json::json!({"version": revision.to_string(), "status": status, crate::resources::ownership::OWNER_LABEL: token});
+            let labels = serde_json::json!({"version": revision.to_string(), "status": status, manifest::OWNER_LABEL: token});
             (
                 revision,
                 Entry::of(serde_json::json!({"metadata": {"labels": labels}}).into()).unwrap(),
@@ -186,7 +208,7 @@ mod tests {
         ] {
             let history = History::with(statuses, None);
             assert_eq!(
-                (history.base(), &history.in_effect()[..]),
+                (history.last_deployed(), &history.in_effect()[..]),
                 (base, in_effect),
                 "{statuses:?}"
             );
@@ -194,23 +216,23 @@ mod tests {
     }
 
     #[test]
-    fn tidying_leaves_one_deployed_revision_and_none_pending() {
+    fn trimming_leaves_one_deployed_revision_and_none_pending() {
         let history = History::with(
             &["superseded", "deployed", "pending-upgrade", "deployed"],
             None,
         );
         let steps = |max| {
             history
-                .tidying(4, max)
+                .trims(4, max)
                 .iter()
-                .map(|(entry, tidy)| (entry.revision, *tidy))
+                .map(|(entry, trim)| (entry.revision, *trim))
                 .collect::<Vec<_>>()
         };
         let marks = [
-            (3, Tidy::Mark(Status::Failed)),
-            (2, Tidy::Mark(Status::Superseded)),
+            (3, Trim::Mark(Status::Failed)),
+            (2, Trim::Mark(Status::Superseded)),
         ];
         assert_eq!(steps(0), marks);
-        assert_eq!(steps(3), [marks[0], marks[1], (1, Tidy::Delete)]);
+        assert_eq!(steps(3), [marks[0], marks[1], (1, Trim::Delete)]);
     }
 }

@@ -3,15 +3,13 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use apiserver::{Error, Query, Session};
-use capi::lifecycle::expected_nodes;
 use futures::future::{join, join_all, try_join_all};
 use manifest::{
-    Json, Object, Readiness, Snapshot,
+    Json, Object, Readiness, Reason, Snapshot,
     health::{self, Expectations, is_crd, is_workload},
 };
 
-use super::{job::Job, model::Behaviour, objects::MANAGED_BY, target::Link};
-use crate::resources::report::{bullets, capped};
+use crate::{context::Context, event::Event, objects::MANAGED_BY, spec::Options};
 
 /// With more workloads than this in a namespace, one watch on all its pods is cheaper than one for each.
 const MOST_POD_WATCHES: usize = 4;
@@ -23,24 +21,6 @@ pub fn grace(session: &Session) -> Session {
     } else {
         Duration::from_secs(5)
     })
-}
-
-pub async fn established(session: &Session, objects: &[&Object]) -> Result<(), Error> {
-    let definitions: Vec<&Object> = objects
-        .iter()
-        .copied()
-        .filter(|object| is_crd(object))
-        .collect();
-    let queries: Vec<Query> = definitions
-        .iter()
-        .map(|definition| Query::one(&definition.reference()))
-        .collect();
-    session
-        .wait(&queries, |seen| {
-            health::check(&definitions, seen, Expectations::default()).readiness
-        })
-        .await
-        .map(drop)
 }
 
 /// Waits until a hook has run.
@@ -68,18 +48,17 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(objects: &'a [Object], behaviour: &Behaviour) -> Self {
+    pub fn new(objects: &'a [Object], options: &Options) -> Self {
         let expectations = Expectations {
-            jobs: behaviour.wait_for_jobs,
-            node_network: behaviour.wait_for_nodes,
+            jobs: options.wait_for_jobs,
+            node_network: options.wait_for_nodes,
             nodes: None,
         };
         let objects: Vec<&Object> = objects
             .iter()
             .filter(|object| expectations.awaits(object) && !is_crd(object))
             .collect();
-        let with_nodes =
-            behaviour.wait_for_nodes || objects.iter().any(|object| is_workload(object));
+        let with_nodes = options.wait_for_nodes || objects.iter().any(|object| is_workload(object));
         Self {
             objects,
             expectations,
@@ -87,19 +66,13 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub async fn until_ready(
-        &mut self,
-        job: &Job<'_>,
-        session: &Session,
-        link: &Link,
-    ) -> Result<(), Error> {
-        if let Some((management, tenant)) = link
-            .tenant
+    pub async fn until_ready(&mut self, cx: &Context<'_>, session: &Session) -> Result<(), Error> {
+        if let Some(count) = cx
+            .node_count
             .as_ref()
             .filter(|_| self.expectations.node_network)
         {
-            self.expectations.nodes =
-                Some(expected_nodes(&management.until(session.deadline()), tenant).await?);
+            self.expectations.nodes = Some(count(session.deadline()).await?);
         }
         // A DaemonSet has a pod on each node, so its counters are watched alone for as long as they decide.
         let mut with_daemons = false;
@@ -134,26 +107,22 @@ impl<'a> Watch<'a> {
             }
         };
         if !warnings.is_empty() {
-            job.warn(
-                format!("Not all of {} is running", job.subject),
-                &bullets(capped(warnings, 20)),
-            );
+            cx.report(Event::NotAllRunning(warnings));
         }
         Ok(())
     }
 
-    /// The error with what is pending now and its latest events, if it is the end of a wait.
-    pub async fn explain(&self, session: &Session, error: Error) -> Error {
-        self.explain_by(session, error, |seen| {
-            let written: Vec<&Object> = self
-                .objects
-                .iter()
-                .copied()
-                .filter(|object| seen.get(&object.reference()).is_some())
-                .collect();
+    /// Adds what is pending now and its latest events to an error that is the end of a wait.
+    pub async fn explain(&self, session: &Session, result: Result<(), Error>) -> Result<(), Error> {
+        let Err(error) = result else {
+            return Ok(());
+        };
+        let check = |seen: &Snapshot| {
+            let mut written = self.objects.clone();
+            written.retain(|object| seen.get(&object.reference()).is_some());
             health::check(&written, seen, self.expectations).readiness
-        })
-        .await
+        };
+        Err(self.explain_by(session, error, check).await)
     }
 
     async fn explain_by(
@@ -181,26 +150,14 @@ impl<'a> Watch<'a> {
         });
         let (facts, mut causes) = (self.queries(), pod_queries(&self.objects, |_| true));
         causes.extend(events);
-        let (facts, causes) = join(
-            try_join_all(
-                facts
-                    .iter()
-                    .map(|query| brief.list(query))
-                    .collect::<Vec<_>>(),
-            ),
-            join_all(
-                causes
-                    .iter()
-                    .map(|query| brief.list_some(query))
-                    .collect::<Vec<_>>(),
-            ),
-        )
-        .await;
+        let facts: Vec<_> = facts.iter().map(|query| brief.list(query)).collect();
+        let causes: Vec<_> = causes.iter().map(|query| brief.list_some(query)).collect();
+        let (facts, causes) = join(try_join_all(facts), join_all(causes)).await;
         if let Ok(facts) = facts
             && let Readiness::Pending(now) | Readiness::Failed(now) =
                 check(&facts.into_iter().chain(causes).flatten().collect())
         {
-            manifest::Reason::update(reasons, now);
+            Reason::update(reasons, now);
         }
         error
     }

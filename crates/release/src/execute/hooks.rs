@@ -1,26 +1,15 @@
 //! Running a chart's hooks for one event, one at a time.
 
-use apiserver::{Deletion, Error, Session};
+use apiserver::{Deletion, Session};
 use helm::record::{Hook, HookRun};
 use manifest::{Json, Object, health::is_crd};
 
-use super::{
-    job::{Fault, Job, MANAGER},
-    objects, waiting,
+use super::wait;
+use crate::{
+    context::Context,
+    error::Error,
+    objects::{self, MANAGER},
 };
-
-const SUCCEEDED: &str = "Succeeded";
-
-fn fires_on(hook: &Hook, event: &str) -> bool {
-    hook.events.iter().any(|listed| listed == event)
-}
-
-/// Whether the event has a hook that has not run well in this revision.
-pub fn are_due(hooks: &[Hook], event: &str) -> bool {
-    hooks
-        .iter()
-        .any(|hook| fires_on(hook, event) && hook.last_run.phase != SUCCEEDED)
-}
 
 fn has_policy(hook: &Hook, policy: &str) -> bool {
     hook.delete_policies.iter().any(|listed| listed == policy)
@@ -29,24 +18,24 @@ fn has_policy(hook: &Hook, policy: &str) -> bool {
 
 /// Runs the hooks of `event`, and notes in each how it went.
 pub async fn run(
-    job: &Job<'_>,
+    cx: &Context<'_>,
     session: &Session,
     hooks: &mut [Hook],
     event: &str,
-) -> Result<(), Fault> {
+) -> Result<(), Error> {
     let mut due: Vec<&mut Hook> = hooks
         .iter_mut()
-        .filter(|hook| fires_on(hook, event))
+        .filter(|hook| hook.fires_on(event))
         .collect();
     due.sort_by(|one, other| (one.weight, &one.name).cmp(&(other.weight, &other.name)));
     let mut to_remove = Vec::new();
     let mut outcome = Ok(());
     for hook in due {
         let started_at = Some(jiff::Timestamp::now().to_string());
-        let objects = objects_of(job, session, hook).await?;
+        let objects = objects_of(cx, session, hook).await?;
         outcome = run_one(session, hook, &objects).await;
         let (phase, policy) = if outcome.is_ok() {
-            (SUCCEEDED, "hook-succeeded")
+            ("Succeeded", "hook-succeeded")
         } else {
             ("Failed", "hook-failed")
         };
@@ -65,7 +54,7 @@ pub async fn run(
     let cleaner = if outcome.is_ok() {
         session.clone()
     } else {
-        waiting::grace(session)
+        wait::grace(session)
     };
     let mut removal = Ok(());
     for object in to_remove.iter().rev() {
@@ -74,14 +63,18 @@ pub async fn run(
     Ok(outcome.and(removal)?)
 }
 
-async fn objects_of(job: &Job<'_>, session: &Session, hook: &Hook) -> Result<Vec<Object>, Fault> {
+async fn objects_of(
+    cx: &Context<'_>,
+    session: &Session,
+    hook: &Hook,
+) -> Result<Vec<Object>, Error> {
     let mut objects = objects::parse(&hook.manifest)?;
-    job.redactor().add_secrets(&objects);
+    cx.learn_secrets(&objects);
     for object in &mut objects {
-        session
+        let endpoint = session
             .await_kind(object.api_version(), object.kind())
             .await?;
-        objects::place(object, &job.id, Some(&*session.discover().await?));
+        endpoint.place(object, &cx.id.namespace);
         if object.name().is_empty() {
             // Naming it here, not on the server, makes a repeated request harmless.
             let name = format!(
@@ -95,7 +88,11 @@ async fn objects_of(job: &Job<'_>, session: &Session, hook: &Hook) -> Result<Vec
     Ok(objects)
 }
 
-async fn run_one(session: &Session, hook: &Hook, objects: &[Object]) -> Result<(), Error> {
+async fn run_one(
+    session: &Session,
+    hook: &Hook,
+    objects: &[Object],
+) -> Result<(), apiserver::Error> {
     for object in objects {
         // A Job or Pod that an interrupted run left behind would never run again, whatever its policy.
         if has_policy(hook, "before-hook-creation")
@@ -104,15 +101,15 @@ async fn run_one(session: &Session, hook: &Hook, objects: &[Object]) -> Result<(
         {
             remove(session, object).await?;
         }
-        session.apply(object, MANAGER).await?;
+        session.apply(object, MANAGER.name).await?;
     }
     for object in objects {
-        waiting::hook(session, object).await?;
+        wait::hook(session, object).await?;
     }
     Ok(())
 }
 
-async fn remove(session: &Session, object: &Object) -> Result<(), Error> {
+async fn remove(session: &Session, object: &Object) -> Result<(), apiserver::Error> {
     // Deleting a CRD would take all of its objects with it.
     if !is_crd(object)
         && let Some(live) = session.get(&object.reference()).await?

@@ -1,0 +1,58 @@
+//! Why an operation failed. The provider words these for users.
+
+use helm::{record, render, source};
+use manifest::ObjectRef;
+
+#[derive(Debug)]
+pub enum Error {
+    Cluster(apiserver::Error),
+    Fetch(FetchError),
+    /// The chart's digest is not the one that was planned.
+    ChartChanged,
+    Render(render::Error),
+    InvalidDocument {
+        template: Option<String>,
+        cause: String,
+    },
+    /// An object that is no hook has only a `generateName`.
+    Nameless {
+        kind: String,
+    },
+    Conflict(Conflict),
+    /// Another state has taken the release over.
+    Superseded,
+    /// There is nothing to import or move, so the target is likely wrong.
+    Missing,
+    /// An update would change these fields, and the server does not allow that.
+    Immutable(Vec<(ObjectRef, String)>),
+    TooLarge(record::Error),
+    DamagedRecord {
+        secret: ObjectRef,
+        cause: record::Error,
+    },
+    /// Another tool, which takes no Lease, wrote this record while we were writing it.
+    Overtaken(ObjectRef),
+    Panicked(tokio::task::JoinError),
+}
+
+#[derive(Debug)]
+pub enum FetchError {
+    Source(source::Error),
+    TimedOut,
+    Interrupted,
+}
+
+/// What stands in an apply's way. A preview only warns of it, since the same run may remove it first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Conflict {
+    /// A finished release of this name.
+    Exists,
+    /// Live objects that we would write, each with the release that it belongs to, if any.
+    ForeignObjects(Vec<(ObjectRef, Option<String>)>),
+}
+
+impl From<apiserver::Error> for Error {
+    fn from(error: apiserver::Error) -> Self {
+        Self::Cluster(error)
+    }
+}

@@ -1,0 +1,31 @@
+//! What users should know although the operation goes on. The provider words these as warnings.
+
+use helm::record::Status;
+use manifest::ObjectRef;
+
+use crate::error::{Conflict, Error};
+
+#[derive(Debug)]
+pub enum Event {
+    /// The apply will refuse unless this is gone by then.
+    Conflict(Conflict),
+    /// Kinds that the cluster does not serve, and that no CRD in the release will.
+    Unserved(Vec<apiserver::Error>),
+    /// A finished release with just this content now belongs to this state.
+    Adopted,
+    Resuming {
+        revision: u32,
+        status: Status,
+    },
+    /// What is not right, but will not come right by waiting either.
+    NotAllRunning(Vec<String>),
+    RolledBack {
+        to: u32,
+        revision: u32,
+    },
+    RollbackFailed(Error),
+    /// Another state has taken the release over, so an uninstall deleted nothing.
+    LeftToSuccessor,
+    /// An uninstall leaves these in place.
+    Kept(Vec<ObjectRef>),
+}

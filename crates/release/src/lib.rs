@@ -1,0 +1,42 @@
+//! The engine for Helm releases. Each operation is observe, render, a pure plan, and execute.
+//!
+//! ```text
+//! operations           preview, apply, uninstall and refresh: the calls below, in order
+//! observe, render      read the cluster, and choose or make the revision to bring about
+//! plan/                decides on plain values
+//! check                asks the server whether a plan's writes can succeed
+//! execute/             runs a plan's steps
+//! storage, history     Helm's records, and what they say
+//! ```
+
+mod chart;
+mod check;
+mod context;
+mod drift;
+mod error;
+mod event;
+mod execute;
+mod history;
+mod lookup;
+mod objects;
+mod observe;
+mod operations;
+pub mod plan;
+mod render;
+mod revision;
+mod spec;
+mod storage;
+
+pub use chart::{Chart, fetch};
+pub use context::{Context, NodeCount};
+pub use drift::Drift;
+pub use error::{Conflict, Error, FetchError};
+pub use event::Event;
+pub use observe::prefetch;
+pub use operations::{
+    apply::{Outcome, Reached, Stopped, apply},
+    preview::{preview, preview_offline},
+    refresh::{Refreshed, newest, refresh},
+    uninstall::uninstall,
+};
+pub use spec::{Options, Spec};

@@ -1,0 +1,130 @@
+//! Reading what a plan decides on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use apiserver::{Discovery, Session};
+use futures::future::{OptionFuture, join3};
+use helm::record::Record;
+use manifest::{Id, Object, ObjectKey, ObjectRef, Snapshot, health::is_workload};
+
+use crate::{
+    context::Context, error::Error, history::History, lookup::Lookups, objects, revision::Revision,
+    storage::Storage,
+};
+
+/// The objects of one revision.
+pub type Inventory = BTreeMap<ObjectKey, Object>;
+
+#[derive(Default)]
+pub struct Observed {
+    pub history: History,
+    /// What each revision that is in effect wrote, oldest first.
+    pub written: Vec<Inventory>,
+    /// Those that exist of the objects that were written or are wanted.
+    pub live: Snapshot,
+}
+
+impl Observed {
+    /// The history, with no live object yet.
+    pub fn new(id: &Id, history: History, discovery: &Discovery) -> Result<Self, Error> {
+        let inventory = |record: &Record| {
+            let objects = objects::written(&record.manifest, id, Some(discovery))?.into_iter();
+            Ok(objects.map(|object| (object.key(), object)).collect())
+        };
+        Ok(Self {
+            written: history
+                .records_in_effect()
+                .map(inventory)
+                .collect::<Result<_, Error>>()?,
+            history,
+            live: Snapshot::default(),
+        })
+    }
+
+    pub fn live(&self, object: &Object) -> Option<&Object> {
+        self.live.get(&object.reference())
+    }
+
+    /// The object as each revision in effect that has it wrote it, oldest first.
+    pub fn versions(&self, object: &Object) -> impl Iterator<Item = &Object> + use<'_> {
+        let key = object.key();
+        self.written
+            .iter()
+            .filter_map(move |revision| revision.get(&key))
+    }
+
+    /// The object as the last deployed revision wrote it.
+    pub fn deployed(&self, object: &Object) -> Option<&Object> {
+        self.history.last_deployed()?;
+        self.written.first()?.get(&object.key())
+    }
+
+    fn written_references(&self) -> BTreeSet<ObjectRef> {
+        let once: BTreeMap<_, _> = self.written.iter().rev().flatten().collect();
+        once.values().map(|object| object.reference()).collect()
+    }
+
+    /// Reads the objects that were written. It needs no render, and so can run beside one.
+    pub async fn read_written(
+        &self,
+        cx: &Context<'_>,
+        session: &Session,
+    ) -> Result<Snapshot, Error> {
+        let found = session.get_all(self.written_references()).await?;
+        cx.learn_secrets(found.objects());
+        Ok(found)
+    }
+
+    /// Reads the objects that only `wanted` has, or that it has in another API version.
+    pub async fn read_wanted(
+        &mut self,
+        cx: &Context<'_>,
+        session: &Session,
+        wanted: &Revision,
+    ) -> Result<(), Error> {
+        let mut asked = self.written_references();
+        let mut references: Vec<ObjectRef> = wanted
+            .objects
+            .iter()
+            .chain(&wanted.crds)
+            .map(Object::reference)
+            .collect();
+        references.retain(|reference| asked.insert(reference.clone()));
+        let found = if self.written.is_empty() {
+            session.find_all(references).await?
+        } else {
+            session.get_all(references).await?
+        };
+        cx.learn_secrets(found.objects());
+        self.live.extend(found);
+        Ok(())
+    }
+}
+
+/// The history and the objects that it wrote.
+pub async fn observe(cx: &Context<'_>, session: &Session) -> Result<Observed, Error> {
+    let history = Storage::new(session, cx.id).history().await?;
+    let mut observed = Observed::new(cx.id, history, &*session.discover().await?)?;
+    observed.live = observed.read_written(cx, session).await?;
+    Ok(observed)
+}
+
+/// Whether the preview of a first install may take it that none of its objects exists.
+///
+/// An earlier install by another tool shows in any one kind of workload. The apply looks for every object.
+pub async fn seems_absent(session: &Session, wanted: &Revision) -> Result<bool, Error> {
+    let first = wanted.objects.iter().find(|object| is_workload(object));
+    let Some(first) = first.filter(|_| wanted.crds.is_empty()) else {
+        return Ok(false);
+    };
+    let alike = (wanted.objects.iter()).filter(|object| object.is(first.group(), first.kind()));
+    let found = session.find_all(alike.map(Object::reference).collect());
+    Ok(found.await?.is_empty())
+}
+
+/// Fills a cached session with the first reads of a preview, which meets any failure again.
+pub async fn prefetch(session: &Session, id: &Id, is_installed: bool) {
+    let storage = Storage::new(session, id);
+    let current = OptionFuture::from(is_installed.then(|| storage.current()));
+    drop(join3(Lookups::new(session), storage.index(), current).await);
+}

@@ -1,0 +1,7 @@
+//! What the provider asks of the engine.
+
+pub mod apply;
+mod prepare;
+pub mod preview;
+pub mod refresh;
+pub mod uninstall;

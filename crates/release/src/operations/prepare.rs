@@ -1,0 +1,76 @@
+//! Observe, render and plan: all that a preview and an apply have in common. Nothing here writes.
+
+use apiserver::Session;
+use futures::future::try_join;
+use manifest::Ownership;
+
+use crate::{
+    chart::Chart,
+    context::Context,
+    error::Error,
+    history::History,
+    lookup::Lookups,
+    observe::{Observed, seems_absent},
+    plan::{Plan, Planner, Stamp},
+    render::{Purpose, Renderer},
+    spec::Spec,
+    storage::Storage,
+};
+
+pub fn stamp() -> Stamp {
+    Stamp {
+        now: jiff::Timestamp::now(),
+        random: fastrand::u64(..),
+    }
+}
+
+/// The plan, and the history that it rests on.
+pub async fn prepare(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    ownership: &Ownership,
+    chart: &mut Chart<'_>,
+    mut purpose: Purpose,
+) -> Result<(Plan, History), Error> {
+    let (storage, is_new) = (Storage::new(session, cx.id), *ownership == Ownership::New);
+    let history = async {
+        if is_new {
+            storage.history_if_any().await
+        } else {
+            storage.history().await
+        }
+    };
+    let (history, cluster) = try_join(history, async { Ok(Lookups::new(session).await?) }).await?;
+    if purpose == Purpose::Preview && is_new && !spec.options.take_ownership && history.is_absent()
+    {
+        purpose = Purpose::Outline;
+    }
+    let mut observed = Observed::new(cx.id, history, &cluster.discovery)?;
+
+    let renderer = Renderer {
+        cx,
+        spec,
+        cluster: Some(cluster),
+    };
+    let rendering = renderer.wanted(session, &observed.history, chart, purpose);
+    let (wanted, live) = try_join(rendering, observed.read_written(cx, session)).await?;
+    if purpose == Purpose::Apply && chart.has_changed() {
+        return Err(Error::ChartChanged);
+    }
+    observed.live = live;
+    if !(purpose == Purpose::Outline && seems_absent(session, &wanted).await?) {
+        observed.read_wanted(cx, session, &wanted).await?;
+    }
+
+    let planner = Planner {
+        id: cx.id,
+        spec,
+        observed: &observed,
+        stamp: stamp(),
+    };
+    Ok((
+        planner.plan(ownership, wanted, chart.digest())?,
+        observed.history,
+    ))
+}

@@ -1,0 +1,86 @@
+//! Destroy: take the Lease, observe, plan, execute.
+
+use apiserver::Session;
+use manifest::Token;
+
+use crate::{
+    context::Context,
+    error::Error,
+    event::Event,
+    execute::{Executor, Progress},
+    history::History,
+    observe::observe,
+    plan::{self, Change},
+    spec::Options,
+    storage::Storage,
+};
+
+/// `held` is the state's token. An imported state may have none.
+pub async fn uninstall(
+    cx: &Context<'_>,
+    session: &Session,
+    options: &Options,
+    held: Option<&Token>,
+) -> Result<(), Error> {
+    let storage = Storage::new(session, cx.id);
+    let index = storage.index().await?;
+    if index.newest().is_none() || is_superseded(cx, &index, held) {
+        return Ok(());
+    }
+    let work = |session: Session| async move { remove(cx, &session, options, held, true).await };
+    match storage.with_lease(index.newest(), work).await {
+        // The namespace is going and takes the records with it, but not what lies outside it.
+        Err(error) if error.is_namespace_terminating() => {
+            remove(cx, session, options, held, false).await
+        }
+        // The Lease goes with the last record, so it can vanish while that delete is being repeated.
+        Ok(Err(Error::Cluster(apiserver::Error::LeaseLost { .. })))
+            if storage.index().await?.is_absent() =>
+        {
+            Ok(())
+        }
+        other => other?,
+    }
+}
+
+fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {
+    let is_superseded = history.token().is_some_and(|live| live.supersedes(held));
+    if is_superseded {
+        cx.report(Event::LeftToSuccessor);
+    }
+    is_superseded
+}
+
+async fn remove(
+    cx: &Context<'_>,
+    session: &Session,
+    options: &Options,
+    held: Option<&Token>,
+    can_create: bool,
+) -> Result<(), Error> {
+    loop {
+        let observed = observe(cx, session).await?;
+        let history = &observed.history;
+        if is_superseded(cx, history, held) {
+            return Ok(());
+        }
+        let plan = plan::uninstall(cx.id, &observed, options.wait, can_create);
+        let executor = Executor {
+            cx,
+            session,
+            options,
+            history,
+        };
+        if executor.execute(&plan).await.result? == Progress::Done {
+            let kept = plan
+                .changes
+                .into_iter()
+                .filter(|one| one.change == Change::Keep);
+            let kept: Vec<_> = kept.map(|one| one.object).collect();
+            if !kept.is_empty() {
+                cx.report(Event::Kept(kept));
+            }
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What it takes to get from the live release to the wanted one. A preview prints this, and an apply runs it.
+//!
+//! Nothing here waits, asks the cluster, reads the clock or draws a random number.
+
+mod changes;
+mod ownership;
+mod revise;
+mod state;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod uninstall;
+
+pub use changes::{Change, ObjectChange};
+pub(crate) use ownership::Claim;
+pub(crate) use revise::{Planner, Stamp};
+pub use state::Action;
+pub use steps::Plan;
+pub(crate) use steps::{Namespace, Step};
+pub(crate) use uninstall::uninstall;

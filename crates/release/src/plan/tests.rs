@@ -1,0 +1,417 @@
+//! The planner on plain values: a history, what is live, and what is wanted.
+
+use apiserver::{Discovery, Endpoint};
+use helm::record::{Hook, Record, Status};
+use manifest::{Id, OWNER_LABEL, Object, Ownership, Token};
+use serde_json::json;
+
+use super::{Action, Change, Claim, Namespace, Plan, Planner, Stamp, Step, uninstall};
+use crate::{
+    error::{Conflict, Error},
+    history::{Entry, History},
+    objects,
+    observe::Observed,
+    revision::Revision,
+    spec::{Options, Spec},
+};
+
+fn id() -> Id {
+    "home/app".parse().unwrap()
+}
+
+fn token(text: &str) -> Token {
+    Token::parse(text).unwrap()
+}
+
+fn discovery() -> Discovery {
+    let endpoint = |kind: &str| Endpoint {
+        api_version: "v1".into(),
+        kind: kind.into(),
+        plural: String::new(),
+        namespaced: kind != "Namespace",
+    };
+    ["ConfigMap", "Namespace"]
+        .into_iter()
+        .map(endpoint)
+        .collect()
+}
+
+/// A revision, from words such as `a=1` for a ConfigMap, `ns:home` for a Namespace and `hook:pre-install`.
+fn revision(words: &str) -> Revision {
+    let mut record = Record {
+        chart: json!({"metadata": {"name": "app"}}).into(),
+        ..Record::default()
+    };
+    for word in words.split_whitespace() {
+        let object = match word.split_once([':', '=']).unwrap() {
+            ("hook", event) => {
+                record.hooks.push(Hook {
+                    events: vec![event.into()],
+                    ..Hook::default()
+                });
+                continue;
+            }
+            ("ns", name) => {
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+            }
+            (name, value) => {
+                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": value}})
+            }
+        };
+        record.manifest += &["---\n", &yaml::write(&object)].concat();
+    }
+    Spec::default().sign(&mut record, None);
+    let objects = objects::written(&record.manifest, &id(), Some(&discovery())).unwrap();
+    Revision {
+        record,
+        objects,
+        ..Revision::default()
+    }
+}
+
+/// Revisions such as `deployed a=1`, oldest first and stamped `owner`, and the objects that are live.
+fn observed(revisions: &[&str], owner: Option<&str>, live: &str) -> Observed {
+    let mut history = History::default();
+    for (number, line) in (1..).zip(revisions) {
+        let (status, words) = line.split_once(' ').unwrap();
+        let labels = json!({"version": format!("{number}"), "status": status, OWNER_LABEL: owner});
+        let secret = json!({"metadata": {"name": format!("v{number}"), "labels": labels}});
+        history
+            .entries
+            .insert(number, Entry::of(secret.into()).unwrap());
+        let mut record = revision(words).record;
+        (record.revision, record.info.status) = (number, Status::from_label(status));
+        history.records.insert(number, record);
+    }
+    Observed {
+        live: revision(live).objects.into_iter().collect(),
+        ..Observed::new(&id(), history, &discovery()).unwrap()
+    }
+}
+
+fn spec() -> Spec {
+    Spec {
+        options: Options {
+            wait: true,
+            ..Options::default()
+        },
+        ..Spec::default()
+    }
+}
+
+fn with_planner<T>(spec: &Spec, observed: &Observed, work: impl FnOnce(Planner) -> T) -> T {
+    let stamp = Stamp {
+        now: jiff::Timestamp::UNIX_EPOCH,
+        random: 7,
+    };
+    work(Planner {
+        id: &id(),
+        spec,
+        observed,
+        stamp,
+    })
+}
+
+fn plan(
+    spec: &Spec,
+    ownership: &Ownership,
+    observed: &Observed,
+    wanted: &str,
+) -> Result<Plan, Error> {
+    with_planner(spec, observed, |planner| {
+        planner.plan(ownership, revision(wanted), None)
+    })
+}
+
+fn owned_plan(revisions: &[&str], live: &str, wanted: &str) -> Plan {
+    let observed = observed(revisions, Some("1-a"), live);
+    plan(&spec(), &Ownership::Owned(token("1-a")), &observed, wanted).unwrap()
+}
+
+fn steps(plan: &Plan) -> String {
+    let names = |objects: Vec<&Object>| {
+        objects
+            .into_iter()
+            .map(Object::name)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let word = |step: &Step| match step {
+        Step::CreateRecord => format!("create v{}", plan.revision.record.revision),
+        Step::UpdateRecord => format!("update v{}", plan.revision.record.revision),
+        Step::MarkDeployed(description) => description.clone(),
+        Step::ApplyCrds { missing, .. } => format!("{} crds", missing.len()),
+        Step::RunHooks(event) => event.clone(),
+        Step::ObserveAgain => "observe".into(),
+        Step::Apply(stages) => format!(
+            "apply {}",
+            names(stages.iter().flatten().map(|write| &write.object).collect())
+        ),
+        Step::Delete { stages, .. } => {
+            format!("delete {}", names(stages.iter().flatten().collect()))
+        }
+        Step::Wait => "wait".into(),
+        Step::TrimHistory(trims) => format!("trim {}", trims.len()),
+    };
+    plan.steps.iter().map(word).collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn each_state_has_its_action_and_its_steps() {
+    let cases: [(&[&str], &str, &str, Action, &str); 12] = [
+        (
+            &[],
+            "",
+            "a=1",
+            Action::Install,
+            "create v1, apply a, wait, Install complete",
+        ),
+        (
+            &["uninstalled a=1"],
+            "",
+            "a=1",
+            Action::Install,
+            "create v2, apply a, wait, Install complete",
+        ),
+        (
+            &["failed a=1 b=1"],
+            "a=1 b=1",
+            "a=2",
+            Action::Install,
+            "create v2, apply a, delete b, wait, Install complete",
+        ),
+        (
+            &["pending-install a=1 b=1"],
+            "a=1",
+            "a=1 b=1",
+            Action::Resume,
+            "update v1, apply a b, wait, Install complete",
+        ),
+        (
+            &["deployed a=1 b=1", "failed a=2 b=1"],
+            "a=2 b=1",
+            "a=2 b=1",
+            Action::Resume,
+            "update v2, apply a, wait, Upgrade complete, trim 1",
+        ),
+        (
+            &["deployed a=1 b=1 c=1"],
+            "a=1 b=1 c=1",
+            "a=2 b=1",
+            Action::Upgrade,
+            "create v2, apply a, delete c, wait, Upgrade complete, trim 1",
+        ),
+        (
+            &["deployed a=1", "pending-upgrade a=2 b=1"],
+            "a=2 b=1",
+            "a=1",
+            Action::Upgrade,
+            "create v3, apply a, delete b, wait, Upgrade complete, trim 2",
+        ),
+        (
+            &["deployed a=1 b=1"],
+            "a=edited b=1",
+            "a=1 b=1",
+            Action::Repair,
+            "apply a, wait",
+        ),
+        (
+            &["deployed a=1 b=1"],
+            "a=1",
+            "a=1 b=1",
+            Action::Repair,
+            "apply b, wait",
+        ),
+        (&["deployed a=1"], "a=1", "a=1", Action::Keep, "wait"),
+        (
+            &["deployed a=1", "deployed a=2"],
+            "a=2",
+            "a=2",
+            Action::Keep,
+            "wait, trim 1",
+        ),
+        (
+            &[],
+            "",
+            "a=1 hook:pre-install hook:post-install hook:pre-upgrade",
+            Action::Install,
+            "create v1, pre-install, update v1, apply a, wait, post-install, Install complete",
+        ),
+    ];
+    for (revisions, live, wanted, action, expected) in cases {
+        let plan = owned_plan(revisions, live, wanted);
+        assert_eq!(
+            (plan.action, &*steps(&plan)),
+            (action, expected),
+            "{revisions:?}, {live}, {wanted}"
+        );
+    }
+}
+
+#[test]
+fn a_state_comes_by_a_release_only_on_good_grounds() {
+    let (new, owner) = (Ownership::New, Ownership::Owned(token("1-a")));
+    let cases: [(&Ownership, &[&str], Option<&str>, &str); 14] = [
+        (&new, &[], None, "Own"),
+        (&new, &["pending-install a=2"], None, "Resume"),
+        (&new, &["failed a=2", "pending-upgrade a=2"], None, "Resume"),
+        (
+            &new,
+            &["superseded a=2", "uninstalling a=2"],
+            None,
+            "Resume",
+        ),
+        (&new, &["deployed a=1"], Some("1-a"), "Adopt"),
+        (&new, &["deployed a=2"], Some("1-a"), "Refused"),
+        (&new, &["deployed a=1"], None, "Refused"),
+        (&new, &["deployed a=1", "failed a=1"], None, "Refused"),
+        (&Ownership::Imported, &[], None, "Missing"),
+        (&Ownership::Imported, &["deployed a=2"], Some("5-b"), "Own"),
+        (&owner, &["deployed a=2"], Some("1-a"), "Own"),
+        (&owner, &["deployed a=2"], None, "Own"),
+        (&owner, &["deployed a=1"], Some("1-b"), "Superseded"),
+        (&owner, &["deployed a=1"], Some("2-b"), "Superseded"),
+    ];
+    for (ownership, revisions, live_token, expected) in cases {
+        let found = match plan(
+            &spec(),
+            ownership,
+            &observed(revisions, live_token, ""),
+            "a=1",
+        ) {
+            Ok(plan) => {
+                assert_eq!(
+                    plan.conflicts == [Conflict::Exists],
+                    plan.claim == Claim::Refused
+                );
+                format!("{:?}", plan.claim)
+            }
+            Err(error) => format!("{error:?}"),
+        };
+        assert_eq!(
+            found, expected,
+            "{ownership:?}, {revisions:?}, {live_token:?}"
+        );
+    }
+}
+
+#[test]
+fn a_takeover_stamps_a_token_that_shuts_out_the_state_before_it() {
+    let mut spec = spec();
+    spec.options.take_ownership = true;
+    let plan = plan(
+        &spec,
+        &Ownership::New,
+        &observed(&["deployed a=1"], Some("1-a"), "a=1"),
+        "a=1",
+    )
+    .unwrap();
+    assert_eq!(
+        (plan.claim, &*steps(&plan)),
+        (Claim::TakeOver, "wait, update v1")
+    );
+    assert!(plan.token.unwrap().supersedes(Some(&token("1-a"))));
+}
+
+#[test]
+fn an_object_of_another_release_is_a_conflict_and_is_never_pruned() {
+    let mut seen = observed(&["deployed a=1 b=1"], None, "");
+    for mut object in revision("a=1 b=1").objects {
+        object.set_annotation("meta.helm.sh/release-name", "other");
+        seen.live.insert(object);
+    }
+    let plan = plan(&spec(), &Ownership::Imported, &seen, "a=2").unwrap();
+    let foreign = vec![(
+        plan.revision.objects[0].reference(),
+        Some("home/other".into()),
+    )];
+    assert_eq!(plan.conflicts, [Conflict::ForeignObjects(foreign)]);
+    assert!(!steps(&plan).contains("delete"));
+}
+
+#[test]
+fn the_namespace_of_the_records_comes_before_the_lease_and_is_never_pruned() {
+    let install = owned_plan(&[], "", "ns:home");
+    assert!(matches!(install.namespace, Some(Namespace::Apply(_))));
+    let dropped = owned_plan(&["deployed ns:home"], "ns:home", "a=1");
+    assert!(dropped.namespace.is_none() && !steps(&dropped).contains("delete"));
+}
+
+#[test]
+fn a_rollback_writes_the_deployed_revision_again_and_prunes_what_the_failure_added() {
+    let seen = observed(
+        &["deployed a=1 b=1", "failed a=2 b=1 c=1"],
+        None,
+        "a=2 b=1 c=1",
+    );
+    let plan = with_planner(&spec(), &seen, |planner| {
+        planner.rollback(token("1-a"), revision("a=1 b=1"))
+    });
+    assert_eq!(
+        steps(&plan),
+        "create v3, apply a, delete c, wait, Rollback to 1, trim 1"
+    );
+    assert_eq!(plan.revision.record.info.status, Status::PendingRollback);
+}
+
+#[test]
+fn an_uninstall_deletes_the_newest_record_last() {
+    let cases: [(&[&str], &str, bool, &str); 5] = [
+        (
+            &["superseded z=1", "deployed a=1", "failed b=1"],
+            "a=1 b=1",
+            true,
+            "update v3, delete a b, delete v1 v2 v3",
+        ),
+        (
+            &["deployed a=1", "uninstalling a=1"],
+            "a=1",
+            true,
+            "delete a, delete v1 v2",
+        ),
+        (
+            &["deployed a=1 hook:pre-delete hook:post-delete"],
+            "a=1",
+            true,
+            "update v1, pre-delete, update v1, observe, delete a, post-delete, delete v1",
+        ),
+        (
+            &["deployed a=1 hook:pre-delete hook:post-delete"],
+            "a=1",
+            false,
+            "delete a, delete v1",
+        ),
+        (
+            &["deployed ns:home a=1"],
+            "ns:home a=1",
+            true,
+            "update v1, delete a, delete home",
+        ),
+    ];
+    for (revisions, live, can_create, expected) in cases {
+        let plan = uninstall(&id(), &observed(revisions, None, live), true, can_create);
+        assert_eq!(steps(&plan), expected, "{revisions:?}");
+    }
+}
+
+proptest::proptest! {
+    #[test]
+    fn the_preview_names_just_the_objects_that_the_steps_write(
+        statuses in proptest::collection::vec("deployed|superseded|failed|pending-upgrade|uninstalling|uninstalled", 0..3),
+        contents in proptest::collection::vec("(a=[12] )?(b=[12] )?(c=[12])?", 5),
+    ) {
+        let revisions: Vec<String> = (statuses.iter().zip(&contents)).map(|(status, words)| format!("{status} {words}")).collect();
+        let plan = owned_plan(&revisions.iter().map(String::as_str).collect::<Vec<_>>(), &contents[3], &contents[4]);
+        let shown = |is_wanted: fn(&Change) -> bool| {
+            let changes = plan.changes.iter().filter(|one| is_wanted(&one.change));
+            changes.map(|one| one.object.clone()).collect::<Vec<_>>()
+        };
+        let deleted = plan.steps.iter().flat_map(|step| match step {
+            Step::Delete { stages, .. } => stages.concat(),
+            _ => Vec::new(),
+        });
+        let written = plan.writes().map(|write| write.object.reference());
+        assert_eq!(shown(|change| *change == Change::Delete), deleted.map(|live| live.reference()).collect::<Vec<_>>());
+        assert_eq!(shown(|change| matches!(change, Change::Add | Change::Update(_))), written.collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,83 @@
+//! The plan of a destroy. The newest record goes last, so one that is interrupted still knows what is left.
+
+use helm::record::Status;
+use manifest::{Id, Object};
+
+use super::{
+    changes::Change,
+    ownership::Claim,
+    state::Action,
+    steps::{Plan, Step},
+};
+use crate::{
+    objects::{belongs, is_home, is_kept},
+    observe::Observed,
+    revision::Revision,
+};
+
+/// Without `can_create`, as in a namespace that is being deleted, no hook runs.
+pub fn uninstall(id: &Id, observed: &Observed, wait: bool, can_create: bool) -> Plan {
+    let history = &observed.history;
+    let mut record = history.newest_record().filter(|_| can_create).cloned();
+    let mut steps = Vec::new();
+    if let Some(record) = &mut record {
+        if record.info.status != Status::Uninstalling {
+            record.info.status = Status::Uninstalling;
+            "Deletion in progress".clone_into(&mut record.info.description);
+            record.forget_hook_runs();
+            steps.push(Step::UpdateRecord);
+        }
+        // They are not repeated, since what they need may be gone by then.
+        if record.has_hooks_due("pre-delete") {
+            steps.extend([
+                Step::RunHooks("pre-delete".into()),
+                Step::UpdateRecord,
+                Step::ObserveAgain,
+            ]);
+        }
+    }
+    let record = record.unwrap_or_default();
+
+    let is_spared = |live: &&Object| {
+        is_kept(live) || observed.versions(live).last().is_some_and(is_kept) || !belongs(live, id)
+    };
+    let (kept, doomed): (Vec<_>, Vec<_>) = observed.live.objects().partition(is_spared);
+    let changes = (doomed.iter().map(|live| Change::Delete.of(live)))
+        .chain(kept.iter().map(|live| Change::Keep.of(live)))
+        .collect();
+    let (home, others): (Vec<_>, Vec<_>) = doomed.into_iter().partition(|live| is_home(live, id));
+    steps.push(Step::delete(others, wait));
+    steps.extend(
+        record
+            .has_hooks("post-delete")
+            .then(|| Step::RunHooks("post-delete".into())),
+    );
+    steps.push(if home.is_empty() {
+        let mut older: Vec<Object> = history
+            .entries
+            .values()
+            .map(|entry| entry.secret.clone())
+            .collect();
+        let newest = Vec::from_iter(older.pop());
+        Step::Delete {
+            stages: vec![older, newest],
+            wait: false,
+        }
+    } else {
+        // The namespace takes the records with it.
+        Step::delete(home, wait)
+    });
+    Plan {
+        action: Action::Uninstall,
+        changes,
+        claim: Claim::Own,
+        conflicts: Vec::new(),
+        token: None,
+        revision: Revision {
+            record,
+            ..Revision::default()
+        },
+        namespace: None,
+        steps,
+    }
+}

@@ -1,0 +1,132 @@
+//! One call's work on one release: the way to its cluster, and the way back to the user.
+
+use apiserver::{Api, Query, Session};
+use capi::lifecycle::expected_nodes;
+use futures::FutureExt;
+use manifest::{Id, Readiness};
+use tokio::time::Instant;
+
+use super::{fault::Fault, messages::Subject, schema::TargetArguments};
+use crate::{
+    resources::{
+        clusters::{Clusters, Tenant, kubeconfig_secret},
+        report::Reporter,
+    },
+    terraform::{Context, Diagnostic},
+};
+
+pub struct Call<'a> {
+    pub cx: &'a Context<Clusters>,
+    pub reporter: Reporter<'a>,
+    pub subject: Subject,
+}
+
+/// The cluster that a release is for.
+pub struct Target {
+    pub session: Session,
+    /// The management cluster, if the way to a tenant led through it.
+    management: Option<Session>,
+}
+
+/// Each hands its cached reads to the next.
+#[derive(Clone, Copy, Debug)]
+pub enum Phase {
+    Refresh,
+    Plan,
+    Apply,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(cx: &'a Context<Clusters>, id: Id, tenant: Option<Id>) -> Self {
+        Self {
+            cx,
+            reporter: Reporter::new(cx),
+            subject: Subject { id, tenant },
+        }
+    }
+
+    pub fn engine(&self, target: Option<&Target>) -> release::Context<'_> {
+        let management = target.and_then(|target| target.management.clone());
+        let node_count = management
+            .zip(self.subject.tenant.clone())
+            .map(|(session, tenant)| {
+                Box::new(move |deadline| {
+                    let (session, tenant) = (session.until(deadline), tenant.clone());
+                    async move { expected_nodes(&session, &tenant).await }.boxed()
+                }) as release::NodeCount
+            });
+        release::Context {
+            id: &self.subject.id,
+            cancel: &self.cx.cancel,
+            redactor: &self.reporter.redactor,
+            events: Box::new(|event| self.reporter.warn(self.subject.event(event))),
+            node_count,
+        }
+    }
+
+    pub fn topic(&self, phase: Phase) -> String {
+        format!("{phase:?} {}", self.subject)
+    }
+
+    /// `verb` reads after "Cannot".
+    pub fn to_diagnostic(&self, verb: &str, fault: Fault) -> Diagnostic {
+        self.reporter.redact(self.subject.fault(verb, fault))
+    }
+
+    /// Finds the way to the target, without yet asking it anything.
+    pub async fn resolve(
+        &self,
+        arguments: &TargetArguments,
+        deadline: Instant,
+    ) -> Result<Target, Fault> {
+        let clusters = &self.cx.provider;
+        let session = |api: Api| api.session(deadline, self.cx.cancel.clone());
+        let target = |api, management| {
+            Ok(Target {
+                session: session(api),
+                management,
+            })
+        };
+        if let Some(connection) = &arguments.kubernetes {
+            return target(clusters.direct(connection)?, None);
+        }
+        let management = clusters.management()?.ok_or(Fault::UnknownConnection)?;
+        let Some(tenant) = &arguments.tenant else {
+            return target(management, None);
+        };
+        let management = session(management);
+        match clusters.tenant(&management, tenant).await? {
+            Tenant::Reachable(api) => target(api, Some(management)),
+            Tenant::Gone => Err(Fault::NoSuchTenant(tenant.clone())),
+            Tenant::NoKubeconfig => Err(Fault::NoKubeconfig(tenant.clone())),
+        }
+    }
+
+    /// As [`Self::resolve`], waiting until a tenant has its kubeconfig or is gone.
+    pub async fn resolve_patiently(
+        &self,
+        arguments: &TargetArguments,
+        deadline: Instant,
+    ) -> Result<Target, Fault> {
+        let tenant = match self.resolve(arguments, deadline).await {
+            Err(Fault::NoKubeconfig(tenant)) => tenant,
+            other => return other,
+        };
+        let management = (self.cx.provider.management()?).ok_or(Fault::UnknownConnection)?;
+        let secret = kubeconfig_secret(&tenant);
+        let cluster = Query::all("cluster.x-k8s.io/v1beta2", "Cluster")
+            .within(&tenant.namespace)
+            .field("metadata.name", &tenant.name);
+        let queries = [cluster.metadata_only(), Query::one(&secret).metadata_only()];
+        let session = management.session(deadline, self.cx.cancel.clone());
+        session
+            .wait(&queries, |seen| match seen.get(&secret) {
+                None if !seen.is_empty() => {
+                    Readiness::pending(format!("{secret}, which the tenant's control plane writes"))
+                }
+                Some(_) | None => Readiness::Ready,
+            })
+            .await?;
+        self.resolve(arguments, deadline).await
+    }
+}

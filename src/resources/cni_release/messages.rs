@@ -1,0 +1,316 @@
+//! All that users are told about a release: errors, warnings, drift entries and the preview.
+
+use std::{collections::BTreeSet, fmt};
+
+use manifest::{Id, ObjectRef};
+use release::{
+    Conflict, Drift, Error, Event,
+    plan::{Change, Plan},
+};
+
+use super::fault::Fault;
+use crate::{
+    resources::{
+        charts,
+        clusters::kubeconfig_secret,
+        ownership::{self, Finality},
+        report::{Message, bullets, capped, sentence},
+    },
+    terraform::Diagnostic,
+};
+
+const MOST_OBJECTS: usize = 40;
+const MOST_FIELDS: usize = 6;
+
+/// As in `release kube-system/cilium in tenant kaas/one`. The CLI folds warnings whose summaries are equal.
+pub struct Subject {
+    pub id: Id,
+    pub tenant: Option<Id>,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "release {}", self.id)?;
+        self.tenant
+            .iter()
+            .try_for_each(|tenant| write!(f, " in tenant {tenant}"))
+    }
+}
+
+impl Subject {
+    /// `verb` reads after "Cannot".
+    pub fn fault(&self, verb: &str, fault: Fault) -> Message {
+        match fault {
+            Fault::Engine(error) => self.error(verb, error),
+            Fault::Argument(error) | Fault::AbsentFile(error) => Message::verbatim(error),
+            Fault::UnknownConnection => Message::error(
+                "The provider's connection is unknown",
+                "It depends on something that has not been applied yet. Apply that first.",
+            ),
+            Fault::NoSuchTenant(tenant) => Message::error(
+                "No such tenant",
+                format!("The provider's cluster has no Cluster {tenant}."),
+            )
+            .at("tenant"),
+            Fault::NoKubeconfig(tenant) => {
+                let secret = kubeconfig_secret(&tenant);
+                let detail = format!(
+                    "There is no {secret}. Its control plane is not up yet, or is being deleted."
+                );
+                Message::error(format!("Tenant {tenant} has no kubeconfig"), detail).at("tenant")
+            }
+            Fault::UnusableKubeconfig(error) => {
+                Message::error("Unusable tenant kubeconfig", sentence(&error.to_string()))
+                    .at("tenant")
+            }
+            Fault::NothingToImport { server } => Message::error(
+                format!("There is no {self}"),
+                format!(
+                    "{server} has no Helm record of it. `helm list --all-namespaces` shows what there is."
+                ),
+            ),
+        }
+    }
+
+    fn error(&self, verb: &str, error: Error) -> Message {
+        let invalid =
+            |detail| Message::error("The chart renders an invalid object", detail).at("chart");
+        match error {
+            Error::Cluster(error) => Message::failure(format!("Cannot {verb} {self}"), &error),
+            Error::Fetch(error) => charts::fetch_failure(&error).into(),
+            Error::ChartChanged => Message::error(
+                "The chart changed after the plan",
+                "The chart is no longer the one that was planned. Nothing was changed. Plan again.",
+            )
+            .at("chart"),
+            Error::Render(error) => charts::render_failure(&error),
+            Error::InvalidDocument { template, cause } => {
+                let template = template.as_deref().unwrap_or("the chart");
+                invalid(format!("A document from {template} cannot be used: {cause}."))
+            }
+            Error::Nameless { kind } => invalid(format!(
+                "A {kind} has only a generateName, which no object but a hook may have."
+            )),
+            Error::Conflict(conflict) => self.conflict(conflict, Finality::Final),
+            Error::Superseded => Message::verbatim(ownership::superseded(&self.to_string())),
+            Error::Missing => Message::error(format!("There is no {self} to take over"), "").advice(
+                "This state came from an import or a `moved` block, but the configured cluster has no such release. Check `tenant`, \
+                 `kubernetes` and the provider block. To install it there after all, remove it from the state first.",
+            ),
+            Error::Immutable(fields) => {
+                let fields = bullets(fields.iter().map(|(object, field)| format!("{object}: {field}")));
+                let detail = format!("Kubernetes does not allow these fields to change:\n{fields}");
+                Message::error(format!("Cannot update {self} in place"), detail).advice(
+                    "Nothing was changed. Put the values back, or delete the objects so that the next apply creates them anew.",
+                )
+            }
+            Error::TooLarge(error) => Message::error(
+                "The release is too large",
+                format!("{} Nothing was changed. Split the release in two.", sentence(&error.to_string())),
+            ),
+            Error::DamagedRecord { secret, cause } => Message::error(
+                "Damaged Helm record",
+                format!(
+                    "{secret} should hold a revision of the release, but {cause}. Restore it, or delete it: the release's objects stay, \
+                     and the next apply takes them up again."
+                ),
+            ),
+            Error::Overtaken(secret) => Message::error(
+                "The release was changed by someone else",
+                format!("{secret} was written or removed by another tool, such as Helm, during this apply. Let it finish, then plan again."),
+            ),
+            Error::Panicked(error) => Diagnostic::bug(error).into(),
+        }
+    }
+
+    fn conflict(&self, conflict: Conflict, finality: Finality) -> Message {
+        let Conflict::ForeignObjects(objects) = conflict else {
+            let import_id = self.tenant.iter().chain([&self.id]).map(Id::to_string);
+            let import_id = import_id.collect::<Vec<_>>().join("/");
+            return Message::verbatim(ownership::already_exists(
+                &format!("a {self}"),
+                "kaas_cni_release",
+                &import_id,
+                finality,
+            ));
+        };
+        let describe = |(object, release): &(ObjectRef, Option<String>)| match release {
+            Some(release) => format!("{object}, of release {release}"),
+            None => object.to_string(),
+        };
+        let list = bullets(capped(objects.iter().map(describe).collect(), 25));
+        let summary = format!("Objects of {self} already exist");
+        let mut message = Message::verbatim(finality.refusal(
+            summary,
+            "",
+            "Set `take_ownership = true` to adopt them.",
+        ));
+        message.diagnostic.detail =
+            format!("These exist already, and are not part of this release:\n{list}");
+        message
+    }
+
+    pub fn event(&self, event: Event) -> Message {
+        match event {
+            Event::Conflict(conflict) => self.conflict(conflict, Finality::Foretold),
+            Event::Unserved(causes) => {
+                let causes: BTreeSet<String> = causes.iter().map(ToString::to_string).collect();
+                Message::warning(
+                    format!("Some kinds in {self} are not served yet"),
+                    bullets(causes),
+                )
+                .advice("The apply needs their CRDs, from this release's operator or from another.")
+            }
+            Event::Adopted => Message::warning(
+                format!("Adopted the existing {self}"),
+                "It was installed by this provider with the same chart and values, so it is now managed from this state and from no other.",
+            ),
+            Event::Resuming { revision, status } => Message::warning(
+                format!("Resuming the unfinished {self}"),
+                format!(
+                    "Revision {revision} was left as {status}. This apply goes on from there, and uninstalls nothing."
+                ),
+            ),
+            Event::NotAllRunning(warnings) => Message::warning(
+                format!("Not all of {self} is running"),
+                bullets(capped(warnings, 20)),
+            ),
+            Event::RolledBack { to, revision } => Message::warning(
+                format!("Rolled {self} back"),
+                format!("Rollback to {to}, as revision {revision}."),
+            ),
+            Event::RollbackFailed(error) => {
+                let error = self.error("roll back", error);
+                let summary = error.diagnostic.summary.clone();
+                error.into_warning(summary)
+            }
+            Event::LeftToSuccessor => {
+                Message::verbatim(ownership::left_to_successor(&self.to_string()))
+            }
+            Event::Kept(objects) => {
+                let list = bullets(capped(
+                    objects.iter().map(ToString::to_string).collect(),
+                    25,
+                ));
+                Message::warning(
+                    format!("Left some objects of {self} in place"),
+                    format!(
+                        "They have `helm.sh/resource-policy: keep`, or are not marked as this release's:\n{list}"
+                    ),
+                )
+            }
+        }
+    }
+
+    pub fn superseded(&self) -> Message {
+        let error = self.error("refresh", Error::Superseded);
+        let summary = error.diagnostic.summary.clone();
+        error.into_warning(summary)
+    }
+
+    pub fn not_refreshed(&self, fault: Fault) -> Message {
+        (self.fault("refresh", fault)).into_warning(format!("Could not refresh {self}"))
+    }
+
+    pub fn planned_without_cluster(&self, fault: Fault) -> Message {
+        let is_from_cluster = fault.of_cluster().is_some();
+        let mut cause = self.fault("plan", fault);
+        // What to do about the cluster's refusal can wait until the apply meets it.
+        if is_from_cluster || cause.advice.is_empty() {
+            cause.advice.clear();
+        } else {
+            cause.advice += "\n\n";
+        }
+        cause.advice += "What needs the cluster is checked at apply.";
+        cause.into_warning(format!("Planned {self} without its cluster"))
+    }
+
+    pub fn other_cluster(&self) -> Message {
+        Message::warning(
+            format!("The target of {self} is now another cluster"),
+            "The release is installed there. Whatever the earlier cluster has is left alone, and is no longer tracked.",
+        )
+    }
+
+    pub fn deleted_nothing(&self) -> Message {
+        Message::warning(
+            format!("Deleted nothing of {self}"),
+            "Its target is now another cluster than it was installed in, so it was only removed from the state.",
+        )
+    }
+
+    pub fn no_way_to_api(&self) -> Message {
+        Message::warning(format!("The agents of {self} will not reach the API"), "").advice(
+            "`kubeProxyReplacement` is on without `k8sServiceHost`, and the cluster has no kube-proxy to reach the API through. \
+             Set `k8sServiceHost` and `k8sServicePort`, or use a `preset`.",
+        )
+    }
+
+    /// Names objects and fields, never values. `None` if no object is touched.
+    pub fn preview(&self, plan: &Plan) -> Option<Message> {
+        let titles = [
+            "Add",
+            "Change",
+            "Remove",
+            "Restart",
+            "Changed, but nothing that reads it restarts",
+        ];
+        let mut sections = titles.map(|title| (title, Vec::new()));
+        for one in &plan.changes {
+            let (section, rest) = match &one.change {
+                Change::Add => (0, String::new()),
+                Change::Update(fields) if fields.is_empty() => continue,
+                Change::Update(fields) => {
+                    let fields: BTreeSet<String> = fields.iter().map(ToString::to_string).collect();
+                    (
+                        1,
+                        format!(
+                            ": {}",
+                            capped(Vec::from_iter(fields), MOST_FIELDS).join(", ")
+                        ),
+                    )
+                }
+                Change::Delete => (2, String::new()),
+                Change::Restart => (3, String::new()),
+                Change::NoReaderRestarts(readers) if readers.is_empty() => (4, String::new()),
+                Change::NoReaderRestarts(readers) => {
+                    let readers: Vec<String> = readers.iter().map(ToString::to_string).collect();
+                    (4, format!(", read by {}", readers.join(", ")))
+                }
+                Change::Keep => continue,
+            };
+            sections[section].1.push(format!("{}{rest}", one.object));
+        }
+        let filled = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
+        let text: Vec<String> = filled
+            .map(|(title, lines)| format!("{title}:\n{}", bullets(capped(lines, MOST_OBJECTS))))
+            .collect();
+        (!text.is_empty())
+            .then(|| Message::warning(format!("Planned changes to {self}"), text.join("\n")))
+    }
+}
+
+/// An entry of the `drift` attribute. State holds these, so they never change.
+pub fn drift_entry(drift: &Drift) -> String {
+    match drift {
+        Drift::NotDeployed { revision, status } => {
+            format!("release: revision {revision} is {status}")
+        }
+        Drift::OtherRevision { revision, applied } => {
+            format!(
+                "release: revision {revision} is deployed, but this state applied revision {applied}"
+            )
+        }
+        Drift::Reinstalled => "release: it was installed again by another tool".to_owned(),
+        Drift::UnfinishedUpdate => "release: the last update did not finish".to_owned(),
+        Drift::OtherCluster => "release: the target is now another cluster".to_owned(),
+        Drift::Object(drift) => drift.to_string(),
+    }
+}
+
+pub fn unknown_cluster(id: &str) -> Diagnostic {
+    Diagnostic::error(
+        format!("Cannot tell which cluster release {id} is in"),
+        "Its state came from a `moved` block, which brings no connection. Apply the move first, then destroy or rename it.",
+    )
+}

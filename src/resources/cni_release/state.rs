@@ -1,0 +1,214 @@
+//! From arguments and state to what the engine takes, and from its outcome back to state. No I/O.
+
+use std::{collections::HashSet, time::Duration};
+
+use helm::source::Request;
+use manifest::{Id, Object, Ownership, Token};
+use release::{Chart, Drift, Options, Reached, Spec};
+
+use super::{
+    messages::drift_entry,
+    schema::{Behaviour, Manifests, Pin, Status, TargetArguments, WriteOnly, five_minutes},
+};
+use crate::{
+    resources::{
+        arguments::{Adoption, Operation, Placement, Timing},
+        charts::{self, Name, UserValues},
+        clusters::Clusters,
+        manifests,
+        report::Reporter,
+    },
+    terraform::{Attributes, Diagnostic, State},
+};
+
+/// Keys of [`State::private`].
+pub mod note {
+    /// Import or `moved` made this state, and no apply has taken the release over yet.
+    pub const UNBOUND: &str = "unbound";
+    /// The last refresh could not read the release.
+    pub const UNREAD: &str = "unread";
+    /// The revision that this state applied, once refresh has seen another.
+    pub const APPLIED: &str = "applied_revision";
+}
+
+pub fn id(arguments: &Attributes) -> Result<Id, Diagnostic> {
+    Ok(Id::new(
+        &arguments.get::<Placement>()?.namespace,
+        &arguments.get::<Name>()?.name,
+    ))
+}
+
+/// How long an operation may take. Settings that are still unknown count as unset.
+pub fn allowed(arguments: &Attributes, operation: Operation) -> Result<Duration, Diagnostic> {
+    let timeout =
+        (arguments.known::<Behaviour>()?).map_or_else(five_minutes, |behaviour| behaviour.timeout);
+    let timing: Timing = arguments.known()?.unwrap_or_default();
+    Ok(timing.allowed(operation, Duration::from_secs(timeout.get().into())))
+}
+
+/// Settings that are still unknown count as off.
+pub fn options(arguments: &Attributes, operation: Operation) -> Result<Options, Diagnostic> {
+    let mut options = Options {
+        timeout: allowed(arguments, operation)?,
+        ..Options::default()
+    };
+    if let Some(adoption) = arguments.known::<Adoption>()? {
+        options.create_namespace = adoption.create_namespace;
+        options.take_ownership = adoption.take_ownership;
+    }
+    if let Some(behaviour) = arguments.known::<Behaviour>()? {
+        options.wait = behaviour.wait;
+        options.wait_for_jobs = behaviour.wait_for_jobs;
+        options.wait_for_nodes = behaviour.wait_for_nodes;
+        options.atomic = behaviour.atomic;
+        options.skip_crds = behaviour.skip_crds;
+        options.max_history = behaviour.max_history;
+    }
+    Ok(options)
+}
+
+/// `None` while some of its content is unknown. `reporter` learns its secrets.
+pub fn spec(
+    arguments: &Attributes,
+    operation: Operation,
+    server: Option<&str>,
+    reporter: &Reporter,
+) -> Result<Option<Spec>, Diagnostic> {
+    let (Some(given), Some(write_only), Some(manifests)) = (
+        arguments.known()?,
+        arguments.known::<WriteOnly>()?,
+        arguments.known()?,
+    ) else {
+        return Ok(None);
+    };
+    let UserValues {
+        values,
+        mut redactor,
+    } = UserValues::new(&given, &write_only.set_wo, server)?;
+    let manifests = objects_of(&manifests)?;
+    redactor.add_secrets(&manifests);
+    *reporter.redactor.lock() = redactor;
+    Ok(Some(Spec {
+        values,
+        manifests,
+        options: options(arguments, operation)?,
+        applied: None,
+    }))
+}
+
+pub fn objects_of(given: &Manifests) -> Result<Vec<Object>, Diagnostic> {
+    let objects = (given.manifests.as_ref())
+        .map_or_else(|| Ok(Vec::new()), |given| manifests::parse(given, None))?;
+    let mut seen = HashSet::new();
+    match objects.iter().find(|object| !seen.insert(object.key())) {
+        Some(twice) => Err(Diagnostic::error(
+            "Invalid manifests",
+            format!("They hold {twice} twice."),
+        )
+        .at("manifests")),
+        None => Ok(objects),
+    }
+}
+
+/// The chart that the arguments name, held to `pin`. `None` while it is unknown.
+pub fn chart<'a>(
+    clusters: &'a Clusters,
+    arguments: &Attributes,
+    pin: Pin,
+) -> Result<Option<Chart<'a>>, Diagnostic> {
+    let (Some(source), Some(access)) = (arguments.known()?, arguments.known()?) else {
+        return Ok(None);
+    };
+    let request = charts::request(source, access, Some(clusters));
+    Ok(Some(Chart {
+        fetcher: &clusters.charts,
+        expected: pin.chart_digest.filter(|_| request.is_some()),
+        request: request.map(|request| Request {
+            installed: pin.chart_version,
+            ..request
+        }),
+        fetched: None,
+    }))
+}
+
+pub fn token(state: &State<Status>) -> Option<Token> {
+    Token::parse(state.status.owner_token.as_deref()?)
+}
+
+/// On what grounds the state comes to the cluster that it was made in.
+pub fn ownership(state: &State<Status>) -> Ownership {
+    let token = token(state).filter(|_| !state.private.contains_key(note::UNBOUND));
+    token.map_or(Ownership::Imported, Ownership::Owned)
+}
+
+/// On what grounds a state, or none, comes to the cluster with this UID.
+pub fn ownership_in(prior: Option<&State<Status>>, cluster_uid: &str) -> Ownership {
+    match prior.map(|prior| (ownership(prior), prior.status.cluster_uid.as_deref())) {
+        Some((Ownership::Owned(_), made_in)) if made_in != Some(cluster_uid) => Ownership::New,
+        Some((ownership, _)) => ownership,
+        None => Ownership::New,
+    }
+}
+
+pub fn applied_revision(state: &State<Status>) -> u32 {
+    let noted = state
+        .private
+        .get(note::APPLIED)
+        .and_then(|revision| revision.parse().ok());
+    noted.unwrap_or(state.status.revision)
+}
+
+/// The one entry of `drift` that a refresh cannot find again, and so carries over.
+pub fn lasting_drift(state: &State<Status>) -> Option<Drift> {
+    Some(Drift::UnfinishedUpdate).filter(|drift| state.status.drift.contains(&drift_entry(drift)))
+}
+
+pub fn status(id: &Id, reached: &Reached, chart_digest: Option<&str>, cluster_uid: &str) -> Status {
+    let record = &reached.record;
+    Status {
+        id: id.to_string(),
+        revision: record.revision,
+        status: record.info.status.to_string(),
+        chart_version: chart_digest.map(|_| record.chart_version().to_owned()),
+        app_version: chart_digest.map(|_| record.app_version().to_owned()),
+        chart_digest: chart_digest.map(str::to_owned),
+        drift: Vec::new(),
+        cluster_uid: Some(cluster_uid.to_owned()),
+        owner_token: reached.token.as_ref().map(Token::to_string),
+        unfinished: false,
+    }
+}
+
+/// What the state should say once an apply has failed with `status`, or `None` to leave it as it was.
+pub fn after_failure(
+    planned: &Attributes,
+    prior: Option<&State<Status>>,
+    ownership: &Ownership,
+    reached: &Reached,
+    status: Status,
+) -> Option<Status> {
+    let is_own = match ownership {
+        Ownership::Owned(_) => true,
+        Ownership::Imported => false,
+        // A failed update keeps its prior arguments, so its status must not speak of another target.
+        Ownership::New => {
+            !reached.is_taken
+                && prior.is_none_or(|prior| planned.same::<TargetArguments>(&prior.arguments))
+        }
+    };
+    let Some(prior) = prior else {
+        return is_own.then_some(Status {
+            unfinished: true,
+            ..status
+        });
+    };
+    let drift = (!reached.is_rolled_back).then(|| drift_entry(&Drift::UnfinishedUpdate));
+    is_own.then(|| Status {
+        revision: status.revision,
+        status: status.status,
+        drift: Vec::from_iter(drift),
+        cluster_uid: status.cluster_uid,
+        owner_token: status.owner_token,
+        ..prior.status.clone()
+    })
+}
