@@ -140,8 +140,8 @@ impl Life {
         let is_finished = cluster.is_some_and(|cluster| {
             cluster["metadata"]["annotations"]["terraform-provider-kaas/unfinished"].is_null()
         });
-        if is_finished && !is_tracked && command == "apply" {
-            // The one case that needs a hand: a kill after the last write, before the state is saved.
+        if is_finished && !is_tracked && command == "apply" && site.names("Lease").is_empty() {
+            // The one case that needs a hand: a kill after the Lease is released, before the state is saved.
             site.apply_fails()
                 .assert_says(&format!("id = {:?}", site.id("one")));
             site.import(TENANT, &site.id("one"));

@@ -10,6 +10,7 @@ mod ownership;
 mod providers;
 mod real;
 mod replay;
+mod retries;
 mod rollouts;
 mod scenarios;
 mod site;

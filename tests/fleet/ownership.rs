@@ -1,10 +1,11 @@
 //! Two states, or two owners, on one management cluster.
 
-use lab::{Cli, Hold};
+use lab::{Cli, Fault, Hold, When};
+use serde_json::json;
 
 use crate::{
     fixtures::{self, Class},
-    site::{CLASS, Site, TENANT, workspace},
+    site::{Site, TENANT, workspace},
 };
 
 #[test]
@@ -66,10 +67,10 @@ fn a_create_in_progress_is_not_taken_for_a_dead_one() {
 }
 
 #[test]
-fn two_classes_never_share_a_template_or_take_each_others_secret() {
+fn two_classes_share_a_secret_with_the_same_content_but_never_a_template() {
     let site = Site::new();
-    let with_secret = Class {
-        extra: vec![fixtures::secret("cloud", "hunter2-secret")],
+    let with_secret = |password| Class {
+        extra: vec![fixtures::secret("cloud", password)],
         ..Class::default()
     };
     let other = |class: &Class| {
@@ -78,21 +79,157 @@ fn two_classes_never_share_a_template_or_take_each_others_secret() {
             "\"kaas_cluster_class\" \"other\"",
         )
     };
-    let first = site.class(&with_secret, "");
+    let first = site.class(&with_secret("hunter2-one"), "");
     site.configure(&[&first]);
     site.apply();
     let templates = site.ours("DevMachineTemplate");
-    site.configure(&[&first, &other(&with_secret)]);
+    site.configure(&[&first, &other(&with_secret("hunter2-two"))]);
     site.apply_fails()
         .assert_says(&format!("which is part of ClusterClass {}", site.id("k")));
 
+    site.configure(&[&first, &other(&with_secret("hunter2-one"))]);
+    site.apply();
+    site.assert_empty_plan();
+    assert_eq!(site.ours("DevMachineTemplate").len(), 4);
+    let uid = || site.client.object("Secret", &site.id("cloud"))["metadata"]["uid"].clone();
+    let before = uid();
+
+    // The one that wrote it last drops it, and then goes.
     site.configure(&[&first, &other(&Class::default())]);
     site.apply();
-    assert_eq!(site.ours("DevMachineTemplate").len(), 4);
+    site.assert_empty_plan();
     site.configure(&[&first]);
     site.apply();
-    assert_eq!(site.ours("DevMachineTemplate"), templates);
-    assert_eq!(site.attributes(CLASS)["drift"], serde_json::json!([]));
+    site.assert_empty_plan();
+    assert_eq!(
+        (site.ours("DevMachineTemplate"), uid()),
+        (templates, before)
+    );
+
+    let rotated = with_secret("hunter2-two");
+    site.configure(&[&first, &other(&with_secret("hunter2-one"))]);
+    site.apply();
+    site.configure(&[&site.class(&rotated, ""), &other(&rotated)]);
+    site.apply();
+    site.assert_empty_plan();
+    site.destroy();
+    site.assert_nothing_left();
+}
+
+#[test]
+fn a_part_that_changes_hands_just_before_its_delete_stays() {
+    let site = Site::new();
+    let extra = vec![fixtures::secret("cloud", "hunter2-secret")];
+    site.configure(&[&site.class(
+        &Class {
+            extra,
+            ..Class::default()
+        },
+        "",
+    )]);
+    site.apply();
+    let (client, id) = (
+        lab::Client::new(&site.management().kubeconfig_text()),
+        site.id("cloud"),
+    );
+    let taken =
+        json!({"metadata": {"annotations": {"terraform-provider-kaas/part-of": "Cluster a/b"}}});
+    // The apply plans again and observes. Its third read comes right before the delete.
+    let read = When::matching(|request| {
+        request.method == "GET" && request.path.ends_with("/secrets/cloud")
+    });
+    site.configure(&[&site.class(&Class::default(), "")]);
+    site.run(&["plan", "-out=saved"]).assert_success();
+    let take = Fault::call(move || drop(client.patch("Secret", &id, &taken)));
+    site.proxy().inject(read.nth(3), take);
+    site.run(&["apply", "saved"]).assert_success();
+    let deletes = site
+        .proxy()
+        .writes()
+        .into_iter()
+        .filter(|write| write.method == "DELETE" && write.path.contains("/secrets/"));
+    assert_eq!(
+        deletes.map(|write| write.status).collect::<Vec<_>>(),
+        [Some(409)]
+    );
+    assert_eq!(site.ours("Secret"), ["cloud"]);
+    site.assert_empty_plan();
+}
+
+#[test]
+fn a_crd_stays_while_others_have_objects_of_it() {
+    let site = Site::new();
+    let crd = |kind: &str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.parts.example.com")}, "spec": {
+            "group": "parts.example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+        }})
+    };
+    let extra = vec![crd("Used"), crd("Unused")];
+    site.configure(&[&site.class(
+        &Class {
+            extra,
+            ..Class::default()
+        },
+        "",
+    )]);
+    site.apply();
+    let path = format!(
+        "/apis/parts.example.com/v1/namespaces/{}/useds",
+        site.namespace
+    );
+    let object =
+        json!({"apiVersion": "parts.example.com/v1", "kind": "Used", "metadata": {"name": "a"}});
+    assert_eq!(site.client.request("POST", &path, &object).0, 201);
+    site.destroy().assert_says("Left CRDs");
+    let exists = |name| site.client.get("CustomResourceDefinition", name).is_some();
+    assert_eq!(
+        ["useds.parts.example.com", "unuseds.parts.example.com"].map(exists),
+        [true, false]
+    );
+}
+
+#[test]
+fn another_management_cluster_is_refused_unless_the_objects_have_moved_there() {
+    let site = Site::new();
+    let elsewhere = site.elsewhere();
+    site.install(Class::default().documents(site.version));
+    let tenant = site.tenant("class = \"k\"\nwait_for = \"none\"\ndeletion_protection = true");
+    site.configure(&[&tenant]);
+    let is_kube_system = || When::matching(|request| request.path.ends_with("/kube-system"));
+    let hidden = site.proxy().inject(is_kube_system(), Fault::Status(403));
+    site.apply();
+    assert_eq!(site.attributes(TENANT)["cluster_uid"], json!(null));
+    hidden.lift();
+    site.apply().assert_says("0 added, 0 changed");
+    let uid =
+        |site: &Site| site.client.object("Namespace", "kube-system")["metadata"]["uid"].clone();
+    assert_eq!(site.attributes(TENANT)["cluster_uid"], uid(&site));
+
+    elsewhere.configure_in(&site, &[&tenant]);
+    let refusal = "was made in another management cluster";
+    site.apply_fails().assert_says(refusal);
+    site.run(&["destroy", "-auto-approve", "-refresh=false"])
+        .assert_failure()
+        .assert_says(refusal);
+    let hidden = elsewhere
+        .proxy()
+        .inject(is_kube_system(), Fault::Status(403));
+    site.run(&["apply", "-auto-approve", "-refresh-only"])
+        .assert_success();
+    hidden.lift();
+    assert!(site.instance(TENANT).is_some() && elsewhere.writes().is_empty());
+
+    // As `clusterctl move` leaves it: the same labels and annotations, under another UID.
+    let (live, mut moved) = (site.cluster(), fixtures::topology(elsewhere.version));
+    for marks in ["labels", "annotations"] {
+        moved["metadata"][marks] = live["metadata"][marks].clone();
+    }
+    moved["spec"]["topology"]["workers"] = live["spec"]["topology"]["workers"].clone();
+    elsewhere.install([Class::default().documents(elsewhere.version), vec![moved]].concat());
+    site.apply().assert_says("0 added, 0 changed");
+    assert_eq!(site.attributes(TENANT)["cluster_uid"], uid(&elsewhere));
 }
 
 #[test]

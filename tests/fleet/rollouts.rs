@@ -283,7 +283,7 @@ fn a_fleet_is_refreshed_with_one_list_and_only_the_servers_404_means_gone() {
         .into_iter()
         .filter(|request| request.path.contains("/clusters"))
         .count();
-    assert_eq!((of_clusters, site.proxy().requests().len()), (9, 17));
+    assert_eq!((of_clusters, site.proxy().requests().len()), (9, 18));
 
     let refusal = site.proxy().inject(
         When::matching(|request| request.path.contains("/clusters")),

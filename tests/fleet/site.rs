@@ -99,6 +99,14 @@ impl Site {
         }
     }
 
+    /// The same namespace on the lab's other management cluster.
+    pub fn elsewhere(&self) -> Self {
+        Self {
+            namespace: self.namespace.clone(),
+            ..Self::on_lab(Cli::Tofu, Version::V1beta1)
+        }
+    }
+
     pub fn management(&self) -> &Management {
         self.lab.as_ref().expect("a site on the lab").0
     }

@@ -90,7 +90,7 @@ impl Resource<Clusters> for ClusterClass {
     async fn create(cx: &Context<Clusters>, planned: &Attributes) -> Outcome<Status> {
         let outcome = async {
             let call = CLASS.connect(cx, planned, Operation::Create)?;
-            call.write(None, Status::new).await
+            Ok::<_, Diagnostic>(call.write(None, Status::new).await)
         };
         outcome.await.unwrap_or_else(Outcome::from)
     }
@@ -103,7 +103,7 @@ impl Resource<Clusters> for ClusterClass {
         let outcome = async {
             let prior = state.status.prior(Role::Class, &state.arguments)?;
             let call = CLASS.connect(cx, planned, Operation::Update)?;
-            call.write(Some(&prior), Status::new).await
+            Ok::<_, Diagnostic>(call.write(Some(&prior), Status::new).await)
         };
         outcome.await.unwrap_or_else(Outcome::from)
     }

@@ -54,6 +54,16 @@ impl Messages<'_> {
                     Finality::Final,
                 ))
             }
+            Error::Begun => noting(
+                self.error(verb, &Error::Exists),
+                "A state has begun to create it from other arguments. If that is this state, under `create_before_destroy`, \
+                 run `untaint` on the resource and apply again.",
+            ),
+            Error::Elsewhere => is("was made in another management cluster", "").advice(
+                "The provider now connects to a cluster that does not have it. Nothing was changed or forgotten. \
+                 Point the provider block, or the kubeconfig's current context, back at the right cluster. \
+                 If that cluster is gone for good, remove the resource with `state rm`.",
+            ),
             Error::Superseded => verbatim(ownership::superseded(&owner.to_string())),
             Error::Deleted => is(
                 "has been deleted since the plan",
@@ -66,7 +76,8 @@ impl Messages<'_> {
                 }));
                 Message::error(format!("Parts of {owner} exist already"), lines)
                     .advice(
-                        "Give them other names, leave them out, or set `take_ownership = true`.",
+                        "Give them other names, leave them out, or set `take_ownership = true`. \
+                     Classes and tenants can share a Secret or a ConfigMap that they give the same content.",
                     )
                     .at("manifests")
             }
@@ -74,6 +85,10 @@ impl Messages<'_> {
                 let kinds = format!("That version has these kinds: {}.", kinds.join(", "));
                 noting(self.refusal(cause), &kinds)
             }
+            Error::DryRun(cause) if cause.is(422) && !self.is_from_class => noting(
+                self.refusal(cause),
+                "Correct it in `manifests`. To change a field that is immutable, give the object another name.",
+            ),
             Error::NotServed(cause, _) | Error::DryRun(cause) => self.refusal(cause),
             Error::TopologyOff(cause) => noting(
                 self.refusal(cause),
@@ -89,14 +104,16 @@ impl Messages<'_> {
                 }));
                 let detail =
                     format!("These are neither in `manifests` nor in the cluster:\n{lines}");
-                is("refers to something that does not exist", &detail).at("manifests")
+                is("refers to something that does not exist", &detail)
+.advice("Add them to `manifests`, create them first, or correct the references.").at("manifests")
             }
-            Error::Transition(all) => problems(
-                format!("{owner} cannot make this change"),
-                all,
-                self.is_from_class,
-            )
-            .into(),
+            Error::Transition(all) => {
+                let summary = format!("{owner} cannot make this change");
+                Message::from(problems(summary, all, self.is_from_class)).advice(
+                    "Make the configuration agree with the running cluster. To replace the cluster with a new, empty one instead, \
+                     run `taint` on it and apply. To delete it, run `destroy -refresh=false`.",
+                )
+            }
             Error::Misfit(all) => problems(
                 format!("{owner} does not fit its class"),
                 all,
@@ -128,7 +145,10 @@ impl Messages<'_> {
                     causes.push("Do not remove finalizers: the machines would run on, with nothing left to delete them.".to_owned());
                     (tree::blockers(&family), causes)
                 });
-                self.diagnosis("delete", cause, findings.unwrap_or_default())
+                noting(
+                    self.diagnosis("delete", cause, findings.unwrap_or_default()),
+                    "To stop waiting, remove it with `state rm`. Cluster API goes on deleting it, and its Secrets and templates stay.",
+                )
             }
         }
     }
@@ -143,13 +163,20 @@ impl Messages<'_> {
             }
             Event::Superseded => return as_warning(self.error("read", &Error::Superseded)),
             Event::LeftToSuccessor => return verbatim(ownership::left_to_successor(&owner.to_string())),
-            Event::WillResume => return verbatim(ownership::will_resume(&owner.to_string())),
+            Event::WillResume => {
+let unless = "That holds while its name and namespace stay the same and are known at plan. Otherwise it is really replaced.";
+return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
+}
             Event::Traps(traps) => {
                 return Message::warning(format!("{owner} has a known trap"), traps.join("\n\n")).at("manifests");
             }
             Event::Adopted => (
                 format!("Adopted {owner}"),
                 "This provider had already written it with the same content, so this state manages it from now on.".to_owned(),
+            ),
+            Event::LeftInUse(crds) => (
+                format!("Left CRDs of {owner} in place"),
+                format!("Objects of their kinds may still exist, and would be deleted with them:\n{}", bullets(crds)),
             ),
             Event::Kept(kept) => {
                 let lines = bullets(kept.iter().map(|(what, users)| format!("{what}: {}", some(users, NAMED).join(", "))));

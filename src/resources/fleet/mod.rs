@@ -17,7 +17,6 @@ use self::{messages::Messages, state::Status};
 use super::{
     arguments::{Adoption, Operation, Timing},
     clusters::{Clusters, Tenant, Unusable},
-    ownership,
     report::Reporter,
 };
 use crate::terraform::{Attributes, Context, Diagnostic, Outcome, Plan, Successor};
@@ -137,31 +136,44 @@ impl Call<'_> {
         &self,
         prior: Option<&Prior>,
         status: impl FnOnce(&Owner, &Written, bool) -> S,
-    ) -> Result<Outcome<S>, Diagnostic> {
+    ) -> Outcome<S> {
+        let (owner, mut begun) = (&self.engine.owner, None);
         let verb = if prior.is_some() { "update" } else { "create" };
-        let spec = self.spec(verb).await?.ok_or_else(unknown_argument)?;
-        let (result, begun) = match lifecycle::apply(&self.engine, &spec, prior).await {
-            lifecycle::Outcome::Done(written) => (Ok(written), None),
-            lifecycle::Outcome::Failed(mut error, begun) => {
-                if let Error::Stalled(stall) = &mut error {
-                    stall.nodes = self.nodes(stall).await.unwrap_or_default();
+        let result = async {
+            let spec = self.spec(verb).await?.ok_or_else(unknown_argument)?;
+            let result = match lifecycle::apply(&self.engine, &spec, prior).await {
+                lifecycle::Outcome::Done(written) => Ok(written),
+                lifecycle::Outcome::Failed(mut error, written) => {
+                    if let Error::Stalled(stall) = &mut error {
+                        stall.nodes = self.nodes(stall).await.unwrap_or_default();
+                    }
+                    begun = written;
+                    Err(error)
                 }
-                // A failed update keeps its prior state: the root says "pending", which every refresh shows as drift.
-                (Err(error), begun.filter(|_| prior.is_none()))
-            }
+            };
+            self.conclude(verb, result)
         };
-        Ok(match self.conclude(verb, result) {
-            Ok(written) => Outcome::Done(status(&spec.owner, &written, false)),
-            Err(error) => Outcome::Failed {
-                error,
-                status: begun.map(|begun| status(&spec.owner, &begun, true)),
-            },
-        })
+        match result.await {
+            Ok(mut written) => {
+                // The plan promised it.
+                let promised = prior.and_then(|prior| prior.cluster_uid.clone());
+                written.cluster_uid = promised.or(written.cluster_uid);
+                Outcome::Done(status(owner, &written, false))
+            }
+            // A failed update keeps its prior state: the root says "pending", which every refresh shows as drift.
+            Err(error) if prior.is_some() => error.into(),
+            Err(error) => {
+                let begun = begun.or_else(|| self.engine.cache.take_spared(owner));
+                let status = begun.map(|begun| status(owner, &begun, true));
+                Outcome::Failed { error, status }
+            }
+        }
     }
 
     pub async fn delete(&self, status: &Status, successor: Successor) -> Result<(), Diagnostic> {
         let (spec, prior) = (self.spec("delete").await?, self.prior(status)?);
-        let is_resumed = ownership::is_resumed(prior.unfinished, successor);
+        // A successor whose name was unknown at plan may have another, and nothing would track this one.
+        let is_resumed = prior.unfinished && successor == Successor::Same;
         let result = lifecycle::destroy(&self.engine, spec.as_ref(), &prior, is_resumed).await;
         self.conclude("delete", result)
     }

@@ -31,6 +31,9 @@ pub struct Status {
     /// UID of the Cluster or ClusterClass.
     #[schemars(extend("x-stable" = true))]
     pub uid: Option<String>,
+    /// UID of the management cluster's `kube-system` namespace, which tells it from any other. Null if the identity may not read that.
+    #[schemars(extend("x-stable" = true))]
+    pub cluster_uid: Option<String>,
     /// The live name of each template in `manifests` by its written name, or by `Kind/name` where two kinds share that.
     pub templates: BTreeMap<String, String>,
     /// What the last refresh found to differ from what was written, as `object: field path`. The next apply mends it.
@@ -54,6 +57,7 @@ impl Status {
         Self {
             id: owner.id.clone(),
             uid: written.root.as_ref().map(|root| root.uid().to_owned()),
+            cluster_uid: written.cluster_uid.clone(),
             templates: written.templates.clone(),
             drift: Vec::new(),
             owner_token: written.token.iter().map(Token::to_string).collect(),
@@ -77,6 +81,7 @@ impl Status {
         Ok(Prior {
             ownership: Ownership::Owned(Token::parse(&self.owner_token).unwrap_or_default()),
             uid: self.uid.clone(),
+            cluster_uid: self.cluster_uid.clone(),
             unfinished: self.unfinished,
             protected: arguments.get::<Protection>()?.deletion_protection,
             last_refresh: match self.drift.as_slice() {
@@ -87,10 +92,14 @@ impl Status {
         })
     }
 
-    pub fn refresh(&mut self, owner: &Owner, Refreshed { drift, root }: &Refreshed) {
-        let drift = drift.iter().map(|drift| messages::drift(owner, drift));
+    pub fn refresh(&mut self, owner: &Owner, found: &Refreshed) {
+        self.cluster_uid = found.cluster_uid.clone().or(self.cluster_uid.take());
+        let drift = found
+            .drift
+            .iter()
+            .map(|drift| messages::drift(owner, drift));
         self.drift = report::drift_attribute(drift.collect());
-        if let Some(root) = root {
+        if let Some(root) = &found.root {
             self.uid = Some(root.uid().to_owned());
         }
     }

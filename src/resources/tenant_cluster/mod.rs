@@ -164,7 +164,7 @@ async fn write(
     let prior = prior.transpose()?;
     let operation = state.map_or(Operation::Create, |_| Operation::Update);
     let call = TENANT.connect(cx, planned, operation)?;
-    let mut outcome = call.write(prior.as_ref(), state::status).await?;
+    let mut outcome = call.write(prior.as_ref(), state::status).await;
     if let Outcome::Done(status) = &mut outcome {
         // The plan promised these. If they have changed, the next refresh shows it.
         if let Some((state, _)) = state.zip(prior).filter(|(_, prior)| !prior.is_lost()) {

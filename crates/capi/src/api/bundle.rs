@@ -252,6 +252,11 @@ pub fn is_template(part: &Object) -> bool {
     part.kind().ends_with("Template")
 }
 
+/// Whether several classes and tenants may list it, as they do a cloud's credentials.
+pub fn is_shareable(part: &Object) -> bool {
+    part.is("", "Secret") || part.is("", "ConfigMap")
+}
+
 /// Whether a part stands for machines or cloud resources, rather than describing them.
 pub fn is_running(part: &Object) -> bool {
     let endings = [

@@ -7,7 +7,10 @@ use manifest::{Object, ObjectKey, ObjectRef, Snapshot};
 use net::{Kept, SingleFlight};
 use parking_lot::Mutex;
 
-use super::record::PART_OF;
+use super::{
+    record::{Owner, PART_OF},
+    spec::Written,
+};
 use crate::api::bundle::Bundle;
 
 /// So many reads of one kind in one namespace show that a list will pay.
@@ -23,6 +26,9 @@ pub struct Cache {
     /// In a refresh, a whole fleet asks for objects of the same few kinds.
     reads: Mutex<BTreeMap<(String, Query), usize>>,
     lists: SingleFlight<(String, Query), Arc<Snapshot>>,
+    cluster_uids: SingleFlight<String, Option<String>>,
+    /// What a delete has left for the create that follows it. Should that fail, it goes back into state.
+    spared: Mutex<BTreeMap<ObjectKey, Written>>,
 }
 
 impl Cache {
@@ -34,6 +40,26 @@ impl Cache {
     pub(super) fn planned(&self, session: &Session, class: &ObjectKey) -> Option<Arc<Bundle>> {
         let key = (session.api().server().to_owned(), class.clone());
         self.planned.lock().get(&key).cloned()
+    }
+
+    pub(super) fn spare(&self, owner: &Owner, written: Written) {
+        self.spared.lock().insert(owner.root().key(), written);
+    }
+
+    pub fn take_spared(&self, owner: &Owner) -> Option<Written> {
+        self.spared.lock().remove(&owner.root().key())
+    }
+
+    /// What tells the management cluster from any other, if this identity may read it.
+    pub(super) async fn cluster_uid(&self, session: &Session) -> Result<Option<String>, Error> {
+        let read = async {
+            match session.cluster_uid().await {
+                Err(error) if error.is(403) => Ok(None),
+                other => other.map(Some),
+            }
+        };
+        let server = session.api().server().to_owned();
+        self.cluster_uids.get(server, is_fresh, read).await
     }
 
     /// As [`Session::get`], but perhaps from a list that other resources share. Only a request for the
@@ -55,7 +81,6 @@ impl Cache {
                 let found = session.list(&query).await.unwrap_or_default();
                 Ok::<_, Infallible>(Arc::new(Snapshot::from_iter(found)))
             };
-            let is_fresh = |kept: &Kept<_>| kept.began.elapsed() <= FRESH_FOR;
             let Ok(listed) = self.lists.get(key, is_fresh, list).await;
             if let Some(object) = listed.get(reference) {
                 return Ok(Some(object.clone()));
@@ -63,4 +88,8 @@ impl Cache {
         }
         session.get(reference).await
     }
+}
+
+fn is_fresh<T>(kept: &Kept<T>) -> bool {
+    kept.began.elapsed() <= FRESH_FOR
 }

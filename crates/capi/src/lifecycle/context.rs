@@ -1,7 +1,7 @@
 //! One call of the engine: whose it is, its session, and its warnings.
 
 use apiserver::Session;
-use manifest::Object;
+use manifest::{Object, ObjectRef};
 use parking_lot::Mutex;
 
 use super::{
@@ -21,6 +21,21 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub async fn root(&self) -> Result<Option<Object>, Error> {
         Ok(self.session.get(&self.owner.root()).await?)
+    }
+
+    pub(super) async fn cluster_uid(&self) -> Result<Option<String>, Error> {
+        Ok(self.cache.cluster_uid(&self.session).await?)
+    }
+
+    /// The UID of the root's Lease, which exists while someone writes and after a kill.
+    pub(super) async fn lease(&self) -> Result<Option<String>, apiserver::Error> {
+        let (namespace, name) = (&self.owner.id.namespace, self.owner.lease_name());
+        let lease = ObjectRef::new("coordination.k8s.io/v1", "Lease", namespace, &name);
+        match self.session.get(&lease).await {
+            // An identity that only plans has no use for Leases.
+            Err(error) if error.is(403) => Ok(None),
+            other => Ok(other?.map(|lease| lease.uid().to_owned())),
+        }
     }
 
     pub(super) fn warn(&self, events: impl IntoIterator<Item = Event>) {

@@ -14,7 +14,11 @@ pub enum Error {
     NotFound,
     /// A create found a finished root in its place.
     Exists,
+    /// A create found other documents, which a state that still tracks them has begun to create.
+    Begun,
     Superseded,
+    /// The management cluster is not the one that the state was made in.
+    Elsewhere,
     /// The root has been deleted since the plan.
     Deleted,
     /// Parts that exist already, each with whose part it is.
@@ -70,6 +74,8 @@ pub enum Event {
     LeftToSuccessor,
     WillResume,
     Adopted,
+    /// A destroy has left these CRDs, whose objects would have gone with them.
+    LeftInUse(Vec<ObjectRef>),
     Traps(Vec<String>),
     /// What a class keeps, each with the clusters that use it.
     Kept(BTreeMap<String, BTreeSet<String>>),

@@ -1,11 +1,17 @@
-//! Which of the parts that are no longer wanted can go now.
+//! Which of the parts that are no longer wanted can go now, and their deletion.
 
 use std::collections::BTreeSet;
 
-use apiserver::{Error, Query};
-use manifest::{Json, Object};
+use apiserver::{Deletion, Error, Query, Session};
+use futures::future::try_join_all;
+use manifest::{Json, Object, health::is_crd};
 
-use super::{context::Context, plan::Prune, watch};
+use super::{
+    context::Context,
+    observe::related,
+    plan::{Prune, destroy::heir},
+    watch,
+};
 use crate::api::{
     GROUP,
     bundle::is_template,
@@ -25,11 +31,66 @@ pub async fn due(cx: &Context<'_>, prune: &Prune) -> Result<Vec<Object>, Error> 
             parts.sort_by_key(Object::key);
         }
     }
-    unreferenced(cx, parts).await
+    unused(cx, parts).await
+}
+
+/// Those of `parts` that nothing else lists, names or is an object of.
+pub async fn unused(cx: &Context<'_>, mut parts: Vec<Object>) -> Result<Vec<Object>, Error> {
+    let neighbours = related::neighbours(cx, &parts).await?;
+    parts.retain(|part| heir(part, &neighbours).is_none());
+    let used = try_join_all(parts.iter().map(|part| has_objects(&cx.session, part))).await?;
+    let parts = parts.into_iter().zip(used).filter(|(_, is_used)| !is_used);
+    unreferenced(cx, parts.map(|(part, _)| part).collect()).await
+}
+
+/// Whether this is a CRD whose deletion may take objects along.
+async fn has_objects(session: &Session, part: &Object) -> Result<bool, Error> {
+    if !is_crd(part) {
+        return Ok(false);
+    }
+    let version = format!(
+        "{}/{}",
+        part.text("/spec/group"),
+        part.text("/spec/versions/0/name")
+    );
+    let all = Query::all(&version, part.text("/spec/names/kind")).metadata_only();
+    match watch::list_all(session, [all]).await {
+        Err(error) if error.is(403) => Ok(true),
+        other => Ok(!other?.is_empty()),
+    }
+}
+
+/// Deletes each part if it is still ours, and returns those that linger.
+///
+/// Someone may have taken it since it was observed, or may take it between our read and our delete.
+pub async fn delete(
+    cx: &Context<'_>,
+    session: &Session,
+    parts: &[Object],
+) -> Result<Vec<Object>, Error> {
+    let delete = async |reference| {
+        while let Some(live) = session
+            .get(&reference)
+            .await?
+            .filter(|live| cx.owner.owns(live))
+        {
+            let unchanged = Deletion {
+                resource_version: Some(live.resource_version()),
+                ..Deletion::of(&live)
+            };
+            if live.is_terminating() || session.delete(&reference, unchanged).await? {
+                return Ok(Some(live));
+            }
+        }
+        Ok::<_, Error>(None)
+    };
+    let references: Vec<_> = parts.iter().map(Object::reference).collect();
+    let lingering = try_join_all(references.into_iter().map(delete)).await?;
+    Ok(lingering.into_iter().flatten().collect())
 }
 
 /// Those of `parts` that are not a template which some class or machine group in the namespace still names.
-pub async fn unreferenced(cx: &Context<'_>, mut parts: Vec<Object>) -> Result<Vec<Object>, Error> {
+async fn unreferenced(cx: &Context<'_>, mut parts: Vec<Object>) -> Result<Vec<Object>, Error> {
     if !parts.iter().any(is_template) {
         return Ok(parts);
     }

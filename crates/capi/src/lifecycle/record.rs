@@ -6,7 +6,7 @@ use manifest::{Id, OWNER_LABEL, Object, ObjectKey, ObjectRef, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::ApiVersion;
+use crate::api::{ApiVersion, cluster};
 
 pub const MANAGER: &str = "terraform-provider-kaas";
 /// Apart from [`MANAGER`], so that what it patches is never taken for a field of the user's.
@@ -15,6 +15,7 @@ pub const RECORD_MANAGER: &str = "terraform-provider-kaas-record";
 /// On every object: as a label the owner's name, to list by, and as an annotation the whole of its identity.
 pub const PART_OF: &str = "terraform-provider-kaas/part-of";
 const UNFINISHED: &str = "terraform-provider-kaas/unfinished";
+const CREATE: &str = "terraform-provider-kaas/create";
 const APPLIED: &str = "terraform-provider-kaas/applied";
 const INVENTORY: &str = "terraform-provider-kaas/inventory";
 const AWAITED: &str = "terraform-provider-kaas/awaited";
@@ -39,13 +40,21 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
     pub role: Role,
     pub id: Id,
 }
 
 impl Owner {
+    pub fn of_root(root: &Object) -> Option<Self> {
+        let mut roles = [Role::Class, Role::Tenant].into_iter();
+        Some(Self {
+            role: roles.find(|role| role.kind() == root.kind())?,
+            id: cluster::id(root)?,
+        })
+    }
+
     /// A read falls back to whichever version is served.
     pub fn root(&self) -> ObjectRef {
         ObjectRef::new(
@@ -95,12 +104,22 @@ pub struct Entry {
     pub stands_for: Option<String>,
 }
 
+/// The last create that wrote a root, until its state lets go of it for a retry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Create {
+    /// The UID of the Lease that it held.
+    pub lease: String,
+    /// Of its documents.
+    pub digest: String,
+}
+
 /// What the root says about the applies so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     pub token: Option<Token>,
-    /// Its create has not finished, so that another create may resume it.
+    /// Its create has not finished.
     pub unfinished: bool,
+    pub create: Option<Create>,
     /// The digest of the documents, once an apply of them has finished.
     pub applied: Option<String>,
     /// `None` until we first write the root.
@@ -125,6 +144,9 @@ impl Record {
         Self {
             token: Token::on(root),
             unfinished: root.annotation(UNFINISHED) == Some("true"),
+            create: root
+                .annotation(CREATE)
+                .and_then(|text| serde_json::from_str(text).ok()),
             applied: root
                 .annotation(APPLIED)
                 .filter(|digest| *digest != PENDING)
@@ -135,6 +157,17 @@ impl Record {
             awaited: set(AWAITED),
             kept: set(KEPT),
             protected: root.annotation(PROTECTION) == Some("true"),
+        }
+    }
+
+    /// Whether no state tracks the root, given the UID of its Lease if there is one.
+    ///
+    /// A create that returns, even with an error, gives up its Lease and leaves a state. One that is killed does neither.
+    pub fn is_abandoned(&self, lease: Option<&str>) -> bool {
+        match &self.create {
+            None => self.unfinished,
+            // A retry that was killed before it wrote the root has left another Lease.
+            Some(create) => lease.is_some_and(|lease| self.unfinished || lease == create.lease),
         }
     }
 
@@ -159,13 +192,17 @@ impl Record {
             .map(|entry| entry.object.name.clone())
     }
 
-    fn annotations(&self) -> [(&'static str, Option<String>); 6] {
+    fn annotations(&self) -> [(&'static str, Option<String>); 7] {
         let flag = |is_set: bool| is_set.then(|| "true".to_owned());
         let set = |items: &BTreeSet<String>| {
             (!items.is_empty()).then(|| Vec::from_iter(items.clone()).join(","))
         };
         [
             (UNFINISHED, flag(self.unfinished)),
+            (
+                CREATE,
+                self.create.as_ref().map(|create| json!(create).to_string()),
+            ),
             (
                 APPLIED,
                 Some(self.applied.as_deref().unwrap_or(PENDING).to_owned()),
@@ -196,7 +233,8 @@ impl Record {
             .into_iter()
             .map(|(key, value)| (key.to_owned(), value.into()))
             .collect();
-        json!({"metadata": {"uid": root.uid(), "annotations": annotations}})
+        let labels = json!({OWNER_LABEL: self.token.as_ref().map(Token::to_string)});
+        json!({"metadata": {"uid": root.uid(), "labels": labels, "annotations": annotations}})
     }
 }
 
@@ -210,6 +248,7 @@ mod tests {
             "labels": {"terraform-provider-kaas/owner": "2-ab"},
             "annotations": {
                 "terraform-provider-kaas/unfinished": "true",
+                "terraform-provider-kaas/create": r#"{"digest":"0123456789","lease":"u"}"#,
                 "terraform-provider-kaas/applied": "pending",
                 "terraform-provider-kaas/inventory": r#"[{"apiVersion":"i.io/v1","kind":"T","name":"old","namespace":"ns","standsFor":"t-0123456789"}]"#,
                 "terraform-provider-kaas/awaited": "ns/a,ns/b",

@@ -18,6 +18,8 @@ pub struct Refreshed {
     pub drift: Vec<Drift>,
     /// `None` if it is gone or going, or cannot be judged.
     pub root: Option<Object>,
+    /// Of the management cluster, if that has the root.
+    pub cluster_uid: Option<String>,
 }
 
 /// Gives `None` if nothing is left. `spec` is `None` for an import that has no manifests yet.
@@ -26,40 +28,46 @@ pub async fn refresh(
     spec: Option<&Spec>,
     prior: &Prior,
 ) -> Result<Option<Refreshed>, Error> {
-    // The state stays, or a destroy would forget what is left.
-    let lost = |drift| Refreshed {
-        drift: vec![drift],
-        root: None,
-    };
     let reference = spec.map_or_else(|| cx.owner.root(), |spec| spec.bundle.root.reference());
-    let Some(root) = cx.cache.get(&cx.session, &reference).await? else {
+    let root = cx.cache.get(&cx.session, &reference).await?;
+    let cluster_uid = cx.cluster_uid().await?;
+    if prior.is_elsewhere(cluster_uid.as_deref(), root.as_ref()) {
+        return Err(Error::Elsewhere);
+    }
+    let Some(root) = root else {
         let parts = spec.iter().flat_map(|spec| &spec.bundle.others);
         let parts: Vec<_> = parts.map(Object::reference).collect();
-        let missing = Drift::Object(ObjectDrift::Missing(reference));
-        return Ok(related::has_leftovers(cx, &parts)
-            .await?
-            .then(|| lost(missing)));
+        // The state stays, or a destroy would forget what is left. So it does if this may be another cluster.
+        let is_unsure = prior.cluster_uid.is_some() && cluster_uid.is_none();
+        let lost = Refreshed {
+            drift: vec![Drift::Object(ObjectDrift::Missing(reference))],
+            ..Refreshed::default()
+        };
+        return Ok((is_unsure || related::has_leftovers(cx, &parts).await?).then_some(lost));
     };
     if !prior.holds(&root) {
         cx.warn([Event::Superseded]);
         return Ok(Some(Refreshed::default()));
     }
+    let found = |drift, root| {
+        Ok(Some(Refreshed {
+            drift,
+            root,
+            cluster_uid,
+        }))
+    };
     if root.is_terminating() {
-        return Ok(Some(lost(Drift::Terminating)));
+        return found(vec![Drift::Terminating], None);
     }
     cx.warn(prior.unfinished.then_some(Event::WillResume));
     let Some(spec) = spec else {
-        return Ok(Some(Refreshed::default()));
+        return found(Vec::new(), None);
     };
     let mut observed = Observed::placed(cx, spec, Record::on(&root)).await?;
     let parts = observed.parts();
-    let found = try_join_all(parts.iter().map(|part| cx.cache.get(&cx.session, part))).await?;
-    observed.live = found.into_iter().flatten().chain([root.clone()]).collect();
-    let drift = drift(cx, spec, &observed).await?;
-    Ok(Some(Refreshed {
-        drift,
-        root: Some(root),
-    }))
+    let live = try_join_all(parts.iter().map(|part| cx.cache.get(&cx.session, part))).await?;
+    observed.live = live.into_iter().flatten().chain([root.clone()]).collect();
+    found(drift(cx, spec, &observed).await?, Some(root))
 }
 
 async fn drift(cx: &Context<'_>, spec: &Spec, observed: &Observed) -> Result<Vec<Drift>, Error> {

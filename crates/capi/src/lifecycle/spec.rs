@@ -1,5 +1,7 @@
 //! What is asked of the engine: the configuration, and what a state remembers.
 
+use std::collections::BTreeMap;
+
 use manifest::{Object, Ownership, Token};
 
 use super::record::Owner;
@@ -23,11 +25,22 @@ pub struct Spec {
     pub goal: Option<Goal>,
 }
 
+/// What goes into state.
+pub struct Written {
+    pub token: Option<Token>,
+    pub cluster_uid: Option<String>,
+    pub templates: BTreeMap<String, String>,
+    /// `None` if the create stopped before it.
+    pub root: Option<Object>,
+}
+
 /// What a state remembers of its root.
 #[derive(Clone, Debug)]
 pub struct Prior {
     pub ownership: Ownership,
     pub uid: Option<String>,
+    /// Of the management cluster, if some identity was allowed to read it.
+    pub cluster_uid: Option<String>,
     pub unfinished: bool,
     pub protected: bool,
     pub last_refresh: LastRefresh,
@@ -48,6 +61,14 @@ impl Prior {
             Some(live) => !self.ownership.is_superseded_by(Some(&live)),
             None => self.uid.as_deref() == Some(root.uid()),
         }
+    }
+
+    /// Whether the management cluster is another than the state's. One that has the root with our
+    /// very token has taken its place, by `clusterctl move` or a restore.
+    pub fn is_elsewhere(&self, cluster_uid: Option<&str>, root: Option<&Object>) -> bool {
+        let uids = self.cluster_uid.as_deref().zip(cluster_uid);
+        let token = root.and_then(Token::on).map(Ownership::Owned);
+        uids.is_some_and(|(ours, live)| ours != live) && token.as_ref() != Some(&self.ownership)
     }
 
     pub fn is_lost(&self) -> bool {

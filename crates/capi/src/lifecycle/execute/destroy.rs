@@ -1,7 +1,10 @@
 //! Deleting a root and its parts.
 
-use apiserver::{Deletion, Session};
-use manifest::{Object, ObjectRef};
+use std::collections::BTreeMap;
+
+use apiserver::{Deletion, Patch, Session};
+use manifest::{Object, ObjectRef, health::is_crd};
+use serde_json::json;
 
 use super::steps::save;
 use crate::{
@@ -11,10 +14,10 @@ use crate::{
         diagnose,
         error::{Error, Event},
         observe::related,
-        plan::destroy::{Destroy, Remains, plan},
+        plan::destroy::{Destroy, Remains, heir, plan},
         prune,
-        record::{Record, Role},
-        spec::{Prior, Spec},
+        record::{RECORD_MANAGER, Record, Role},
+        spec::{Prior, Spec, Written},
         watch,
     },
 };
@@ -33,12 +36,12 @@ pub async fn destroy(
     kinds.extend(record.entries().iter().map(|entry| entry.object.clone()));
     match plan(&cx.owner, prior, is_resumed, remains)? {
         Destroy::Delete { leaving, .. } => cx.session.wait_gone(&Vec::from_iter(&leaving)).await?,
-        other => return execute(cx, &cx.session, other, &kinds).await,
+        other => return execute(cx, &cx.session, prior, other, &kinds).await,
     }
     let delete = async |session: Session| {
         // The Lease's last holder may have written since.
         let plan = plan(&cx.owner, prior, false, observe(cx, &kinds).await?)?;
-        execute(cx, &session, plan, &kinds).await
+        execute(cx, &session, prior, plan, &kinds).await
     };
     let (namespace, lease) = (&cx.owner.id.namespace, cx.owner.lease_name());
     match cx
@@ -55,6 +58,7 @@ pub async fn destroy(
 async fn observe(cx: &Context<'_>, kinds: &[ObjectRef]) -> Result<Remains, Error> {
     let mut remains = Remains {
         root: cx.root().await?,
+        cluster_uid: cx.cluster_uid().await?,
         ..Remains::default()
     };
     match &remains.root {
@@ -75,13 +79,24 @@ async fn observe(cx: &Context<'_>, kinds: &[ObjectRef]) -> Result<Remains, Error
 async fn execute(
     cx: &Context<'_>,
     session: &Session,
+    prior: &Prior,
     plan: Destroy,
     kinds: &[ObjectRef],
 ) -> Result<(), Error> {
+    let spare = |root| {
+        let spared = Written {
+            token: Some(prior.ownership.token(None, 0)),
+            cluster_uid: prior.cluster_uid.clone(),
+            templates: BTreeMap::new(),
+            root,
+        };
+        cx.cache.spare(&cx.owner, spared);
+    };
     match plan {
-        Destroy::Gone | Destroy::Resumed => {}
+        Destroy::Gone => {}
+        Destroy::Resumed(root) => spare(root),
         Destroy::Superseded => cx.warn([Event::LeftToSuccessor]),
-        Destroy::Reopen(root, record) => drop(save(session, &root, &record).await?),
+        Destroy::Reopen(root, record) => spare(Some(save(session, &root, &record).await?)),
         Destroy::Delete {
             root, propagation, ..
         } => {
@@ -94,13 +109,61 @@ async fn execute(
                     await_root(cx, root).await?;
                 }
             }
-            let parts = related::owned_parts(cx, kinds).await?;
-            let (running, rest) = parts.into_iter().partition(is_running);
-            for parts in [running, rest] {
-                let unused = prune::unreferenced(cx, parts).await?;
-                session.delete_stages(&[unused], true).await?;
+            let parts = Vec::from_iter(related::owned_parts(cx, kinds).await?);
+            let (running, rest): (Vec<_>, Vec<_>) = parts.into_iter().partition(is_running);
+            let (mut crds, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(is_crd);
+            delete(cx, session, running).await?;
+            bequeath(cx, session, rest.clone()).await?;
+            delete(cx, session, rest).await?;
+            let deleted = delete(cx, session, crds.clone()).await?;
+            crds.retain(|crd| !deleted.contains(crd));
+            let left: Vec<_> = crds.iter().map(Object::reference).collect();
+            cx.warn((!left.is_empty()).then_some(Event::LeftInUse(left)));
+        }
+    }
+    Ok(())
+}
+
+/// Deletes those of `parts` that nothing else needs, and returns them once they are gone.
+async fn delete(
+    cx: &Context<'_>,
+    session: &Session,
+    parts: Vec<Object>,
+) -> Result<Vec<Object>, Error> {
+    let unused = prune::unused(cx, parts).await?;
+    let lingering = prune::delete(cx, session, &unused).await?;
+    session.wait_gone(&Vec::from_iter(&lingering)).await?;
+    Ok(unused)
+}
+
+/// Marks each part that another class or tenant lists as that one's, whose destroy will then delete it.
+///
+/// The heir may be on its way out too, and looks for its parts once its root is gone. So a new mark
+/// stands only if that root is still there afterwards.
+async fn bequeath(
+    cx: &Context<'_>,
+    session: &Session,
+    mut parts: Vec<Object>,
+) -> Result<(), Error> {
+    while !parts.is_empty() {
+        let neighbours = related::neighbours(cx, &parts).await?;
+        let mut marked = Vec::new();
+        for part in parts {
+            let owner = heir(&part, &neighbours).unwrap_or_else(|| cx.owner.clone());
+            if !owner.owns(&part) {
+                let mut marks = Object::from(json!({}));
+                owner.mark(&mut marks);
+                let patch = Patch::Merge(marks.into_json());
+                marked.extend(
+                    session
+                        .patch(&part.reference(), &patch, RECORD_MANAGER)
+                        .await?,
+                );
             }
         }
+        // A webhook that undid a mark would otherwise keep this going.
+        marked.retain(|part| heir(part, &neighbours).is_some_and(|heir| heir.owns(part)));
+        parts = marked;
     }
     Ok(())
 }

@@ -16,18 +16,10 @@ use super::{
     plan::{self, Plan, State},
     preflight,
     record::{MANAGER, Record, Role},
-    spec::{Phase, Prior, Request, Spec},
+    spec::{Phase, Prior, Request, Spec, Written},
     watch,
 };
 use crate::api::{bundle::Bundle, cluster, traps};
-
-/// What goes into state.
-pub struct Written {
-    pub token: Option<Token>,
-    pub templates: BTreeMap<String, String>,
-    /// `None` if the create stopped before it.
-    pub root: Option<Object>,
-}
 
 pub enum Outcome {
     Done(Written),
@@ -42,21 +34,23 @@ pub async fn preview(
     spec: Option<&Spec>,
     prior: Option<&Prior>,
 ) -> Result<Option<BTreeMap<String, String>>, Error> {
-    let is_protected = |root: Object| Record::on(&root).protected && !root.is_terminating();
     if prior.is_none()
         && cx.owner.role == Role::Tenant
-        && cx.root().await?.is_some_and(is_protected)
+        && let Some(root) = cx.root().await?.filter(|root| !root.is_terminating())
+        && Record::on(&root).protected
+        && !Record::on(&root).is_abandoned(cx.lease().await?.as_deref())
     {
         return Err(Error::ProtectedFromCreate);
     }
     let (Some(spec), phase) = (spec, Phase::Plan) else {
         return Ok(None);
     };
-    let observed = observe(cx, spec).await?;
+    let request = Request { spec, prior, phase };
+    let observed = observe(cx, request).await?;
     let has_orc = cx.session.discover().await?.serves_group(traps::ORC_GROUP);
     let traps = traps::in_documents(&spec.bundle, has_orc);
     cx.warn((!traps.is_empty()).then_some(Event::Traps(traps)));
-    let plan = checked_plan(cx, Request { spec, prior, phase }, &observed).await?;
+    let plan = checked_plan(cx, request, &observed).await?;
     cx.warn(plan.warnings);
     // Which templates of an import keep their names depends on what is live at apply.
     let is_certain = prior.is_some() && (observed.record.token.is_some() || spec.is_from_class);
@@ -105,7 +99,7 @@ pub async fn apply(cx: &Context<'_>, spec: &Spec, prior: Option<&Prior>) -> Outc
 
 async fn prepare(cx: &Context<'_>, request: Request<'_>) -> Result<(Observed, Plan), Error> {
     loop {
-        let observed = observe(cx, request.spec).await?;
+        let observed = observe(cx, request).await?;
         let plan = checked_plan(cx, request, &observed).await?;
         match observed.root() {
             Some(root) if plan.state == State::Terminating => destroy::await_root(cx, root).await?,
@@ -171,20 +165,20 @@ async fn execute(
     session: &Session,
     spec: &Spec,
     observed: &Observed,
-    plan: Plan,
+    mut plan: Plan,
 ) -> Outcome {
-    cx.warn(plan.warnings);
+    cx.warn(take(&mut plan.warnings));
     let mut writer = Writer {
         cx,
         session,
         spec,
         observed,
-        record: plan.record,
+        record: plan.record.clone(),
         root: observed.root().cloned(),
         leaving: Vec::new(),
     };
     for step in &plan.steps {
-        if let Err(error) = writer.run(step, &plan.root).await {
+        if let Err(error) = writer.run(step, &plan).await {
             return Outcome::Failed(error, plan.state.creates().then(|| written(writer)));
         }
     }
@@ -195,6 +189,7 @@ async fn execute(
 fn written(writer: Writer) -> Written {
     Written {
         token: writer.record.token,
+        cluster_uid: writer.observed.cluster_uid.clone(),
         templates: writer.observed.wanted.template_names(),
         root: writer.root,
     }
@@ -207,6 +202,7 @@ pub async fn import(cx: &Context<'_>) -> Result<Written, Error> {
     let root = cx.root().await?.ok_or(Error::NotFound)?;
     Ok(Written {
         token: Token::on(&root).or_else(|| Some(Token::after(None, fastrand::u64(..)))),
+        cluster_uid: cx.cluster_uid().await?,
         templates: BTreeMap::new(),
         root: Some(root),
     })

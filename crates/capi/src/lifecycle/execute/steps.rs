@@ -14,9 +14,9 @@ use crate::{
         diagnose,
         error::{Error, Event, Stall},
         observe::{Observed, related},
-        plan::{Step, class::Rendered},
+        plan::{Plan, Step, class::Rendered},
         prune,
-        record::{MANAGER, RECORD_MANAGER, Record},
+        record::{Create, MANAGER, RECORD_MANAGER, Record},
         spec::Spec,
         watch,
     },
@@ -42,10 +42,16 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// `root` is the root to write.
-    pub async fn run(&mut self, step: &Step, root: &Object) -> Result<(), Error> {
-        let session = self.session;
+    pub async fn run(&mut self, step: &Step, plan: &Plan) -> Result<(), Error> {
+        let (session, root) = (self.session, &plan.root);
         match step {
+            Step::NoteLease => {
+                let (lease, digest) = (
+                    self.cx.lease().await?.unwrap_or_default(),
+                    self.spec.digest.clone(),
+                );
+                self.record.create = Some(Create { lease, digest });
+            }
             Step::SetVariables(variables) => {
                 let unchanged = json!({"uid": self.root.as_ref().map(Object::uid)});
                 let patched = set_variables(session, root, unchanged, variables).await?;
@@ -90,15 +96,15 @@ impl Writer<'_> {
             }
             Step::AwaitTenant(goal) => self.await_tenant(*goal).await?,
             Step::Prune(parts) => {
-                let due = [prune::due(self.cx, parts).await?];
-                self.leaving = session.delete_stages(&due, false).await?;
+                let due = prune::due(self.cx, parts).await?;
+                self.leaving = prune::delete(self.cx, session, &due).await?;
                 if let Some(inventory) = &mut self.record.inventory {
-                    inventory.retain(|entry| {
-                        !due[0].iter().any(|part| part.key() == entry.object.key())
-                    });
+                    inventory
+                        .retain(|entry| !due.iter().any(|part| part.key() == entry.object.key()));
                 }
             }
             Step::Finish => {
+                self.record.token.clone_from(&plan.token);
                 self.record.unfinished = false;
                 self.record.applied = Some(self.spec.digest.clone());
                 self.record.awaited.clear();

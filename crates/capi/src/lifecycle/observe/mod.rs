@@ -12,10 +12,10 @@ pub use related::{Class, Related};
 use super::{
     context::Context,
     error::{Drift, Error},
-    record::{Entry, MANAGER, Owner, Record},
-    spec::Spec,
+    record::{Entry, MANAGER, Owner, PART_OF, Record},
+    spec::{Request, Spec},
 };
-use crate::api::bundle::Bundle;
+use crate::api::bundle::{Bundle, is_shareable};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -27,10 +27,16 @@ pub struct Observed {
     pub live: Snapshot,
     /// Empty if there is no root.
     pub record: Record,
+    pub cluster_uid: Option<String>,
+    /// The UID of the root's Lease, where that tells whether its create was killed.
+    pub lease: Option<String>,
 }
 
 /// For a plan or a write.
-pub(super) async fn observe(cx: &Context<'_>, spec: &Spec) -> Result<Observed, Error> {
+pub(super) async fn observe(
+    cx: &Context<'_>,
+    Request { spec, prior, .. }: Request<'_>,
+) -> Result<Observed, Error> {
     let root = cx.session.get(&spec.bundle.root.reference()).await?;
     let mut record = root.as_ref().map(Record::on).unwrap_or_default();
     if let Some(root) = root.as_ref().filter(|_| record.inventory.is_none()) {
@@ -40,6 +46,10 @@ pub(super) async fn observe(cx: &Context<'_>, spec: &Spec) -> Result<Observed, E
     let mut observed = Observed::placed(cx, spec, record).await?;
     observed.live = cx.session.get_all(observed.parts()).await?;
     observed.live.extend(root);
+    observed.cluster_uid = cx.cluster_uid().await?;
+    if prior.is_none() && observed.record.create.is_some() {
+        observed.lease = cx.lease().await?;
+    }
     Ok(observed)
 }
 
@@ -57,6 +67,8 @@ impl Observed {
             digest: spec.digest.clone(),
             live: Snapshot::default(),
             record,
+            cluster_uid: None,
+            lease: None,
         })
     }
 
@@ -126,19 +138,34 @@ impl Observed {
     /// Where the cluster no longer has what was written.
     pub fn drift(&self) -> Vec<Drift> {
         let is_applied = self.record.applied.as_ref() == Some(&self.digest);
-        let objects = self.wanted.objects().flat_map(|wanted| {
-            object_drift(wanted, self.live.get(&wanted.reference()), &|manager| {
-                manager == MANAGER
-            })
-        });
-        let objects = objects.filter(
-            |drift| !matches!(drift, ObjectDrift::Field(_, path) if is_version_of_ref(path)),
-        );
+        let objects = self
+            .wanted
+            .objects()
+            .flat_map(|wanted| self.drift_of(wanted));
         let unapplied = (!is_applied).then_some(Drift::Unapplied);
         unapplied
             .into_iter()
             .chain(objects.map(Drift::Object))
             .collect()
+    }
+
+    pub(super) fn drift_of(&self, wanted: &Object) -> Vec<ObjectDrift> {
+        let live = self.live.get(&wanted.reference());
+        // Another class or tenant writes under our manager's name, and leaves its own marks.
+        let is_shared = live.is_some_and(|live| self.is_shared(live));
+        let is_mark = |path: &FieldPath| {
+            ["labels", "annotations"]
+                .iter()
+                .any(|map| path.is_within(&["metadata", map, PART_OF]))
+        };
+        let mut drift = object_drift(wanted, live, &|manager| manager == MANAGER && !is_shared);
+        drift.retain(|drift| !matches!(drift, ObjectDrift::Field(_, path) if is_version_of_ref(path) || (is_shared && is_mark(path))));
+        drift
+    }
+
+    /// Whether another class or tenant wrote this part last, and may share it with us.
+    pub(super) fn is_shared(&self, live: &Object) -> bool {
+        is_shareable(live) && Owner::of(live).is_some() && !self.owner.owns(live)
     }
 
     /// Whether writing would change nothing. The digest leaves out Secret data, so that is compared here.

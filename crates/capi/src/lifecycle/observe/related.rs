@@ -6,7 +6,7 @@ use apiserver::{Error, Query};
 use manifest::{Id, Object, ObjectRef, Snapshot};
 
 use crate::{
-    api::{checks, class, cluster},
+    api::{bundle::is_shareable, checks, class, cluster},
     lifecycle::{context::Context, record::PART_OF, spec::Phase, watch},
 };
 
@@ -106,12 +106,20 @@ pub async fn owned_parts(cx: &Context<'_>, examples: &[ObjectRef]) -> Result<Sna
 
 /// Whether a delete that has removed the root still has work to do. A killed one leaves at least its Lease.
 pub async fn has_leftovers(cx: &Context<'_>, examples: &[ObjectRef]) -> Result<bool, Error> {
-    let (namespace, name) = (&cx.owner.id.namespace, cx.owner.lease_name());
-    let lease = ObjectRef::new("coordination.k8s.io/v1", "Lease", namespace, &name);
-    let has_lease = match cx.session.get(&lease).await {
-        // An identity that only plans has no use for Leases.
-        Err(error) if error.is(403) => false,
-        other => other?.is_some(),
+    Ok(cx.lease().await?.is_some() || !owned_parts(cx, examples).await?.is_empty())
+}
+
+/// The other classes and tenants in the namespace, if any of `parts` is of a kind that they may share.
+pub async fn neighbours(cx: &Context<'_>, parts: &[Object]) -> Result<Snapshot, Error> {
+    if !parts.iter().any(is_shareable) {
+        return Ok(Snapshot::default());
+    }
+    let version = watch::api_version(&cx.session).await?;
+    let query = |kind| {
+        let all = Query::all(version.as_str(), kind).within(&cx.owner.id.namespace);
+        all.has_label(PART_OF).metadata_only()
     };
-    Ok(has_lease || !owned_parts(cx, examples).await?.is_empty())
+    let mut roots = watch::list_all(&cx.session, ["Cluster", "ClusterClass"].map(query)).await?;
+    roots.remove(&cx.owner.root().key());
+    Ok(roots)
 }

@@ -4,7 +4,7 @@ use apiserver::Propagation;
 use manifest::{Object, Snapshot};
 
 use crate::{
-    api::cluster,
+    api::{bundle::is_shareable, cluster},
     lifecycle::{
         error::Error,
         record::{Owner, Record, Role},
@@ -16,6 +16,7 @@ use crate::{
 #[derive(Default)]
 pub struct Remains {
     pub root: Option<Object>,
+    pub cluster_uid: Option<String>,
     /// Without a root: whether a part or the Lease is left.
     pub has_leftovers: bool,
     /// Of a class: the clusters that are made from it.
@@ -29,8 +30,8 @@ pub enum Destroy {
     Gone,
     Superseded,
     /// The delete only clears the way for the retry of a failed create, so everything stays.
-    Resumed,
-    /// The same, but the create's last write landed unanswered, and the retry would refuse a finished root.
+    Resumed(Option<Object>),
+    /// The same, but the root must first say that no state tracks it, or the retry would refuse it.
     Reopen(Object, Record),
     /// The root goes first, then what runs, and only then the templates and credentials that those needed.
     Delete {
@@ -47,17 +48,22 @@ pub fn plan(
     is_resumed: bool,
     remains: Remains,
 ) -> Result<Destroy, Error> {
+    if prior.is_elsewhere(remains.cluster_uid.as_deref(), remains.root.as_ref()) {
+        return Err(Error::Elsewhere);
+    }
     match remains.root {
         Some(root) if !prior.holds(&root) => Ok(Destroy::Superseded),
-        Some(root) if is_resumed && !Record::on(&root).unfinished => {
+        Some(root) if is_resumed && !Record::on(&root).is_abandoned(None) => {
+            // The create's last write may have landed unanswered.
             let record = Record {
                 unfinished: true,
+                create: None,
                 protected: false,
                 ..Record::on(&root)
             };
             Ok(Destroy::Reopen(root, record))
         }
-        _ if is_resumed => Ok(Destroy::Resumed),
+        root if is_resumed => Ok(Destroy::Resumed(root)),
         None if !remains.has_leftovers => Ok(Destroy::Gone),
         root => {
             if root.is_some() && owner.role == Role::Tenant {
@@ -85,6 +91,13 @@ pub fn plan(
             })
         }
     }
+}
+
+/// Another class or tenant among `roots` that lists this part, and so inherits it.
+pub fn heir(part: &Object, roots: &Snapshot) -> Option<Owner> {
+    let lists_it =
+        |root: &&Object| is_shareable(part) && Record::on(root).entry(&part.key()).is_some();
+    roots.objects().filter(lists_it).find_map(Owner::of_root)
 }
 
 /// Refuses to delete a cluster that is protected or paused. `root` is `None` if it cannot be read.

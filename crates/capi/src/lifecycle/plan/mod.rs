@@ -8,7 +8,7 @@ pub(super) mod tenant;
 #[cfg(test)]
 mod tests;
 
-use manifest::{Object, ObjectRef, Ownership};
+use manifest::{Json, ObjectRef, Ownership};
 pub use state::State;
 pub use steps::{Plan, Prune, Step};
 
@@ -32,6 +32,7 @@ pub fn plan(
         state,
         root: observed.wanted.root.clone(),
         record: observed.record.clone(),
+        token: observed.record.token.clone(),
         steps: Vec::new(),
         objections: Vec::new(),
         warnings: Vec::new(),
@@ -46,6 +47,8 @@ pub fn plan(
     match state {
         State::Superseded => return Err(Error::Superseded),
         State::Foreign => return Err(Error::Exists),
+        State::Begun => return Err(Error::Begun),
+        State::Elsewhere => return Err(Error::Elsewhere),
         State::Deleted => return Err(Error::Deleted),
         State::InSync if observed.record.protected != spec.protected => {
             plan.steps.push(Step::Finish);
@@ -57,9 +60,16 @@ pub fn plan(
                 plan.objections.push(Error::ForeignObjects(foreign));
             }
             let ownership = prior.map_or(&Ownership::New, |prior| &prior.ownership);
-            plan.record.token = Some(ownership.token(observed.record.token.as_ref(), random));
+            plan.token = Some(ownership.token(observed.record.token.as_ref(), random));
+            // A takeover that fails leaves no state, so the state that it was to supersede must stay in charge.
+            if prior.is_some() || state.creates() {
+                plan.record.token.clone_from(&plan.token);
+            }
             plan.record.applied = None;
-            plan.record.unfinished = state.creates();
+            if state.creates() {
+                (plan.record.unfinished, plan.record.protected) = (true, false);
+                plan.steps.push(Step::NoteLease);
+            }
             match spec.owner.role {
                 Role::Class => class::plan(&mut plan, phase, observed, related, retired),
                 Role::Tenant => tenant::plan(&mut plan, spec, observed, related, retired)?,
@@ -77,14 +87,17 @@ pub fn plan(
 fn foreign_objects(observed: &Observed) -> Vec<(ObjectRef, Option<String>)> {
     // The parts of a root that we have never written come with it, as they would in an import.
     let comes_with_root = observed.root().is_some() && observed.record.token.is_none();
-    let is_foreign = |part: &&Object| match Owner::of(part) {
-        Some(_) => !observed.owner.owns(part),
-        None => !comes_with_root && observed.record.entry(&part.key()).is_none(),
-    };
-    let parts = observed.wanted.others.iter();
-    parts
-        .filter_map(|part| observed.live.get(&part.reference()))
-        .filter(is_foreign)
-        .map(|part| (part.reference(), Owner::of(part).map(str::to_owned)))
-        .collect()
+    let foreign = observed.wanted.others.iter().filter_map(|wanted| {
+        let live = observed.live.get(&wanted.reference())?;
+        let is_listed = observed.record.entry(&live.key()).is_some();
+        let is_same =
+            || wanted.at("/data") == live.at("/data") && observed.drift_of(wanted).is_empty();
+        let may_write = match Owner::of(live) {
+            Some(_) if observed.is_shared(live) => is_listed || is_same(),
+            Some(_) => observed.owner.owns(live),
+            None => comes_with_root || is_listed,
+        };
+        (!may_write).then(|| (live.reference(), Owner::of(live).map(str::to_owned)))
+    });
+    foreign.collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use apiserver::Write;
-use manifest::{Id, Object, order};
+use manifest::{Id, Object, Token, order};
 use serde_json::Value;
 
 use super::state::State;
@@ -23,6 +23,8 @@ pub struct Plan {
     pub root: Object,
     /// What the root says from its first write until [`Step::Finish`].
     pub record: Record,
+    /// The token that the root is left with.
+    pub token: Option<Token>,
     pub steps: Vec<Step>,
     /// Faults that something earlier in the same apply may still cure. They stop only an apply.
     pub objections: Vec<Error>,
@@ -33,6 +35,8 @@ pub struct Plan {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
+    /// Puts the Lease in the record, so that a later create can tell whether this one was killed.
+    NoteLease,
     /// Patches a Cluster's whole list of variables, since no apply can remove one that it does not own.
     SetVariables(Value),
     /// Takes all that another tool wrote on the root, so that this version is the whole truth from now on.

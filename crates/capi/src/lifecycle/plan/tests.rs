@@ -1,5 +1,5 @@
 use apiserver::Propagation;
-use manifest::{Json, Snapshot, Token};
+use manifest::{Object, Snapshot, Token};
 use serde_json::{Value, json};
 
 use super::{
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{CLUSTER_NAME, bundle::Bundle, readiness::Goal},
-    lifecycle::{Event, LastRefresh, Prior, Record, Skip, Spec, observe::Class},
+    lifecycle::{Event, LastRefresh, Prior, Record, Skip, Spec, observe::Class, record::Create},
 };
 
 const V2: &str = "cluster.x-k8s.io/v1beta2";
@@ -96,6 +96,7 @@ fn prior(last_refresh: LastRefresh) -> Prior {
     Prior {
         ownership: Ownership::Owned(Token::parse(OURS).unwrap()),
         uid: Some("u".into()),
+        cluster_uid: Some("home".into()),
         unfinished: false,
         protected: false,
         last_refresh,
@@ -107,6 +108,8 @@ fn prior(last_refresh: LastRefresh) -> Prior {
 struct World {
     root: Option<Object>,
     parts: Vec<Object>,
+    cluster_uid: Option<&'static str>,
+    lease: Option<&'static str>,
 }
 
 impl World {
@@ -116,6 +119,7 @@ impl World {
         let world = Self {
             root: Some(observed.wanted.root.clone()),
             parts: observed.wanted.others.clone(),
+            ..Self::default()
         };
         world
             .root(|root| root.set(&["metadata", "uid"], "u"))
@@ -148,6 +152,8 @@ impl World {
         let record = self.root.as_ref().map(Record::on).unwrap_or_default();
         let mut observed = Observed::new(spec, record).unwrap();
         observed.live = self.root.iter().chain(&self.parts).cloned().collect();
+        observed.cluster_uid = self.cluster_uid.map(str::to_owned);
+        observed.lease = self.lease.map(str::to_owned);
         observed
     }
 
@@ -332,11 +338,11 @@ fn a_create_takes_what_is_finished_only_if_asked_to_or_if_it_is_the_same_class()
             .ok();
         assert_eq!(plan.as_ref().map(|plan| plan.state), expected);
         if let Some(plan) = plan {
-            assert!(
-                plan.record
-                    .token
-                    .unwrap()
-                    .supersedes(Token::parse(OURS).as_ref())
+            assert!(plan.token.unwrap().supersedes(Token::parse(OURS).as_ref()));
+            assert_eq!(
+                plan.record.token,
+                Token::parse(OURS),
+                "the last write changes hands"
             );
         }
     }
@@ -347,6 +353,7 @@ fn a_new_root_comes_after_its_parts_and_an_old_one_before_what_runs() {
     assert_eq!(
         outline(&World::default().create(&plain(1))),
         [
+            "NoteLease",
             "TakeFields",
             "Apply Secret",
             "Apply DevMachineTemplate",
@@ -433,8 +440,8 @@ fn a_root_in_sync_is_written_only_to_change_its_protection() {
 fn a_part_that_is_not_ours_is_an_objection() {
     for (take_ownership, objections) in [(false, 1), (true, 0)] {
         let world = World {
-            root: None,
             parts: vec![secret("cloud")],
+            ..World::default()
         };
         let plan = world.create(&Spec {
             take_ownership,
@@ -653,4 +660,162 @@ fn a_class_goes_after_its_clusters_and_without_the_templates_of_others() {
             ..
         })
     ));
+}
+
+#[test]
+fn a_create_resumes_only_what_no_state_tracks_or_what_is_the_same() {
+    use State::{Begun, Foreign, Interrupted};
+    for (row, (spec, unfinished, is_noted, lease, expected)) in [
+        // It timed out, and left a state.
+        (
+            plain as fn(u8) -> Spec,
+            true,
+            true,
+            None,
+            [Interrupted, Begun],
+        ),
+        (class, true, true, None, [Interrupted; 2]),
+        // That state has let go of it, or an earlier release wrote it.
+        (plain, true, false, None, [Interrupted; 2]),
+        // It was killed, and then perhaps its retry too.
+        (plain, true, true, Some("first"), [Interrupted; 2]),
+        (plain, true, true, Some("later"), [Interrupted; 2]),
+        // It was killed after its last write of the root.
+        (plain, false, true, Some("first"), [Interrupted; 2]),
+        (class, false, true, Some("first"), [Interrupted; 2]),
+        // It finished, and then perhaps an update was killed.
+        (plain, false, true, None, [Foreign; 2]),
+        (plain, false, true, Some("later"), [Foreign; 2]),
+        (plain, false, false, Some("later"), [Foreign; 2]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let world = World::after(&spec(1)).record(|record| {
+            let (lease, digest) = ("first".into(), spec(1).digest);
+            record.create = is_noted.then_some(Create { lease, digest });
+            (record.unfinished, record.protected) = (unfinished, !unfinished);
+        });
+        let world = World { lease, ..world };
+        for (spec, expected) in [spec(1), spec(2)].iter().zip(expected) {
+            match world.plan(spec, None, Phase::Apply, Related::default()) {
+                Ok(plan) => assert_eq!(
+                    (plan.state, plan.record.protected),
+                    (expected, false),
+                    "row {row}"
+                ),
+                Err(Error::Begun) => assert_eq!(expected, Begun, "row {row}"),
+                Err(error) => assert!(
+                    matches!((expected, error), (Foreign, Error::Exists)),
+                    "row {row}"
+                ),
+            }
+        }
+    }
+}
+
+#[test]
+fn the_delete_before_a_retry_lets_go_of_the_root() {
+    let world = World::after(&plain(1)).record(|record| {
+        let (lease, digest) = ("first".into(), plain(1).digest);
+        (record.create, record.unfinished) = (Some(Create { lease, digest }), true);
+    });
+    let remains = Remains {
+        root: world.root.clone(),
+        ..Remains::default()
+    };
+    let plan = destroy::plan(&plain(1).owner, &prior(LastRefresh::InSync), true, remains);
+    let Ok(Destroy::Reopen(_, released)) = plan else {
+        panic!("{plan:?}")
+    };
+    let retry = world.record(|record| *record = released).create(&plain(2));
+    assert_eq!(retry.state, State::Interrupted);
+}
+
+#[test]
+fn another_management_cluster_counts_only_if_it_has_the_root_with_our_token() {
+    let with =
+        |token: &str| World::after(&plain(1)).record(|record| record.token = Token::parse(token));
+    for (world, stored, live, is_refused) in [
+        (World::default(), Some("home"), Some("other"), true),
+        (with("1-ef"), Some("home"), Some("other"), true),
+        (with(""), Some("home"), Some("other"), true),
+        (with(OURS), Some("home"), Some("other"), false),
+        (World::default(), Some("home"), Some("home"), false),
+        (World::default(), Some("home"), None, false),
+        (World::default(), None, Some("other"), false),
+    ] {
+        let world = World {
+            cluster_uid: live,
+            ..world
+        };
+        let prior = Prior {
+            cluster_uid: stored.map(str::to_owned),
+            ..prior(LastRefresh::Lost)
+        };
+        for phase in [Phase::Plan, Phase::Apply] {
+            let plan = world.plan(&plain(1), Some(&prior), phase, Related::default());
+            assert_eq!(
+                matches!(plan, Err(Error::Elsewhere)),
+                is_refused,
+                "{plan:?}"
+            );
+        }
+        for is_resumed in [false, true] {
+            let remains = Remains {
+                root: world.root.clone(),
+                cluster_uid: live.map(str::to_owned),
+                ..Remains::default()
+            };
+            assert_eq!(
+                destroying(&plain(1), &prior, is_resumed, remains) == "Elsewhere",
+                is_refused
+            );
+        }
+    }
+}
+
+#[test]
+fn a_secret_is_shared_by_those_who_give_it_the_same_content() {
+    let theirs = |part: usize, edit: fn(&mut Object)| {
+        let mut part = World::after(&plain(1)).parts.swap_remove(part);
+        class(1).owner.mark(&mut part);
+        edit(&mut part);
+        vec![part]
+    };
+    let (same, rotated) = (
+        theirs(2, |_| {}),
+        theirs(2, |secret| secret.set(&["data", "key"], "dHdv")),
+    );
+    for (parts, objections) in [
+        (same.clone(), 0),
+        (rotated.clone(), 1),
+        (theirs(2, |secret| secret.set(&["data", "more"], "dHdv")), 1),
+        (theirs(0, |_pool| {}), 1),
+    ] {
+        let world = World {
+            parts,
+            ..World::default()
+        };
+        assert_eq!(world.create(&plain(1)).objections.len(), objections);
+    }
+    // Once it is shared, their marks are no drift. Their other value is, and either may write it.
+    for (secret, state) in [(same, State::InSync), (rotated, State::OutOfSync)] {
+        let mut world = World::after(&plain(1));
+        world.parts.splice(2.., secret);
+        let plan = world.update(&plain(1), Related::default());
+        assert_eq!((plan.state, plan.objections.len()), (state, 0));
+    }
+}
+
+#[test]
+fn only_a_root_that_lists_a_secret_inherits_it() {
+    let world = World::after(&class(1));
+    let roots = Snapshot::from_iter(world.root);
+    assert_eq!(
+        destroy::heir(&secret("cloud"), &roots),
+        Some(class(1).owner)
+    );
+    assert_eq!(destroy::heir(&secret("other"), &roots), None);
+    assert_eq!(destroy::heir(&world.parts[0], &roots), None);
 }
