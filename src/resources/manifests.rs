@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use manifest::Object;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::substitution::Slots;
 use crate::terraform::{Diagnostic, Dynamic, Secret};
@@ -13,6 +13,22 @@ pub fn parse(
     manifests: &Dynamic,
     substitutions: Option<&BTreeMap<String, Secret>>,
 ) -> Result<Vec<Object>, Diagnostic> {
+    Ok(parse_without(manifests, substitutions, |_| false)?.0)
+}
+
+/// As [`parse`], and also returns whether a document `is_skipped`. Such a one needs no values for its variables.
+pub fn parse_without(
+    manifests: &Dynamic,
+    substitutions: Option<&BTreeMap<String, Secret>>,
+    is_skipped: fn(&Object) -> bool,
+) -> Result<(Vec<Object>, bool), Diagnostic> {
+    let mut has_skipped = false;
+    let mut skip = |document: &Value| {
+        let kind = json!({"apiVersion": document["apiVersion"], "kind": document["kind"]});
+        let is_skipped = is_skipped(&kind.into());
+        has_skipped |= is_skipped;
+        is_skipped
+    };
     let items = match &manifests.0 {
         Value::Array(items) => items.as_slice(),
         Value::Null => &[],
@@ -23,7 +39,7 @@ pub fn parse(
     };
     let mut objects = Vec::new();
     for (index, item) in items.iter().enumerate() {
-        objects.extend(parse_item(item, substitutions).map_err(|cause| {
+        objects.extend(parse_item(item, substitutions, &mut skip).map_err(|cause| {
             Diagnostic::error(
                 "Invalid manifest",
                 format!("In manifests[{index}], {cause}."),
@@ -32,12 +48,14 @@ pub fn parse(
             .index(index)
         })?);
     }
-    Ok(objects)
+    objects.retain(|object| !skip(object.json()));
+    Ok((objects, has_skipped))
 }
 
 fn parse_item(
     item: &Value,
     substitutions: Option<&BTreeMap<String, Secret>>,
+    skip: &mut impl FnMut(&Value) -> bool,
 ) -> Result<Vec<Object>, String> {
     let mut slots = substitutions.map(Slots::new);
     let text = match item {
@@ -45,6 +63,7 @@ fn parse_item(
         Value::String(text) => slots
             .as_mut()
             .map_or_else(|| text.clone(), |slots| slots.mark(text)),
+        Value::Object(_) if skip(item) => return Ok(Vec::new()),
         Value::Object(_) => {
             let filled =
                 slots.map_or_else(|| Ok(item.clone()), |mut slots| slots.fill_object(item));
@@ -61,6 +80,9 @@ fn parse_item(
     };
     let mut objects = Vec::new();
     for document in yaml::documents(&text).map_err(|error| error.to_string())? {
+        if skip(&document.value) {
+            continue;
+        }
         let (number, line) = (document.number, document.line);
         let wrong = |cause: &dyn std::fmt::Display| {
             format!("document {number} (line {line}) cannot be used: {cause}")
@@ -92,8 +114,6 @@ fn named(document: Value) -> Result<Vec<Object>, String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: größe\n";

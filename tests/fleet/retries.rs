@@ -55,7 +55,8 @@ fn a_retry_that_fails_before_its_first_write_forgets_nothing() {
     outage.lift();
     assert_eq!(site.instance(TENANT).unwrap()["status"], "tainted");
 
-    site.elsewhere().configure_in(&site, &[&tenant(&site, "")]);
+    let elsewhere = site.elsewhere();
+    elsewhere.configure_in(&site, &[&tenant(&site, "")]);
     site.run(&["apply", "-auto-approve", "-refresh=false"])
         .assert_failure()
         .assert_says("another management cluster");
@@ -106,7 +107,7 @@ fn a_create_that_was_killed_after_its_last_write_takes_other_values() {
     site.configure(&[&tenant(&site, "deletion_protection = true")]);
     let apply = site.spawn_apply();
     signals.get_or_init(|| apply.signals());
-    apply.wait().assert_failure();
+    assert!(!apply.wait().succeeded());
     let before = site.cluster()["metadata"].clone();
     assert!(
         before["annotations"]["terraform-provider-kaas/unfinished"].is_null()
@@ -146,7 +147,7 @@ fn a_failed_replacement_under_create_before_destroy_leaves_the_state_in_charge()
 fn a_change_that_a_cluster_cannot_make_names_ways_out_that_work() {
     let site = site(Cli::Terraform);
     let version = |version: &str| {
-        site.configure(&[&tenant(&site, &format!("kubernetes_version = {version:?}"))])
+        site.configure(&[&tenant(&site, &format!("kubernetes_version = {version:?}"))]);
     };
     version("v1.33.2");
     site.apply();

@@ -101,10 +101,9 @@ impl Site {
 
     /// The same namespace on the lab's other management cluster.
     pub fn elsewhere(&self) -> Self {
-        Self {
-            namespace: self.namespace.clone(),
-            ..Self::on_lab(Cli::Tofu, Version::V1beta1)
-        }
+        let mut site = Self::on_lab(Cli::Tofu, Version::V1beta1);
+        site.namespace.clone_from(&self.namespace);
+        site
     }
 
     pub fn management(&self) -> &Management {

@@ -4,10 +4,7 @@ mod schema;
 mod state;
 
 use async_trait::async_trait;
-use capi::{
-    api::{ApiVersion, checks},
-    lifecycle::Role,
-};
+use capi::{api::checks, lifecycle::Role};
 
 use self::schema::{Documents, Name, Waiting};
 use super::{
@@ -45,18 +42,18 @@ impl Resource<Clusters> for ClusterClass {
     }
 
     fn validate(config: &Attributes) -> Vec<Diagnostic> {
-        let spec = fleet::state::owner(Role::Class, config).and_then(|owner| {
-            owner.map_or(Ok(None), |owner| {
-                state::spec(config, &owner, ApiVersion::V1Beta2)
-            })
-        });
-        match spec {
-            Ok(spec) => (spec.iter())
-                .flat_map(|spec| checks::documents(&spec.bundle))
-                .map(|problem| messages::in_manifests(&problem.text))
-                .collect(),
-            Err(error) => vec![error],
-        }
+        let problems = match CLASS.stored_spec(config) {
+            Ok(spec) => spec.map(|spec| checks::documents(&spec.bundle)),
+            Err(error) => return vec![error],
+        };
+        let errors = problems
+            .iter()
+            .flatten()
+            .map(|problem| messages::in_manifests(&problem.text));
+        let has_sample = matches!(state::documents(config), Ok(Some((_, true))));
+        errors
+            .chain(has_sample.then(messages::skipped_clusters))
+            .collect()
     }
 
     async fn read(
@@ -82,6 +79,7 @@ impl Resource<Clusters> for ClusterClass {
         let prior = state.status.prior(Role::Class, &state.arguments)?;
         let is_same = config.same::<Documents>(&state.arguments);
         if !plan.replaces() && fleet::state::plan_update(plan, &prior, is_same) {
+            let prior = CLASS.with_documents(prior, &state.arguments)?;
             CLASS.preview(cx, config, Some(&prior), plan).await?;
         }
         Ok(())
@@ -102,6 +100,7 @@ impl Resource<Clusters> for ClusterClass {
     ) -> Outcome<Status> {
         let outcome = async {
             let prior = state.status.prior(Role::Class, &state.arguments)?;
+            let prior = CLASS.with_documents(prior, &state.arguments)?;
             let call = CLASS.connect(cx, planned, Operation::Update)?;
             Ok::<_, Diagnostic>(call.write(Some(&prior), Status::new).await)
         };

@@ -18,9 +18,9 @@ pub struct Name {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Documents {
-    /// One ClusterClass, its templates and any other objects that it needs, as a list of YAML or JSON texts and of objects. All go into `namespace`.
+    /// One ClusterClass, its templates and any other objects that it needs, as a list of YAML or JSON texts and of objects. All go into `namespace`. A sample Cluster among them is skipped with a warning.
     pub manifests: Dynamic,
-    /// Values for `${VAR}` and `${VAR:=default}` in `manifests`. Unless this is null, a variable without a value is an error, and `$${VAR}` stands for a shell's own.
+    /// Values for `${VAR}`, `${VAR:=default}` and clusterctl's functions, such as `${VAR%.*}`, in `manifests`. Unless this is null, a variable without a value is an error and `$$` gives `$`, so `$${VAR}` stands for a shell's own.
     pub substitutions: Option<BTreeMap<String, Secret>>,
 }
 

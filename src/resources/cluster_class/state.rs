@@ -1,9 +1,10 @@
 //! From a class's arguments to its spec.
 
 use capi::{
-    api::{ApiVersion, readiness::Goal},
+    api::{ApiVersion, GROUP, readiness::Goal},
     lifecycle::{Owner, Spec},
 };
+use manifest::Object;
 
 use super::schema::{Documents, Waiting};
 use crate::{
@@ -17,13 +18,9 @@ pub fn spec(
     owner: &Owner,
     _: ApiVersion,
 ) -> Result<Option<Spec>, Diagnostic> {
-    if arguments.is_null("manifests") {
-        return Ok(None);
-    }
-    let Some(written) = arguments.known::<Documents>()? else {
+    let Some((documents, _)) = documents(arguments)? else {
         return Ok(None);
     };
-    let documents = manifests::parse(&written.manifests, written.substitutions.as_ref())?;
     let waits = arguments
         .known::<Waiting>()?
         .is_some_and(|waiting| waiting.wait_for_rollout);
@@ -31,4 +28,20 @@ pub fn spec(
         goal: waits.then_some(Goal::RolledOut),
         ..fleet::state::spec(arguments, owner, documents)?
     }))
+}
+
+/// The documents without any sample Cluster, and whether there was one.
+pub fn documents(arguments: &Attributes) -> Result<Option<(Vec<Object>, bool)>, Diagnostic> {
+    if arguments.is_null("manifests") {
+        return Ok(None);
+    }
+    let parse = |Documents {
+                     manifests,
+                     substitutions,
+                 }| {
+        manifests::parse_without(&manifests, substitutions.as_ref(), |document| {
+            document.is(GROUP, "Cluster")
+        })
+    };
+    arguments.known()?.map(parse).transpose()
 }

@@ -10,7 +10,7 @@ use capi::{
     },
     lifecycle::{Drift, Error, Event, Owner, Role, Skip, Stall, family},
 };
-use manifest::NameError;
+use manifest::{NameError, ObjectRef, Snapshot};
 
 use crate::{
     resources::{
@@ -69,18 +69,7 @@ impl Messages<'_> {
                 "has been deleted since the plan",
                 "Nothing was changed. Plan again.",
             ),
-            Error::ForeignObjects(parts) => {
-                let lines = bullets(parts.iter().map(|(part, other)| match other {
-                    Some(other) => format!("{part}, which is part of {other}"),
-                    None => part.to_string(),
-                }));
-                Message::error(format!("Parts of {owner} exist already"), lines)
-                    .advice(
-                        "Give them other names, leave them out, or set `take_ownership = true`. \
-                     Classes and tenants can share a Secret or a ConfigMap that they give the same content.",
-                    )
-                    .at("manifests")
-            }
+            Error::ForeignObjects(parts) => self.foreign_objects(parts),
             Error::NotServed(cause, kinds) if !kinds.is_empty() => {
                 let kinds = format!("That version has these kinds: {}.", kinds.join(", "));
                 noting(self.refusal(cause), &kinds)
@@ -139,17 +128,7 @@ impl Messages<'_> {
                 )
             }
             Error::Stalled(stall) => self.stalled(stall),
-            Error::Undeleted(cause, seen) => {
-                let findings = family(seen, &owner.id).map(|family| {
-                    let mut causes = traps::in_deletion(&family);
-                    causes.push("Do not remove finalizers: the machines would run on, with nothing left to delete them.".to_owned());
-                    (tree::blockers(&family), causes)
-                });
-                noting(
-                    self.diagnosis("delete", cause, findings.unwrap_or_default()),
-                    "To stop waiting, remove it with `state rm`. Cluster API goes on deleting it, and its Secrets and templates stay.",
-                )
-            }
+            Error::Undeleted(cause, seen) => self.undeleted(cause, seen),
         }
     }
 
@@ -212,6 +191,14 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
                 "Some of its Machines were not Ready beforehand. They may be waiting for a CNI that Terraform installs only after \
                  this update, so the rollout of its workers goes on unwatched.".to_owned(),
             ),
+            Event::Postponed(cluster, reasons) => (
+                format!("Part of the rollout of Cluster {cluster} is left to you"),
+                format!(
+                    "This was not awaited:\n{}\n\nA deferred pool takes no change until the annotation that holds it is removed. \
+                     With OnDelete, a Machine is replaced when you delete it.",
+                    bullets(some(reasons, REASONS)),
+                ),
+            ),
             Event::Paused => (
                 format!("{owner} is paused"),
                 "It was written, but nothing acts on it until the pause ends, so nothing was awaited.".to_owned(),
@@ -236,6 +223,33 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
         } else {
             error.at("manifests")
         }
+    }
+
+    fn undeleted(&self, cause: &apiserver::Error, seen: &Snapshot) -> Message {
+        let owner = self.owner;
+        let findings = family(seen, &owner.id).map(|family| {
+                    let mut causes = traps::in_deletion(&family);
+                    causes.push("Do not remove finalizers: the machines would run on, with nothing left to delete them.".to_owned());
+                    (tree::blockers(&family), causes)
+                });
+        noting(
+            self.diagnosis("delete", cause, findings.unwrap_or_default()),
+            "To stop waiting, remove it with `state rm`. Cluster API goes on deleting it, and its Secrets and templates stay.",
+        )
+    }
+
+    fn foreign_objects(&self, parts: &[(ObjectRef, Option<String>)]) -> Message {
+        let owner = self.owner;
+        let lines = bullets(parts.iter().map(|(part, other)| match other {
+            Some(other) => format!("{part}, which is part of {other}"),
+            None => part.to_string(),
+        }));
+        Message::error(format!("Parts of {owner} exist already"), lines)
+                    .advice(
+                        "Give them other names, leave them out, or set `take_ownership = true`. \
+                     Classes and tenants can share a Secret or a ConfigMap that they give the same content.",
+                    )
+                    .at("manifests")
     }
 
     fn stalled(&self, stall: &Stall) -> Message {
@@ -320,6 +334,19 @@ pub fn problems(summary: String, problems: &[Problem], is_from_class: bool) -> D
 
 pub fn in_manifests(cause: &impl ToString) -> Diagnostic {
     Diagnostic::error("Invalid manifests", sentence(&cause.to_string())).at("manifests")
+}
+
+pub fn skipped_clusters() -> Diagnostic {
+    let detail = "`manifests` also holds a Cluster, as published class files do for a sample. It is not created. \
+                  Use kaas_tenant_cluster to make a cluster from this class.";
+    Diagnostic::warning("Skipped the Cluster in a class's manifests", detail).at("manifests")
+}
+
+pub fn dollars_change(owner: &Owner) -> Diagnostic {
+    let detail = "With `substitutions`, `$$` now gives `$`, as it does in clusterctl. It was left as it is when this was last applied. \
+                  So the next update changes the documents that have one, and rotates the templates among them. \
+                  To keep them as they are, write `$$$$` for each `$$` that no `{` follows.";
+    Diagnostic::warning(format!("`$$` changes the manifests of {owner}"), detail).at("manifests")
 }
 
 pub fn invalid_id(cause: &NameError) -> Diagnostic {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use apiserver::Query;
 use capi::{
     api::{ApiVersion, cluster},
-    lifecycle::{self, Error, Owner, Prior, Role, Spec, Stall, Written},
+    lifecycle::{self, Error, Owner, Prior, Refreshed, Role, Spec, Stall, Written},
 };
 use manifest::Object;
 use tokio_util::sync::CancellationToken;
@@ -18,8 +18,9 @@ use super::{
     arguments::{Adoption, Operation, Timing},
     clusters::{Clusters, Tenant, Unusable},
     report::Reporter,
+    substitution,
 };
-use crate::terraform::{Attributes, Context, Diagnostic, Outcome, Plan, Successor};
+use crate::terraform::{Attributes, Context, Diagnostic, Dynamic, Outcome, Plan, Successor};
 
 /// Real machines are replaced one at a time, and each takes minutes.
 const TIMEOUT: Duration = Duration::from_hours(1);
@@ -77,6 +78,20 @@ impl Kind {
         call.ok_or_else(|| messages::unknown_connection(&owner))
     }
 
+    /// Adds the documents of `state`, which an update needs and which take time to parse.
+    pub fn with_documents(self, prior: Prior, state: &Attributes) -> Result<Prior, Diagnostic> {
+        let documents = self.stored_spec(state)?.map(|spec| spec.bundle);
+        Ok(Prior { documents, ..prior })
+    }
+
+    /// The spec where no server has a say in its version.
+    pub fn stored_spec(self, arguments: &Attributes) -> Result<Option<Spec>, Diagnostic> {
+        let owner = state::owner(self.role, arguments)?;
+        owner.map_or(Ok(None), |owner| {
+            (self.spec)(arguments, &owner, ApiVersion::V1Beta2)
+        })
+    }
+
     /// Makes the checks of a plan. A create also goes on without a management cluster, which the same apply may make.
     pub async fn preview(
         self,
@@ -118,15 +133,16 @@ impl Kind {
 
 impl Call<'_> {
     /// Refreshes `status`. Gives `None` if nothing is left, and else the root if it could be judged.
-    pub async fn read(
-        &self,
-        status: &mut Status,
-    ) -> Result<Option<lifecycle::Refreshed>, Diagnostic> {
+    pub async fn read(&self, status: &mut Status) -> Result<Option<Refreshed>, Diagnostic> {
         let (spec, prior) = (self.spec("read").await?, self.prior(status)?);
         let result = lifecycle::refresh(&self.engine, spec.as_ref(), &prior).await;
         let refreshed = self.conclude("read", result)?;
         if let Some(refreshed) = &refreshed {
             status.refresh(&self.engine.owner, refreshed);
+            if spec.is_some_and(|spec| self.is_changed_by_dollars(&spec, refreshed)) {
+                self.reporter
+                    .warn(messages::dollars_change(&self.engine.owner));
+            }
         }
         Ok(refreshed)
     }
@@ -195,6 +211,17 @@ impl Call<'_> {
         self.reporter
             .server_warnings(&self.engine.session, &owner.to_string());
         result.map_err(|error| self.reporter.redact(messages.error(verb, &error)))
+    }
+
+    /// Whether what is live came from these very arguments, but by a release that left `$$` as it is.
+    fn is_changed_by_dollars(&self, spec: &Spec, refreshed: &Refreshed) -> bool {
+        let earlier = || {
+            let manifests = state::manifests(self.arguments).filter(substitution::has_dollars)?;
+            let manifests = Dynamic(substitution::keeping_dollars(manifests));
+            let arguments = self.arguments.clone().with("manifests", manifests);
+            self.kind.stored_spec(&arguments).ok()?
+        };
+        earlier().is_some_and(|earlier| refreshed.is_from(&earlier) && !refreshed.is_from(spec))
     }
 
     fn prior(&self, status: &Status) -> Result<Prior, Diagnostic> {

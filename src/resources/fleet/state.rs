@@ -84,6 +84,7 @@ impl Status {
             cluster_uid: self.cluster_uid.clone(),
             unfinished: self.unfinished,
             protected: arguments.get::<Protection>()?.deletion_protection,
+            documents: None,
             last_refresh: match self.drift.as_slice() {
                 [] => LastRefresh::InSync,
                 [only] if lost.contains(only) => LastRefresh::Lost,
@@ -135,6 +136,14 @@ pub fn owner(role: Role, arguments: &Attributes) -> Result<Option<Owner>, Diagno
         role,
         id: Id::new(&placement.namespace, &name),
     }))
+}
+
+pub fn manifests(arguments: &Attributes) -> Option<Value> {
+    #[derive(Deserialize, JsonSchema)]
+    struct Documents {
+        manifests: Option<Dynamic>,
+    }
+    Some(arguments.get::<Documents>().ok()?.manifests?.0)
 }
 
 /// The arguments that an import's id gives.

@@ -102,6 +102,7 @@ impl Resource<Clusters> for TenantCluster {
             && config.same::<Variables>(before)
             && config.same::<Metadata>(before);
         if fleet::state::plan_update(plan, &prior, config.same::<Documents>(before)) || !is_same {
+            let prior = TENANT.with_documents(prior, before)?;
             TENANT.preview(cx, config, Some(&prior), plan).await?;
         }
         Ok(())
@@ -160,7 +161,13 @@ async fn write(
     planned: &Attributes,
     state: Option<&State<Status>>,
 ) -> Result<Outcome<Status>, Diagnostic> {
-    let prior = state.map(|state| state.status.root.prior(Role::Tenant, &state.arguments));
+    let prior = state.map(
+        |State {
+             arguments, status, ..
+         }| {
+            TENANT.with_documents(status.root.prior(Role::Tenant, arguments)?, arguments)
+        },
+    );
     let prior = prior.transpose()?;
     let operation = state.map_or(Operation::Create, |_| Operation::Update);
     let call = TENANT.connect(cx, planned, operation)?;

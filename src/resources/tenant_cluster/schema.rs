@@ -32,7 +32,7 @@ pub struct Variables {
 pub struct Documents {
     /// One Cluster with its control plane, pools, templates and credentials, as `clusterctl generate cluster` prints them: a list of YAML or JSON texts and of objects. All go into `namespace`. Set either this or `class`.
     pub manifests: Option<Dynamic>,
-    /// Values for `${VAR}` and `${VAR:=default}` in `manifests`. Unless this is null, a variable without a value is an error, and `$${VAR}` stands for a shell's own.
+    /// Values for `${VAR}`, `${VAR:=default}` and clusterctl's functions, such as `${VAR%.*}`, in `manifests`. Unless this is null, a variable without a value is an error and `$$` gives `$`, so `$${VAR}` stands for a shell's own.
     pub substitutions: Option<BTreeMap<String, Secret>>,
 }
 

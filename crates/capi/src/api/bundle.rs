@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use manifest::{Id, Json, Object, ObjectKey};
+use manifest::{Id, Json, Object, ObjectKey, Snapshot};
 use serde_json::{Value, json};
 
 use super::{ApiVersion, CLUSTER_NAME, GROUP, refs, title};
@@ -230,6 +230,16 @@ impl Bundle {
             (key, template.live.name.clone())
         };
         self.templates.iter().map(entry).collect()
+    }
+
+    /// Whether `live` has the values of these Secrets, which [`Self::digest`] leaves out.
+    pub fn has_secret_data(&self, live: &Snapshot) -> bool {
+        let mut secrets = self.objects().filter(|part| part.is("", "Secret"));
+        secrets.all(|secret| {
+            let live = live.get(&secret.reference());
+            let mut data = secret.at("/data").as_object().into_iter().flatten();
+            data.all(|(key, value)| live.is_some_and(|live| live.at("/data")[key] == *value))
+        })
     }
 
     /// A digest of all that is written. Others can read it, so a Secret counts only by its keys.

@@ -78,6 +78,21 @@ pub fn pools(cluster: &Object) -> impl Iterator<Item = (PoolKind, &Value)> {
     })
 }
 
+/// Whether the topology keeps this pool from upgrading. A hold also stops every pool after it.
+pub(super) fn is_deferred(cluster: &Object, kind: PoolKind, name: &str) -> bool {
+    let has = |pool: &Value, key: &str| {
+        pool["metadata"]["annotations"][format!("topology.{GROUP}/{key}")].is_string()
+    };
+    let pools = cluster.at("/spec/topology/workers")[kind.field()].items("");
+    let position = pools.iter().position(|pool| pool["name"] == name);
+    position.is_some_and(|at| {
+        has(&pools[at], "defer-upgrade")
+            || pools[..=at]
+                .iter()
+                .any(|pool| has(pool, "hold-upgrade-sequence"))
+    })
+}
+
 pub fn variables(cluster: &Object) -> &[Value] {
     cluster.items("/spec/topology/variables")
 }

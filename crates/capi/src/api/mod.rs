@@ -1,5 +1,6 @@
 //! Cluster API's shapes, in v1beta1 and v1beta2, and the meaning of their conditions. Nothing here does I/O.
 
+pub mod blanks;
 pub mod bundle;
 pub mod checks;
 pub mod class;

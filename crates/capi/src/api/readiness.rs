@@ -4,11 +4,11 @@
 //! seconds after a change every counter reads "done" for the new generation. So these read the
 //! control plane, the pools, their MachineSets and the Machines.
 
-use manifest::{Json, Object, Readiness};
+use manifest::{Json, Object, Readiness, Reason};
 use serde_json::Value;
 
 use super::{
-    ApiVersion, Family, KubernetesVersion,
+    ApiVersion, Family,
     class::REVISION,
     cluster::{self, PoolKind},
     condition,
@@ -31,15 +31,29 @@ pub enum Goal {
 
 /// With `revision`, the class edit that carries it must have reached the cluster too.
 pub fn check(family: &Family, goal: Goal, revision: Option<&str>) -> Readiness {
+    let (readiness, postponed) = check_unattended(family, goal, revision);
+    readiness.and(Readiness::unless(postponed))
+}
+
+/// As [`check`], but what happens only once a person acts is given apart: the upgrade of a pool
+/// that is deferred, and the replacement of Machines that roll `OnDelete`.
+pub fn check_unattended(
+    family: &Family,
+    goal: Goal,
+    revision: Option<&str>,
+) -> (Readiness, Vec<Reason>) {
     let cluster = family.cluster;
     if cluster.is_terminating() {
-        return Readiness::failed(format!("{} is being deleted", title(cluster)));
+        let deleted = format!("{} is being deleted", title(cluster));
+        return (Readiness::failed(deleted), Vec::new());
     }
     let mut check = Check {
         family,
         goal,
         revision,
         reasons: Vec::new(),
+        postponed: Vec::new(),
+        is_on_delete: false,
     };
     check.answering();
     if goal >= Goal::ControlPlane {
@@ -58,7 +72,8 @@ pub fn check(family: &Family, goal: Goal, revision: Option<&str>) -> Readiness {
             format!("{} is paused, so nothing acts on it", title(cluster)),
         );
     }
-    Readiness::unless(check.reasons.into_iter().map(Into::into).collect())
+    let reasons = check.reasons.into_iter().map(Into::into).collect();
+    (Readiness::unless(reasons), check.postponed)
 }
 
 /// Why the topology controller cannot act on the Cluster as it now is. A class edit raises this
@@ -115,6 +130,9 @@ struct Check<'a> {
     goal: Goal,
     revision: Option<&'a str>,
     reasons: Vec<String>,
+    postponed: Vec<Reason>,
+    /// Whether the group that is being checked rolls `OnDelete`.
+    is_on_delete: bool,
 }
 
 impl Check<'_> {
@@ -123,6 +141,30 @@ impl Check<'_> {
             self.reasons
                 .push(format!("{} {}", title(object), otherwise()));
         }
+    }
+
+    /// For what holds only once the group's old Machines have been replaced.
+    fn require_rolled(&mut self, holds: bool, object: &Object, otherwise: impl FnOnce() -> String) {
+        if !self.is_on_delete {
+            self.require(holds, object, otherwise);
+        } else if !holds {
+            let reason = format!("{} {} (OnDelete)", title(object), otherwise());
+            self.postponed.push(reason.into());
+        }
+    }
+
+    /// Whether the pool is behind the topology's version, and is told to stay there.
+    /// Cluster API then passes it no other change either.
+    fn is_deferred(&self, kind: PoolKind, pool: &Object) -> bool {
+        let cluster = self.family.cluster;
+        let (own, wanted) = (
+            pool.text("/spec/template/spec/version"),
+            cluster.text("/spec/topology/version"),
+        );
+        !version::same(own, wanted)
+            && pool
+                .label(kind.label())
+                .is_some_and(|name| cluster::is_deferred(cluster, kind, name))
     }
 
     fn answering(&mut self) {
@@ -153,7 +195,12 @@ impl Check<'_> {
             });
         };
         // It stays false until the workers have been upgraded too.
-        let is_enough = self.goal == Goal::ControlPlane && topology_failure(cluster).is_none();
+        let is_deferred = self
+            .family
+            .pools()
+            .any(|(kind, pool)| self.is_deferred(kind, pool));
+        let is_enough =
+            (self.goal == Goal::ControlPlane || is_deferred) && topology_failure(cluster).is_none();
         let why = || {
             format!(
                 "is not reconciled ({}): {}",
@@ -177,18 +224,13 @@ impl Check<'_> {
             .or(plane.integer("/spec/replicas"));
         self.group(plane, replicas);
         // Kamaji stays ready and available through an upgrade. Only this field tells.
-        let running = plane.text("/status/version");
-        let has_arrived = match (running.parse::<KubernetesVersion>(), version.parse()) {
-            // A managed service may run a later patch than it was asked for.
-            (Ok(running), Ok(wanted)) => !running.is_below(&wanted),
-            _ => version.is_empty() || version::same(running, &version),
-        };
-        self.require(has_arrived, plane, || format!("does not run {version} yet"));
+        let has_arrived = version::has_reached(plane.text("/status/version"), &version);
+        self.require_rolled(has_arrived, plane, || format!("does not run {version} yet"));
         // Talos counts no updated replicas, and has only this to show for a rollout.
         let is_rolling = plane
             .condition("MachinesSpecUpToDate")
             .is_some_and(|c| c.status == "False");
-        self.require(!is_rolling, plane, || "is replacing its Machines".into());
+        self.require_rolled(!is_rolling, plane, || "is replacing its Machines".into());
         if has_machines(plane) {
             self.machines(
                 plane,
@@ -220,6 +262,10 @@ impl Check<'_> {
                 cluster::pools(cluster).find(is_wanted),
                 cluster::class_of(cluster),
             ) {
+                (Some(_), _) if self.is_deferred(kind, pool) => {
+                    self.postponed
+                        .push(format!("{} has its upgrade deferred", title(pool)).into());
+                }
                 (Some((_, wanted)), _) => self.pool(kind, pool, wanted.integer("/replicas")),
                 (None, None) => self.pool(kind, pool, None),
                 // Without the label, someone added it beside the topology, and it is theirs to await.
@@ -241,7 +287,7 @@ impl Check<'_> {
                 // The counters are stale for seconds after a change of template. The sets are not.
                 for set in self.family.below(pool, "MachineSet") {
                     let own = self.family.below(set, "Machine");
-                    self.require(own.is_empty() || recipe(set) == recipe(pool), set, || {
+                    self.require_rolled(own.is_empty() || recipe(set) == recipe(pool), set, || {
                         "still has Machines of the old template".into()
                     });
                     machines.extend(own);
@@ -274,6 +320,15 @@ impl Check<'_> {
 
     /// What control planes and pools have in common, as far as each reports it.
     fn group(&mut self, group: &Object, replicas: Option<i64>) {
+        // Where v1beta2, v1beta1 and Talos keep it.
+        let strategies = [
+            "/spec/rollout/strategy",
+            "/spec/strategy",
+            "/spec/rolloutStrategy",
+        ];
+        self.is_on_delete = strategies
+            .iter()
+            .any(|at| group.at(at)["type"] == "OnDelete");
         self.require(!group.is_terminating(), group, || "is being deleted".into());
         if let Some(revision) = self.revision {
             self.require(group.annotation(REVISION) == Some(revision), group, || {
@@ -309,7 +364,8 @@ impl Check<'_> {
         let updated = group
             .integer("/status/upToDateReplicas")
             .or(group.integer("/status/updatedReplicas"));
-        if group.kind() != PoolKind::Pool.kind() {
+        // The Machines of an OnDelete group tell for themselves.
+        if group.kind() != PoolKind::Pool.kind() && !self.is_on_delete {
             self.count(group, "up-to-date replicas", updated, replicas);
         }
         if self.goal >= Goal::RolledOut {
@@ -346,12 +402,15 @@ impl Check<'_> {
         for machine in machines {
             // A pool's Machines have no version of their own.
             let running = machine.at("/spec/version").as_str().unwrap_or(version);
+            let is_outdated = !version::same(running, version)
+                || condition(machine, "UpToDate").is_some_and(|c| c.status == "False");
+            if is_outdated && !machine.is_terminating() {
+                self.require_rolled(false, machine, || "is not up to date".into());
+            }
             let lack = if machine.is_terminating() {
                 "is being deleted"
-            } else if !version::same(running, version)
-                || condition(machine, "UpToDate").is_some_and(|c| c.status == "False")
-            {
-                "is not up to date"
+            } else if is_outdated {
+                continue;
             } else if machine.at("/status/nodeRef").is_null() {
                 "has no Node"
             } else if self.goal >= Goal::RolledOut && !is_ready(machine) {

@@ -14,6 +14,8 @@ use super::{
     owners,
 };
 
+const POOLS: &str = "/spec/topology/workers/machineDeployments";
+
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Topology {
     /// Name of the ClusterClass to make the cluster from. Set either this or `manifests`.
@@ -181,7 +183,7 @@ pub fn arguments(cluster: &Object) -> Map<String, Value> {
         return Map::new();
     };
     let at = |pointer| cluster.at(pointer).clone();
-    let pools = cluster.items("/spec/topology/workers/machineDeployments");
+    let pools = cluster.items(POOLS);
     let each_pool = |describe: fn(&Value) -> Value| {
         filled(
             pools
@@ -230,8 +232,25 @@ pub fn as_it_is(live: &Object) -> Option<Object> {
     let mut cluster = Bundle::new("Cluster", &cluster::id(live)?, vec![cluster])
         .ok()?
         .root;
+    keep_pool_order(&mut cluster, live);
     Metadata::deserialize(&arguments).ok()?.stamp(&mut cluster);
     Some(cluster)
+}
+
+/// Pools upgrade in the order of their list, which a map of arguments cannot give. So a list that
+/// someone has put in another order than by name keeps it, and new pools go last.
+pub fn keep_pool_order(wanted: &mut Object, live: &Object) {
+    let order: Vec<_> = live.items(POOLS).iter().map(|pool| &pool["name"]).collect();
+    if !order.is_sorted_by_key(|name| name.as_str())
+        && let Some(Value::Array(pools)) = wanted.json_mut().pointer_mut(POOLS)
+    {
+        pools.sort_by_key(|pool| {
+            order
+                .iter()
+                .take_while(|name| ***name != pool["name"])
+                .count()
+        });
+    }
 }
 
 fn imported_pool(pool: &Value) -> Pool {

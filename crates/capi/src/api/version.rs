@@ -37,6 +37,22 @@ pub(super) fn same(one: &str, other: &str) -> bool {
     one.trim_start_matches('v') == other.trim_start_matches('v')
 }
 
+/// Whether a control plane that reports `running` has arrived at `wanted`.
+///
+/// A managed service may run a later patch than it was asked for, and may leave the patch out of
+/// either: EKS reports `1.33` for `v1.33.0`, and GKE `1.33.5` for `1.33`.
+pub(super) fn has_reached(running: &str, wanted: &str) -> bool {
+    let numbers = |text: &str| {
+        let core = text.trim_start_matches('v').split(['-', '+']).next()?;
+        let numbers: Option<Vec<u32>> = core.split('.').map(|part| part.parse().ok()).collect();
+        numbers.filter(|numbers| numbers.len() >= 2)
+    };
+    match numbers(running).zip(numbers(wanted)) {
+        Some((running, wanted)) => running[..] >= wanted[..wanted.len().min(running.len())],
+        None => wanted.is_empty() || same(running, wanted),
+    }
+}
+
 impl FromStr for KubernetesVersion {
     type Err = NotAVersion;
 

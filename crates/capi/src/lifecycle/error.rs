@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use manifest::{FieldPath, Id, Object, ObjectRef, Snapshot, drift::ObjectDrift};
+use manifest::{FieldPath, Id, Object, ObjectRef, Reason, Snapshot, drift::ObjectDrift};
 
 use crate::api::{bundle, checks::Problem, refs::Ref};
 
@@ -87,6 +87,8 @@ pub enum Event {
     TakesOver(Vec<FieldPath>),
     NotAwaited(BTreeMap<Id, Skip>),
     OnlyControlPlaneAwaited,
+    /// What was not awaited in a cluster, because only a person can bring it about.
+    Postponed(Id, Vec<Reason>),
     Paused,
 }
 

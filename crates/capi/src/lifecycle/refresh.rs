@@ -1,7 +1,7 @@
 //! Comparing what a state has written with what is live.
 
 use futures::future::try_join_all;
-use manifest::{Object, drift::ObjectDrift};
+use manifest::{Object, Snapshot, drift::ObjectDrift};
 
 use super::{
     context::Context,
@@ -20,6 +20,16 @@ pub struct Refreshed {
     pub root: Option<Object>,
     /// Of the management cluster, if that has the root.
     pub cluster_uid: Option<String>,
+    /// The root and the parts that were found with it.
+    live: Snapshot,
+}
+
+impl Refreshed {
+    /// Whether the last apply was one of these documents.
+    pub fn is_from(&self, spec: &Spec) -> bool {
+        let applied = self.root.as_ref().and_then(|root| Record::on(root).applied);
+        applied.as_ref() == Some(&spec.digest) && spec.bundle.has_secret_data(&self.live)
+    }
 }
 
 /// Gives `None` if nothing is left. `spec` is `None` for an import that has no manifests yet.
@@ -49,25 +59,26 @@ pub async fn refresh(
         cx.warn([Event::Superseded]);
         return Ok(Some(Refreshed::default()));
     }
-    let found = |drift, root| {
+    let found = |drift, root, live| {
         Ok(Some(Refreshed {
             drift,
             root,
             cluster_uid,
+            live,
         }))
     };
     if root.is_terminating() {
-        return found(vec![Drift::Terminating], None);
+        return found(vec![Drift::Terminating], None, Snapshot::default());
     }
     cx.warn(prior.unfinished.then_some(Event::WillResume));
     let Some(spec) = spec else {
-        return found(Vec::new(), None);
+        return found(Vec::new(), None, Snapshot::default());
     };
     let mut observed = Observed::placed(cx, spec, Record::on(&root)).await?;
     let parts = observed.parts();
     let live = try_join_all(parts.iter().map(|part| cx.cache.get(&cx.session, part))).await?;
     observed.live = live.into_iter().flatten().chain([root.clone()]).collect();
-    found(drift(cx, spec, &observed).await?, Some(root))
+    found(drift(cx, spec, &observed).await?, Some(root), observed.live)
 }
 
 async fn drift(cx: &Context<'_>, spec: &Spec, observed: &Observed) -> Result<Vec<Drift>, Error> {

@@ -44,6 +44,8 @@ pub struct Prior {
     pub unfinished: bool,
     pub protected: bool,
     pub last_refresh: LastRefresh,
+    /// The documents that it last applied. Only an update needs them.
+    pub documents: Option<Bundle>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

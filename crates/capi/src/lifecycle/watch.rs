@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use apiserver::{Error, Query, Session};
 use futures::future::try_join_all;
-use manifest::{Id, Object, ObjectRef, Readiness, Snapshot};
+use manifest::{Id, Object, ObjectRef, Readiness, Reason, Snapshot};
 use tokio::time::Instant;
 
 use crate::api::{
@@ -130,18 +130,23 @@ pub async fn await_class(session: &Session, class: &ObjectRef) -> Result<(), Err
 }
 
 /// Waits until the cluster has reached `goal`, and with `revision` until that class edit has reached it too.
+/// Returns what it did not wait for, because only a person can bring that about.
 pub async fn await_goal(
     session: &Session,
     id: &Id,
     goal: Goal,
     revision: Option<&str>,
-) -> Result<(), Error> {
+) -> Result<Vec<Reason>, Error> {
     let reference = cluster_reference(session, id).await?;
-    let mut failing = Failing::default();
+    let (mut failing, mut postponed) = (Failing::default(), Vec::new());
     let mut check = |seen: &Snapshot, goal| match family(seen, id) {
-        Some(family) => failing
-            .verdict(family.cluster, Instant::now())
-            .and(readiness::check(&family, goal, revision)),
+        Some(family) => {
+            let readiness;
+            (readiness, postponed) = readiness::check_unattended(&family, goal, revision);
+            failing
+                .verdict(family.cluster, Instant::now())
+                .and(readiness)
+        }
         None => Readiness::failed(format!("{reference} has been deleted")),
     };
     // Only a control plane that answers is sure to be named on the Cluster, and so can be watched.
@@ -158,7 +163,7 @@ pub async fn await_goal(
             .wait_confirmed(&queries, |seen| check(seen, goal))
             .await?;
     }
-    Ok(())
+    Ok(postponed)
 }
 
 /// Since when the topology controller has been failing.

@@ -156,3 +156,111 @@ fn an_update_awaits_ready_machines_only_where_a_cni_is_seen_to_run() {
     assert_eq!(goal(&[&broken], true), Goal::ControlPlane);
     assert_eq!(goal(&[], false), Goal::Joined);
 }
+
+#[test]
+fn a_managed_control_plane_may_leave_out_the_patch() {
+    for (wanted, running, is_done) in [
+        ("v1.33.0", "1.33", true),
+        ("v1.33.2", "v1.33", true),
+        ("1.33", "1.33.5", true),
+        ("1.33", "v1.33.5-gke.100", true),
+        ("v1.34.0", "1.33", false),
+        ("1.34", "1.33.5", false),
+        ("v1.33.6", "1.33.5", false),
+        ("1.33", "", false),
+        ("1.33", "1", false),
+    ] {
+        let plane = format!("spec: {{version: '{wanted}'}}, status: {{version: '{running}'}}");
+        let reasons = reasons(&plane, &[SECRET], Goal::RolledOut);
+        assert_eq!(
+            reasons.is_empty(),
+            is_done,
+            "{wanted} {running}: {reasons:?}"
+        );
+    }
+}
+
+/// Whether the wait ends, and what it leaves. Pruning must not go ahead in either case.
+fn unattended(seen: &Snapshot) -> (bool, Vec<String>) {
+    let family = Family::of(seen, "n1", "c").unwrap();
+    assert!(!check(&family, Goal::Joined, None).is_ready());
+    let (readiness, postponed) = check_unattended(&family, Goal::Joined, None);
+    (
+        readiness.is_ready(),
+        postponed.iter().map(ToString::to_string).collect(),
+    )
+}
+
+fn pool(name: &str, spec: &str) -> Object {
+    object(&format!(
+        "{{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {{name: {name}, namespace: n1, generation: 1,
+          labels: {{cluster.x-k8s.io/cluster-name: c, topology.cluster.x-k8s.io/deployment-name: {name}}}}},
+          spec: {{{spec}}}, status: {{observedGeneration: 1, replicas: 1, upToDateReplicas: 0}}}}"
+    ))
+}
+
+#[test]
+fn a_deferred_pool_and_those_behind_a_hold_are_not_awaited() {
+    for (annotations, is_done, postponed) in [
+        (["other", "other"], false, 0),
+        (["defer-upgrade", "other"], false, 1),
+        (["defer-upgrade", "defer-upgrade"], true, 2),
+        (["hold-upgrade-sequence", "other"], true, 2),
+        (["other", "hold-upgrade-sequence"], false, 1),
+    ] {
+        let [a, b] = annotations.map(|key| {
+            format!("metadata: {{annotations: {{topology.cluster.x-k8s.io/{key}: ''}}}}")
+        });
+        let topology = format!(
+            "topology: {{classRef: {{name: k}}, version: v1.34.0, workers: {{machineDeployments: [{{name: a, {a}}}, {{name: b, {b}}}]}}}}, controlPlaneRef"
+        );
+        let condition = "conditions: [{type: TopologyReconciled, status: 'False', reason: MachineDeploymentsUpgradeDeferred, observedGeneration: 1},";
+        let mut seen = seen(KAMAJI, &[SECRET]);
+        seen.insert(object(
+            &CLUSTER
+                .replace("controlPlaneRef", &topology)
+                .replace("conditions: [", condition),
+        ));
+        seen.extend(["a", "b"].map(|name| pool(name, "template: {spec: {version: v1.33.1}}")));
+        let (found, reasons) = unattended(&seen);
+        assert_eq!(
+            (found, reasons.len()),
+            (is_done, postponed),
+            "{annotations:?}"
+        );
+    }
+}
+
+#[test]
+fn machines_that_roll_on_delete_are_not_awaited() {
+    let set = "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, spec: {template: {spec: {version: v1.34.0}}},
+        metadata: {name: s, namespace: n1, labels: {cluster.x-k8s.io/cluster-name: c, cluster.x-k8s.io/deployment-name: a}}}";
+    let worker = MACHINE.replace("control-plane: ''", "set-name: s");
+    for (strategy, is_done) in [
+        ("replicas: 1, rollout: {strategy: {type: OnDelete}}", true),
+        ("replicas: 1, strategy: {type: OnDelete}", true),
+        ("replicas: 2, strategy: {type: OnDelete}", false),
+        ("replicas: 1, strategy: {type: RollingUpdate}", false),
+    ] {
+        let mut seen = seen(KAMAJI, &[SECRET, set, &worker]);
+        seen.insert(pool(
+            "a",
+            &format!("{strategy}, template: {{spec: {{version: v1.35.0}}}}"),
+        ));
+        assert_eq!(unattended(&seen).0, is_done, "{strategy}");
+    }
+    let talos = TALOS.replacen(
+        "version: v1.34.0",
+        "version: v1.35.0, rolloutStrategy: {type: OnDelete}",
+        1,
+    );
+    let (is_done, postponed) = unattended(&seen(&talos, &[SECRET, MACHINE]));
+    assert!(is_done);
+    assert_eq!(
+        postponed,
+        [
+            "Plane cp does not run v1.35.0 yet (OnDelete)",
+            "Machine m is not up to date (OnDelete)"
+        ]
+    );
+}

@@ -140,7 +140,7 @@ impl Writer<'_> {
     /// All clusters roll at once, so waiting for one after the other takes no longer, and needs few watches.
     async fn await_rollout(&self, revision: &str, clusters: &[Id]) -> Result<(), Error> {
         for (done, id) in clusters.iter().enumerate() {
-            let waited = watch::await_goal(self.session, id, Goal::RolledOut, Some(revision));
+            let waited = self.await_goal(id, Goal::RolledOut, Some(revision));
             let Err(cause) = waited.await else { continue };
             let is_leaving = |seen| {
                 watch::family(&seen, id).is_none_or(|family| family.cluster.is_terminating())
@@ -159,7 +159,7 @@ impl Writer<'_> {
             return Ok(());
         }
         let id = &self.spec.owner.id;
-        let mut waited = watch::await_goal(self.session, id, goal, None).await;
+        let mut waited = self.await_goal(id, goal, None).await;
         if waited.is_ok() && goal >= Goal::Joined {
             waited = self.session.wait_gone(&Vec::from_iter(&self.leaving)).await;
         }
@@ -167,6 +167,18 @@ impl Writer<'_> {
             Ok(()) => Ok(()),
             Err(cause) => Err(self.stalled(id, cause, &[]).await),
         }
+    }
+
+    async fn await_goal(
+        &self,
+        id: &Id,
+        goal: Goal,
+        revision: Option<&str>,
+    ) -> Result<(), apiserver::Error> {
+        let postponed = watch::await_goal(self.session, id, goal, revision).await?;
+        self.cx
+            .warn((!postponed.is_empty()).then(|| Event::Postponed(id.clone(), postponed)));
+        Ok(())
     }
 
     async fn stalled(&self, id: &Id, cause: apiserver::Error, later: &[Id]) -> Error {

@@ -4,7 +4,7 @@ mod adopt;
 pub(super) mod related;
 
 use manifest::{
-    FieldPath, Json, Object, ObjectRef, Segment, Snapshot,
+    FieldPath, Object, ObjectRef, Segment, Snapshot,
     drift::{ObjectDrift, object_drift},
 };
 pub use related::{Class, Related};
@@ -15,7 +15,10 @@ use super::{
     record::{Entry, MANAGER, Owner, PART_OF, Record},
     spec::{Request, Spec},
 };
-use crate::api::bundle::{Bundle, is_shareable};
+use crate::api::{
+    blanks,
+    bundle::{Bundle, is_shareable},
+};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -46,6 +49,7 @@ pub(super) async fn observe(
     let mut observed = Observed::placed(cx, spec, record).await?;
     observed.live = cx.session.get_all(observed.parts()).await?;
     observed.live.extend(root);
+    observed.keep_filled(prior.and_then(|prior| prior.documents.as_ref()));
     observed.cluster_uid = cx.cluster_uid().await?;
     if prior.is_none() && observed.record.create.is_some() {
         observed.lease = cx.lease().await?;
@@ -89,6 +93,16 @@ impl Observed {
             }
         }
         Ok(observed)
+    }
+
+    /// Makes what a provider has filled into a blank part of what is wanted.
+    pub fn keep_filled(&mut self, before: Option<&Bundle>) {
+        for wanted in self.wanted.objects_mut() {
+            if let Some(live) = self.live.get(&wanted.reference()) {
+                let before = before.and_then(|before| before.get(&wanted.key()));
+                blanks::keep_filled(wanted, live, before);
+            }
+        }
     }
 
     /// The wanted parts, and the recorded ones that are no longer wanted.
@@ -168,15 +182,9 @@ impl Observed {
         is_shareable(live) && Owner::of(live).is_some() && !self.owner.owns(live)
     }
 
-    /// Whether writing would change nothing. The digest leaves out Secret data, so that is compared here.
+    /// Whether writing would change nothing.
     pub(super) fn is_current(&self) -> bool {
-        let has_data = |secret: &Object| {
-            let live = self.live.get(&secret.reference());
-            let mut data = secret.at("/data").as_object().into_iter().flatten();
-            data.all(|(key, value)| live.is_some_and(|live| live.at("/data")[key] == *value))
-        };
-        let mut secrets = self.wanted.objects().filter(|part| part.is("", "Secret"));
-        self.drift().is_empty() && secrets.all(has_data)
+        self.drift().is_empty() && self.wanted.has_secret_data(&self.live)
     }
 }
 

@@ -72,6 +72,7 @@ pub(super) fn plan(
             plan.steps.push(Step::ApplyAsItIs);
         }
         plan.steps.push(Step::UnshareFields);
+        topology::keep_pool_order(&mut plan.root, live);
     }
     plan.steps.extend(steps::writes(observed));
     // A pool goes as soon as it leaves the manifests. All else may still be needed by machines that are on their way out.

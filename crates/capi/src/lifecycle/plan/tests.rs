@@ -100,6 +100,7 @@ fn prior(last_refresh: LastRefresh) -> Prior {
         unfinished: false,
         protected: false,
         last_refresh,
+        documents: None,
     }
 }
 
@@ -818,4 +819,64 @@ fn only_a_root_that_lists_a_secret_inherits_it() {
     );
     assert_eq!(destroy::heir(&secret("other"), &roots), None);
     assert_eq!(destroy::heir(&world.parts[0], &roots), None);
+}
+
+#[test]
+fn pools_keep_an_order_that_someone_chose() {
+    let with = |names: &[&str]| {
+        let pools: Vec<_> = names
+            .iter()
+            .map(|name| json!({"name": name, "class": "w"}))
+            .collect();
+        let mut cluster = cluster("a", "v1.33.1");
+        cluster.set(
+            &["spec", "topology", "workers", "machineDeployments"],
+            pools,
+        );
+        spec_of(Role::Tenant, vec![cluster])
+    };
+    for (live, expected) in [
+        (&["staging", "gone", "prod"][..], ["staging", "prod", "new"]),
+        (&["prod", "staging"], ["new", "prod", "staging"]),
+    ] {
+        let world = World::after(&with(live));
+        let plan = world.update(&with(&["new", "prod", "staging"]), with_class());
+        assert_eq!(
+            plan.root.at("/spec"),
+            with(&expected).bundle.root.at("/spec")
+        );
+        let as_it_is = crate::api::topology::as_it_is(&world.root.unwrap()).unwrap();
+        assert_eq!(as_it_is.at("/spec"), with(live).bundle.root.at("/spec"));
+    }
+}
+
+#[test]
+fn a_blank_that_a_provider_has_filled_stays_filled() {
+    let with = |key: &str| {
+        let plane = object(
+            "cp.io/v1",
+            "AzureManagedControlPlane",
+            "cp",
+            json!({"sshPublicKey": key, "labels": {"role": key}}),
+        );
+        spec_of(
+            Role::Tenant,
+            vec![object(V2, "Cluster", "a", json!({})), plane],
+        )
+    };
+    for (before, wanted, expected) in [
+        (Some(""), "", "live"),
+        (None, "", "live"),
+        (Some("live"), "", ""),
+        (Some(""), "mine", "mine"),
+    ] {
+        let mut observed = World::after(&with("live")).observe(&with(wanted));
+        observed.keep_filled(before.map(|key| with(key).bundle).as_ref());
+        let expected = json!({"sshPublicKey": expected, "labels": {"role": wanted}});
+        assert_eq!(
+            *observed.wanted.others[0].at("/spec"),
+            expected,
+            "{before:?}"
+        );
+    }
 }

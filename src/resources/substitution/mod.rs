@@ -4,6 +4,8 @@
 //! afterwards. A variable that is a whole unquoted scalar takes the type that its value spells, as
 //! `replicas: ${COUNT}` and `cidrBlocks: ${CIDRS}` need. Anywhere else it is text.
 
+mod functions;
+
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::{Captures, Regex};
@@ -15,36 +17,38 @@ use crate::terraform::Secret;
 const MARK: char = '\u{f8fe}';
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\$\$\{|\$\{ *([A-Za-z_]\w*) *(?:(:?[=-])((?:[^{}\n]|\{[^{}\n]*\})*))?\}|\$\{")
-        .expect("the pattern is valid")
+    let operators = r":?[=-]|##?|%%?|/[/#%]?|\^\^?|,,?|:";
+    let argument = r"(?:[^{}\n]|\{[^{}\n]*\})*";
+    let variable = format!(r"\$\{{ *(#)?([A-Za-z_]\w*) *(?:({operators})({argument}))?\}}");
+    Regex::new(&format!(r"\$\$|{variable}|\$\{{")).expect("the pattern is valid")
 });
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error(
         "it uses ${{{0}}}, which `substitutions` does not set. If that is a shell's own variable, write $${{{0}}}"
     )]
     Unset(String),
     #[error(
-        "it has a `${{` that is neither ${{VAR}} nor ${{VAR:=default}}. If that is a shell's own, write `$${{`"
+        "it has a `${{` that is not ${{VAR}}, ${{VAR:=default}} or one of clusterctl's functions on a variable. If that is a shell's own, write `$${{`"
     )]
     Unsupported,
 }
 
-enum Slot<'a> {
-    Text(&'a str),
+enum Slot {
+    Text(String),
     /// Typed if it turns out to be a whole scalar.
-    Bare(&'a str),
+    Bare(String),
     /// All that stands between `[` and `]`, so that it may hold several items.
-    Items(&'a str),
+    Items(String),
     /// An error only if it survives parsing, which one in a comment does not.
-    Faulty(Option<String>),
+    Faulty(Error),
 }
 
 /// The variables of one text, between marking and filling.
 pub struct Slots<'a> {
     variables: &'a BTreeMap<String, Secret>,
-    slots: Vec<Slot<'a>>,
+    slots: Vec<Slot>,
 }
 
 impl<'a> Slots<'a> {
@@ -64,38 +68,54 @@ impl<'a> Slots<'a> {
 
     fn marker(&mut self, text: &str, found: &Captures) -> String {
         let whole = found.get_match();
-        let name = found.get(1).map(|name| name.as_str());
+        if whole.as_str() == "$$" {
+            return "$".to_owned();
+        }
+        let [length, name, operator, argument] =
+            [1, 2, 3, 4].map(|group| found.get(group).map(|text| text.as_str()));
         let value = name
             .and_then(|name| self.variables.get(name))
             .map(Secret::expose);
-        let empty_is_unset = found
-            .get(2)
-            .is_some_and(|operator| operator.as_str().starts_with(':'));
+        let value = match (name, value, length, operator.zip(argument)) {
+            (None, ..) | (_, _, Some(_), Some(_)) => Err(Error::Unsupported),
+            (_, None, _, Some(("=" | "-" | ":=" | ":-", default)))
+            | (_, Some(""), _, Some((":=" | ":-", default))) => return self.mark(default),
+            (Some(name), None, ..) => Err(Error::Unset(name.to_owned())),
+            (_, Some(value), Some(_), _) => Ok(value.len().to_string()),
+            (_, Some(value), _, None | Some(("=" | "-" | ":=" | ":-", _))) => Ok(value.to_owned()),
+            (_, Some(value), _, Some((operator, argument))) => {
+                self.function(value, operator, argument)
+            }
+        };
         let (before, after) = (
             text[..whole.start()].trim_end(),
             text[whole.end()..].trim_start(),
         );
-        let slot = match (
-            value.filter(|value| !(empty_is_unset && value.is_empty())),
-            found.get(3),
-        ) {
-            _ if whole.as_str() == "$${" => return "${".to_owned(),
-            (None, Some(default)) => return self.mark(default.as_str()),
-            (None, None) => Slot::Faulty(name.map(str::to_owned)),
-            (Some(value), _)
+        let slot = match value {
+            Err(error) => Slot::Faulty(error),
+            Ok(value)
                 if ["\"", "'", "|-", ">-"]
                     .iter()
                     .any(|start| before.ends_with(start)) =>
             {
                 Slot::Text(value)
             }
-            (Some(value), _) if before.ends_with('[') && after.starts_with(']') => {
-                Slot::Items(value)
-            }
-            (Some(value), _) => Slot::Bare(value),
+            Ok(value) if before.ends_with('[') && after.starts_with(']') => Slot::Items(value),
+            Ok(value) => Slot::Bare(value),
         };
         self.slots.push(slot);
         format!("{MARK}{}{MARK}", self.slots.len() - 1)
+    }
+
+    fn function(&mut self, value: &str, operator: &str, text: &str) -> Result<String, Error> {
+        let arguments = functions::arguments(operator, text).into_iter();
+        let arguments: Result<Vec<_>, _> = arguments.map(|text| self.substitute(&text)).collect();
+        functions::apply(value, operator, &arguments?).ok_or(Error::Unsupported)
+    }
+
+    fn substitute(&mut self, text: &str) -> Result<String, Error> {
+        let marked = self.mark(text);
+        self.fill_text(&marked)
     }
 
     /// Fills the markers in parsed YAML.
@@ -129,12 +149,8 @@ impl<'a> Slots<'a> {
 
     /// Substitutes in an HCL object, whose strings are always text.
     pub fn fill_object(&mut self, value: &Value) -> Result<Value, Error> {
-        let text = |slots: &mut Self, text: &str| {
-            let marked = slots.mark(text);
-            slots.fill_text(&marked)
-        };
         Ok(match value {
-            Value::String(string) => Value::String(text(self, string)?),
+            Value::String(string) => Value::String(self.substitute(string)?),
             Value::Array(items) => items
                 .iter()
                 .map(|item| self.fill_object(item))
@@ -142,14 +158,14 @@ impl<'a> Slots<'a> {
             Value::Object(map) => {
                 let entries = map
                     .iter()
-                    .map(|(key, item)| Ok((text(self, key)?, self.fill_object(item)?)));
+                    .map(|(key, item)| Ok((self.substitute(key)?, self.fill_object(item)?)));
                 Value::Object(entries.collect::<Result<_, Error>>()?)
             }
             scalar => scalar.clone(),
         })
     }
 
-    fn whole(&self, text: &str) -> Option<&Slot<'a>> {
+    fn whole(&self, text: &str) -> Option<&Slot> {
         self.slots.get(
             text.strip_prefix(MARK)?
                 .strip_suffix(MARK)?
@@ -168,13 +184,33 @@ impl<'a> Slots<'a> {
                 .and_then(|index| self.slots.get(index));
             filled += match slot {
                 Some(Slot::Text(value) | Slot::Bare(value) | Slot::Items(value)) => value,
-                Some(Slot::Faulty(name)) => {
-                    return Err(name.clone().map_or(Error::Unsupported, Error::Unset));
-                }
+                Some(Slot::Faulty(error)) => return Err(error.clone()),
                 None => piece,
             };
         }
         Ok(filled)
+    }
+}
+
+pub fn has_dollars(manifests: &Value) -> bool {
+    manifests.to_string().replace("$${", "").contains("$$")
+}
+
+/// `manifests` rewritten so that each `$$` comes out as the first release left it, where only `$${` was an escape.
+pub fn keeping_dollars(manifests: Value) -> Value {
+    let keep = |text: &str| {
+        let pieces = text
+            .split("$${")
+            .map(|piece| piece.replace('$', "$$").replace("$${", "${"));
+        pieces.collect::<Vec<_>>().join("$${")
+    };
+    match manifests {
+        Value::String(text) => keep(&text).into(),
+        Value::Array(items) => items.into_iter().map(keeping_dollars).collect(),
+        Value::Object(map) => (map.into_iter())
+            .map(|(key, item)| (keep(&key), keeping_dollars(item)))
+            .collect(),
+        scalar => scalar,
     }
 }
 
@@ -259,9 +295,64 @@ mod tests {
             substitute("a: ${FLAVOR}", &[]),
             Err(Error::Unset("FLAVOR".into()))
         );
-        assert_eq!(
-            substitute("a: ${F##*/}", &[("F", "x")]),
-            Err(Error::Unsupported)
-        );
+        for bad in [
+            "${F:x}",
+            "${F/a}",
+            "${F:?why}",
+            "${F#[}",
+            "${F:0:1}",
+            "${#F%a}",
+            "${1}",
+        ] {
+            let filled = substitute(&format!("a: '{bad}'"), &[("F", "é")]);
+            assert_eq!(filled, Err(Error::Unsupported), "{bad}");
+        }
+    }
+
+    #[test]
+    fn each_function_cuts_or_replaces_its_part() {
+        let variables = [
+            ("V", "v1.33.1"),
+            ("P", "a/b/c.tar.gz"),
+            ("U", "ÄB"),
+            ("N", "3"),
+        ];
+        for (text, expected) in [
+            ("${V%.*}", "v1.33"),
+            ("${V%%.*}", "v1"),
+            ("${V#v}", "1.33.1"),
+            ("${V#x}", "v1.33.1"),
+            ("${V#v[0-9]?}", "33.1"),
+            ("${P#*/}", "b/c.tar.gz"),
+            ("${P##*/}", "c.tar.gz"),
+            ("${P%%/*}", "a"),
+            ("${V:1}", "1.33.1"),
+            ("${V:0:54}", "v1.33.1"),
+            ("${V:1:${N}}", "1.3"),
+            ("${V:99}", ""),
+            ("${V/./-}", "v1-33.1"),
+            ("${V//./-}", "v1-33-1"),
+            ("${V//./}", "v1331"),
+            ("${V/#v/kube-${N}-}", "kube-3-1.33.1"),
+            ("${V/#1/x}", "v1.33.1"),
+            ("${V/%.1/.x}", "v1.33.x"),
+            (r"${P//\//-}", "a-b-c.tar.gz"),
+            (
+                "${P^} ${P^^} ${U,} ${U,,}",
+                "A/b/c.tar.gz A/B/C.TAR.GZ äB äb",
+            ),
+            ("${#V}", "7"),
+            ("$$PID $$$$ $$${N} $${N} $N", "$PID $$ $3 ${N} $N"),
+        ] {
+            let filled = substitute(&format!("a: '{text}'"), &variables);
+            assert_eq!(filled, Ok(json!({"a": expected})), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_first_releases_dollars_can_be_had_back() {
+        let text = keeping_dollars("a: $$ $$$ $x $${N} $$${N} ${N}".into());
+        let filled = substitute(text.as_str().unwrap(), &[("N", "3")]);
+        assert_eq!(filled, Ok(json!({"a": "$$ $$$ $x ${N} $${N} 3"})));
     }
 }
