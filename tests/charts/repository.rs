@@ -700,3 +700,42 @@ async fn mistakes_are_laid_at_the_right_argument() {
         assert_refused(fetch(&request).await, argument, words);
     }
 }
+
+#[tokio::test]
+async fn a_token_in_the_path_of_a_repository_is_never_shown() {
+    let server = Server::start(|seen| {
+        match (
+            seen.path().split('/').nth(2),
+            seen.path().ends_with("/index.yaml"),
+        ) {
+            (Some("denied"), _) => Reply::status(403),
+            (Some("moved"), _) => Reply::redirect("/hunter2/denied/hunter2"),
+            (Some("page"), _) | (Some("damaged"), false) => Reply::ok("<html>"),
+            (Some("gone"), false) => Reply::status(404),
+            _ => serve(seen),
+        }
+    });
+    let at = |below: &str| cni_in(&format!("{}/hunter2{below}", server.url()));
+    let bare = cni_in(&format!("{}/hunter2", server.address));
+    for (request, words) in [
+        (at("/denied"), "/.../index.yaml answered 403"),
+        (at("/moved"), "/... answered 403"),
+        (at("/page"), "/.../index.yaml is not the index"),
+        (at("/gone"), "/.../cni-1.10.1.tgz: the server answered 404"),
+        (at("/damaged"), "/.../cni-1.10.1.tgz"),
+        (
+            Request {
+                chart: "other".into(),
+                ..at("")
+            },
+            "/... has no chart named",
+        ),
+        (bare, "/.../cni. If this is"),
+    ] {
+        let message = refusal(fetch(&request).await);
+        assert!(
+            message.contains(words) && message.contains(&server.address.to_string()),
+            "{message}"
+        );
+    }
+}

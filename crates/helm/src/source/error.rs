@@ -1,4 +1,4 @@
-//! Why a chart could not be fetched. URLs appear without credentials or query, and a server's
+//! Why a chart could not be fetched. URLs appear without credentials, folders or query, and a server's
 //! own words never do, because they may repeat what we sent.
 
 use std::{path::PathBuf, sync::Arc};

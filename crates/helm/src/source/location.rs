@@ -8,11 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Error, Request, Settings,
-    address::{is_http, strip_login},
-    credentials::Login,
-    digest::Digest,
-    oci,
+    Error, Request, Settings, address::is_http, credentials::Login, digest::Digest, oci,
     request::given,
 };
 
@@ -136,7 +132,9 @@ impl Server {
                 "the URL",
             )
         });
-        strip_login(&mut url);
+        // These fail only for a URL without a host, which has no login either.
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
         Ok(Self {
             url,
             login: Login::of_arguments(request).or(in_url),

@@ -115,7 +115,7 @@ impl Fetcher {
             self.parsed(digest, load(&origin, move || Chart::from_files(files)))
                 .await
         } else if matches!(path.try_exists(), Ok(false)) {
-            Err(Error::NoSuchPath(origin))
+            Err(Error::NoSuchPath(address::shown_path(&origin)))
         } else {
             self.unpacked(
                 load(&origin, move || chart::read_archive(&owned)).await?,
