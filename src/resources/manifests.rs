@@ -37,16 +37,18 @@ pub fn parse_without(
             return Err(Diagnostic::error("Invalid manifests", detail).at("manifests"));
         }
     };
-    let mut objects = Vec::new();
+    let (mut objects, mut budget) = (Vec::new(), yaml::Budget::default());
     for (index, item) in items.iter().enumerate() {
-        objects.extend(parse_item(item, substitutions, &mut skip).map_err(|cause| {
-            Diagnostic::error(
-                "Invalid manifest",
-                format!("In manifests[{index}], {cause}."),
-            )
-            .at("manifests")
-            .index(index)
-        })?);
+        objects.extend(
+            parse_item(item, substitutions, &mut skip, &mut budget).map_err(|cause| {
+                Diagnostic::error(
+                    "Invalid manifest",
+                    format!("In manifests[{index}], {cause}."),
+                )
+                .at("manifests")
+                .index(index)
+            })?,
+        );
     }
     objects.retain(|object| !skip(object.json()));
     Ok((objects, has_skipped))
@@ -56,6 +58,7 @@ fn parse_item(
     item: &Value,
     substitutions: Option<&BTreeMap<String, Secret>>,
     skip: &mut impl FnMut(&Value) -> bool,
+    budget: &mut yaml::Budget,
 ) -> Result<Vec<Object>, String> {
     let mut slots = substitutions.map(Slots::new);
     let text = match item {
@@ -79,7 +82,7 @@ fn parse_item(
         }
     };
     let mut objects = Vec::new();
-    for document in yaml::documents(&text).map_err(|error| error.to_string())? {
+    for document in budget.documents(&text).map_err(|error| error.to_string())? {
         if skip(&document.value) {
             continue;
         }
@@ -157,5 +160,20 @@ mod tests {
     fn a_path_given_for_a_files_text_is_pointed_out() {
         let error = parse(&Dynamic(json!(["calico.yaml"])), None).unwrap_err();
         assert!(error.detail.contains("file(\"path\")"), "{error}");
+    }
+
+    #[test]
+    fn aliases_are_bounded_over_all_items() {
+        let text = format!(
+            "{MAP}a: &a {}\nb: [{}]",
+            "x".repeat(100_000),
+            "*a,".repeat(100)
+        );
+        assert!(parse(&Dynamic(json!([text])), None).is_ok());
+        let error = parse(&Dynamic(vec![text; 200].into()), None).unwrap_err();
+        assert!(
+            error.detail.contains("manifests[6]") && error.detail.contains("more than 64 MiB"),
+            "{error}"
+        );
     }
 }

@@ -389,3 +389,33 @@ fn charts_that_helm_will_not_install_are_refused_with_the_reason() {
         assert!(message.contains(reason), "{message}");
     }
 }
+
+#[test]
+fn a_schema_that_multiplies_its_errors_is_refused_and_still_passes_good_values() {
+    let levels: [fn(Value) -> Value; 5] = [
+        |next| json!({"anyOf": [next, next]}),
+        |next| json!({"allOf": [next, next]}),
+        |next| json!({"oneOf": [next, {"allOf": [next, false]}]}),
+        |next| json!({"if": next, "then": next, "else": {"anyOf": [next, next]}}),
+        |next| json!({"anyOf": [next, next], "unevaluatedProperties": false}),
+    ];
+    for (level, place) in levels
+        .iter()
+        .map(|level| (level, "$defs"))
+        .chain([(&levels[0], "default")])
+    {
+        let to = |depth: usize| json!({"$ref": format!("#/{place}/d{depth}")});
+        let mut all: Value = (0..40)
+            .map(|n| (format!("d{n}"), level(to(n + 1))))
+            .collect();
+        all["d40"] = json!({"properties": {"b": {"type": "number"}}});
+        let folder = with_schema(&json!({place: all, "properties": {"a": to(0)}}));
+        ours(&folder, &json!({"a": {"b": 1}})).unwrap();
+        let error = ours(&folder, &json!({"a": {"b": "x"}})).unwrap_err();
+        assert!(
+            error.to_string().contains("more than 256 MiB"),
+            "{}: {error}",
+            level(to(1))
+        );
+    }
+}

@@ -11,7 +11,7 @@ use super::values::Values;
 const MAX_INDEX: usize = 65_536;
 const MAX_DOTS: usize = 30;
 const MAX_STEPS: usize = 100;
-/// How many list items the indexes of one text may call for in all.
+/// How many list items the indexes of one [`Budget`] may call for in all.
 const MAX_ITEMS: usize = 16 * MAX_INDEX;
 
 /// No error quotes the text: after a stray comma, what reads as a name is part of the value.
@@ -35,7 +35,7 @@ pub enum Error {
     OpenList,
     #[error("the name is nested more than {MAX_DOTS} maps or {MAX_STEPS} levels deep")]
     Depth,
-    #[error("the indexes call for more than {MAX_ITEMS} list items")]
+    #[error("the indexes of all entries call for more than {MAX_ITEMS} list items")]
     Size,
     #[error("the name goes through a value that was set earlier and is not a map")]
     NotAMap,
@@ -51,18 +51,31 @@ pub enum Typing {
     String,
 }
 
+/// The list items that indexes have called for so far.
+#[derive(Default)]
+pub struct Budget(usize);
+
 /// Applies each `name=value` pair in turn. After an error, `values` may hold some of them.
 pub fn apply(values: &mut Values, text: &str, typing: Typing) -> Result<(), Error> {
+    apply_within(values, text, typing, &mut Budget::default())
+}
+
+pub fn apply_within(
+    values: &mut Values,
+    text: &str,
+    typing: Typing,
+    budget: &mut Budget,
+) -> Result<(), Error> {
     let mut parser = Parser {
         rest: text.chars().peekable(),
         typing,
-        items: 0,
     };
     while parser.rest.peek().is_some() {
         let (name, path) = parser.name()?;
         // Helm leaves a list as it is when the text ends in `[index].key=`.
         let may_grow = parser.rest.peek().is_some() || matches!(path.last(), Some(Step::Index(_)));
-        assign_key(values, &name, &path, parser.value()?, may_grow)?;
+        let growth = may_grow.then_some(&mut *budget);
+        assign_key(values, &name, &path, parser.value()?, growth)?;
     }
     Ok(())
 }
@@ -75,7 +88,6 @@ enum Step {
 struct Parser<'a> {
     rest: Peekable<Chars<'a>>,
     typing: Typing,
-    items: usize,
 }
 
 impl Parser<'_> {
@@ -118,9 +130,7 @@ impl Parser<'_> {
         let index = index
             .filter(|&index| index <= MAX_INDEX)
             .ok_or(Error::Index)?;
-        self.items += index;
         match self.until("=[.") {
-            _ if self.items > MAX_ITEMS => Err(Error::Size),
             (extra, _) if !extra.is_empty() => Err(Error::AfterIndex),
             (_, None) => Err(Error::NoValue),
             (_, Some(mark)) => Ok((Step::Index(index), mark)),
@@ -170,21 +180,27 @@ impl Parser<'_> {
     }
 }
 
+/// Without `growth`, lists keep their length.
 fn assign_key(
     map: &mut Values,
     key: &str,
     path: &[Step],
     value: Value,
-    may_grow: bool,
+    growth: Option<&mut Budget>,
 ) -> Result<(), Error> {
     let slot = map.entry(key).or_insert_with(|| match path.first() {
         Some(Step::Index(_)) => Value::Array(Vec::new()),
         Some(Step::Key(_)) | None => Value::Object(Values::new()),
     });
-    assign(slot, path, value, may_grow)
+    assign(slot, path, value, growth)
 }
 
-fn assign(slot: &mut Value, path: &[Step], value: Value, may_grow: bool) -> Result<(), Error> {
+fn assign(
+    slot: &mut Value,
+    path: &[Step],
+    value: Value,
+    mut growth: Option<&mut Budget>,
+) -> Result<(), Error> {
     match path {
         [] => {
             *slot = value;
@@ -195,11 +211,17 @@ fn assign(slot: &mut Value, path: &[Step], value: Value, may_grow: bool) -> Resu
             key,
             below,
             value,
-            may_grow,
+            growth,
         ),
         [Step::Index(index), below @ ..] => {
             let list = slot.as_array_mut().ok_or(Error::NotAList)?;
-            if may_grow && list.len() <= *index {
+            if let Some(Budget(items)) = &mut growth
+                && list.len() <= *index
+            {
+                *items += index + 1 - list.len();
+                if *items > MAX_ITEMS {
+                    return Err(Error::Size);
+                }
                 list.resize(index + 1, Value::Null);
             }
             let Some(item) = list.get_mut(*index) else {
@@ -207,11 +229,11 @@ fn assign(slot: &mut Value, path: &[Step], value: Value, may_grow: bool) -> Resu
             };
             match below.first() {
                 Some(Step::Key(_)) if !item.is_object() => *item = Value::Object(Values::new()),
-                Some(Step::Index(_)) if item.is_null() && !may_grow => return Ok(()),
+                Some(Step::Index(_)) if item.is_null() && growth.is_none() => return Ok(()),
                 Some(Step::Index(_)) if item.is_null() => *item = Value::Array(Vec::new()),
                 _ => {}
             }
-            assign(item, below, value, may_grow)
+            assign(item, below, value, growth)
         }
     }
 }

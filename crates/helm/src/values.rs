@@ -17,12 +17,16 @@ pub enum Error {
 
 /// Reads a values file. Its documents are merged in order.
 pub fn parse(text: &str) -> Result<Values, Error> {
+    parse_within(text, &mut yaml::Budget::default())
+}
+
+pub fn parse_within(text: &str, budget: &mut yaml::Budget) -> Result<Values, Error> {
     let mut values = Values::new();
     for yaml::Document {
         number,
         line,
         value,
-    } in yaml::documents(text)?
+    } in budget.documents(text)?
     {
         let Value::Object(document) = from_json(value) else {
             return Err(Error::NotAMap {

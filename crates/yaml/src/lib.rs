@@ -14,7 +14,7 @@ mod writer;
 
 pub use encoding::decode;
 pub use error::{Error, Problem};
-pub use reader::{documents, first};
+pub use reader::{Budget, documents, first};
 pub use scalar::text_of;
 pub use writer::{to_yaml, to_yaml_pretty, write};
 
@@ -22,7 +22,7 @@ pub use writer::{to_yaml, to_yaml_pretty, write};
 /// adds, it stays within the 128 that the JSON parser reads back.
 pub const MAX_DEPTH: usize = 120;
 
-/// How much memory the copies made for the anchors and aliases of one text may take.
+/// How much memory the copies made for the anchors and aliases of one [`Budget`] may take.
 pub const MAX_ALIAS_BYTES: usize = 64 << 20;
 
 /// How much memory all else in one text may take. Nested maps take far more than their text.

@@ -15,30 +15,41 @@ use super::{
 /// Like `kubectl`, it also takes JSON that is not YAML: escaped surrogate pairs, a tab before the
 /// first brace, or several objects in a row.
 pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
-    yaml_documents(text).or_else(|error| match error.problem {
-        Problem::Syntax(_) | Problem::Unfinished { .. } | Problem::Tab => {
-            json::documents(text).ok_or(error)
-        }
-        _ => Err(error),
-    })
-}
-
-fn yaml_documents(text: &str) -> Result<Vec<Document>, Error> {
-    let mut reader = Reader::new(text);
-    let mut found = Vec::new();
-    while let Some(document) = reader.next_document()? {
-        if !document.value.is_null() {
-            found.push(document);
-        }
-    }
-    Ok(found)
+    Budget::default().documents(text)
 }
 
 /// Reads the first document, even an empty one, and ignores the rest, as `fromYaml` does.
 pub fn first(text: &str) -> Result<Value, Error> {
-    Ok(Reader::new(text)
-        .next_document()?
-        .map_or(Value::Null, |document| document.value))
+    Budget::default().first(text)
+}
+
+/// Reads texts that share one [`MAX_ALIAS_BYTES`], since many small ones can each expand to it.
+#[derive(Default)]
+pub struct Budget {
+    copied: usize,
+}
+
+impl Budget {
+    /// As [`documents`].
+    pub fn documents(&mut self, text: &str) -> Result<Vec<Document>, Error> {
+        let mut reader = Reader::new(text, &mut self.copied);
+        let all = std::iter::from_fn(|| reader.next_document().transpose());
+        let filled = all.filter(|read| !read.as_ref().is_ok_and(|read| read.value.is_null()));
+        filled
+            .collect::<Result<_, _>>()
+            .or_else(|error| match error.problem {
+                Problem::Syntax(_) | Problem::Unfinished { .. } | Problem::Tab => {
+                    json::documents(text).ok_or(error)
+                }
+                _ => Err(error),
+            })
+    }
+
+    /// As [`first`].
+    pub fn first(&mut self, text: &str) -> Result<Value, Error> {
+        let document = Reader::new(text, &mut self.copied).next_document()?;
+        Ok(document.map_or(Value::Null, |document| document.value))
+    }
 }
 
 /// A scalar stays unconverted until it is known to be a key or a value.
@@ -81,17 +92,17 @@ impl Size {
 struct Reader<'a> {
     events: Events<'a>,
     anchors: HashMap<String, Node>,
-    copied: usize,
+    copied: &'a mut usize,
     built: usize,
     finished: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str) -> Self {
+    fn new(text: &'a str, copied: &'a mut usize) -> Self {
         Self {
             events: Events::new(text),
             anchors: HashMap::new(),
-            copied: 0,
+            copied,
             built: 0,
             finished: 0,
         }
@@ -228,8 +239,8 @@ impl<'a> Reader<'a> {
     }
 
     fn charge(&mut self, size: Size) -> Result<(), Located> {
-        self.copied += size.bytes;
-        if self.copied > MAX_ALIAS_BYTES {
+        *self.copied += size.bytes;
+        if *self.copied > MAX_ALIAS_BYTES {
             return Err(self.here(Problem::Expansion));
         }
         Ok(())

@@ -16,6 +16,13 @@ pub struct UserValues {
     pub redactor: Redactor,
 }
 
+/// One for all the arguments, since each of many entries could fill its own.
+#[derive(Default)]
+struct Budget {
+    yaml: yaml::Budget,
+    set: set::Budget,
+}
+
 impl UserValues {
     /// `server` is the API server's URL, which a preset may need.
     pub fn new(
@@ -24,12 +31,13 @@ impl UserValues {
         server: Option<&str>,
     ) -> Result<Self, Diagnostic> {
         let mut redactor = Redactor::default();
-        let mut merged = arguments
-            .values
-            .as_ref()
-            .map_or_else(|| Ok(Values::new()), |given| files(&given.0))?;
+        let budget = &mut Budget::default();
+        let mut merged = arguments.values.as_ref().map_or_else(
+            || Ok(Values::new()),
+            |given| files(&given.0, &mut budget.yaml),
+        )?;
         for (index, entry) in arguments.set.iter().enumerate() {
-            Pair::of(entry).apply(&mut merged, "set", index)?;
+            Pair::of(entry).apply(&mut merged, "set", index, budget)?;
         }
         for (index, list) in arguments.set_list.iter().enumerate() {
             let items: Vec<&str> = list.value.iter().flatten().map(String::as_str).collect();
@@ -38,7 +46,7 @@ impl UserValues {
                 value: &format!("{{{}}}", items.join(",")),
                 kind: None,
             };
-            pair.apply(&mut merged, "set_list", index)?;
+            pair.apply(&mut merged, "set_list", index, budget)?;
         }
         for (index, entry) in arguments.set_sensitive.iter().enumerate() {
             let pair = Pair {
@@ -46,13 +54,13 @@ impl UserValues {
                 value: entry.value.expose(),
                 kind: entry.kind.as_deref(),
             };
-            pair.apply(&mut merged, "set_sensitive", index)?;
+            pair.apply(&mut merged, "set_sensitive", index, budget)?;
             pair.hide(&mut redactor);
         }
         // `helm_release` reads these into a map of their own, so that their lists replace.
         let mut hidden = Values::new();
         for (index, pair) in write_only.iter().map(Pair::of).enumerate() {
-            pair.apply(&mut hidden, "set_wo", index)?;
+            pair.apply(&mut hidden, "set_wo", index, budget)?;
             pair.hide(&mut redactor);
         }
         values::merge(&mut merged, hidden);
@@ -68,24 +76,26 @@ impl UserValues {
     }
 }
 
-fn files(given: &Value) -> Result<Values, Diagnostic> {
+fn files(given: &Value, budget: &mut yaml::Budget) -> Result<Values, Diagnostic> {
     let invalid = |detail: String| Diagnostic::error("Invalid values", detail).at("values");
     let Value::Array(items) = given else {
-        return file(given).map_err(|cause| invalid(format!("In values, {cause}.")));
+        return file(given, budget).map_err(|cause| invalid(format!("In values, {cause}.")));
     };
     let mut merged = Values::new();
     for (index, item) in items.iter().enumerate() {
-        let next = file(item)
+        let next = file(item, budget)
             .map_err(|cause| invalid(format!("In values[{index}], {cause}.")).index(index))?;
         values::merge(&mut merged, next);
     }
     Ok(merged)
 }
 
-fn file(item: &Value) -> Result<Values, String> {
+fn file(item: &Value, budget: &mut yaml::Budget) -> Result<Values, String> {
     match values::from_json(item.clone()) {
         Value::Null => Ok(Values::new()),
-        Value::String(text) => values::parse(&text).map_err(|error| error.to_string()),
+        Value::String(text) => {
+            values::parse_within(&text, budget).map_err(|error| error.to_string())
+        }
         Value::Object(map) => Ok(map),
         Value::Bool(_) | Value::Number(_) | Value::Array(_) => {
             Err("there is neither an object nor YAML text".to_owned())
@@ -108,8 +118,14 @@ impl<'a> Pair<'a> {
         }
     }
 
-    fn apply(&self, target: &mut Values, attribute: &str, index: usize) -> Result<(), Diagnostic> {
-        self.assign(target).map_err(|cause| {
+    fn apply(
+        &self,
+        target: &mut Values,
+        attribute: &str,
+        index: usize,
+        budget: &mut Budget,
+    ) -> Result<(), Diagnostic> {
+        self.assign(target, budget).map_err(|cause| {
             let detail = sentence(&format!("in {attribute}[{index}], {cause}"));
             Diagnostic::error(format!("Invalid entry in {attribute}"), detail)
                 .at(attribute)
@@ -117,14 +133,15 @@ impl<'a> Pair<'a> {
         })
     }
 
-    fn assign(&self, target: &mut Values) -> Result<(), String> {
+    fn assign(&self, target: &mut Values, budget: &mut Budget) -> Result<(), String> {
         let Self { name, value, kind } = self;
         let typing = match kind.unwrap_or_default() {
             "" | "auto" => Typing::Inferred,
             "string" => Typing::String,
             "literal" => {
-                let mut parsed = values::parse(&format!("{name}: {value}"))
-                    .map_err(|error| error.to_string())?;
+                let mut parsed =
+                    values::parse_within(&format!("{name}: {value}"), &mut budget.yaml)
+                        .map_err(|error| error.to_string())?;
                 target.insert(
                     (*name).to_owned(),
                     parsed.remove(*name).unwrap_or_else(|| (*value).into()),
@@ -133,14 +150,15 @@ impl<'a> Pair<'a> {
             }
             _ => return Err("`type` must be \"auto\", \"string\" or \"literal\"".to_owned()),
         };
-        set::apply(target, &format!("{name}={value}"), typing).map_err(|error| error.to_string())
+        set::apply_within(target, &format!("{name}={value}"), typing, &mut budget.set)
+            .map_err(|error| error.to_string())
     }
 
     /// The value as written, and as it reads once escapes and lists are resolved.
     fn hide(&self, redactor: &mut Redactor) {
         redactor.add(self.value);
         let mut alone = Values::new();
-        if self.assign(&mut alone).is_ok() {
+        if self.assign(&mut alone, &mut Budget::default()).is_ok() {
             redactor.add_all(&Value::Object(alone));
         }
     }
@@ -244,5 +262,47 @@ mod tests {
             json!(["auto", null])
         );
         assert_eq!(endpoint(json!({})), json!([null, null]));
+    }
+
+    #[test]
+    fn indexes_and_aliases_are_bounded_over_all_entries() {
+        let entries = |name: fn(usize) -> String| -> Value {
+            (0..2000)
+                .map(|n| json!({"name": name(n), "value": "x"}))
+                .collect()
+        };
+        assert!(merged(json!({"set": entries(|n| format!("a[{n}]"))}), json!([])).is_ok());
+        let sparse = entries(|n| format!("a{n}[65536]"));
+        let flow = format!("[&a {}, {}]", "x".repeat(100_000), "*a,".repeat(100));
+        let literal = json!({"name": "a", "value": flow, "type": "literal"});
+        for (arguments, write_only, place, limit) in [
+            (
+                json!({"set": sparse}),
+                json!([]),
+                "set[15]",
+                "1048576 list items",
+            ),
+            (
+                json!({"set": [sparse[0]]}),
+                sparse,
+                "set_wo[14]",
+                "1048576 list items",
+            ),
+            (
+                json!({"values": vec![format!("a: {flow}"); 9]}),
+                json!([]),
+                "values[6]",
+                "64 MiB",
+            ),
+            (
+                json!({"set": vec![literal; 9]}),
+                json!([]),
+                "set[6]",
+                "64 MiB",
+            ),
+        ] {
+            let detail = merged(arguments, write_only).err().unwrap().detail;
+            assert!(detail.contains(place) && detail.contains(limit), "{detail}");
+        }
     }
 }

@@ -7,6 +7,7 @@ mod error;
 mod folder;
 mod ignore;
 mod metadata;
+mod meter;
 mod schema;
 
 pub(super) use archive::read as read_archive;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 pub use error::Error;
 pub(super) use folder::files as read_folder;
 pub use metadata::{Dependency, Lock, Maintainer, Metadata};
+pub(super) use meter::{MAX_VIOLATION_BYTES, Meter};
 pub(super) use schema::Compiled;
 pub use schema::Schema;
 

@@ -10,6 +10,7 @@ use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri, Validator}
 use serde_json::{Value, json};
 use url::Url;
 
+use super::meter::Meter;
 use crate::{template::regexp, values::Values};
 
 /// Where Helm considers the schema to be.
@@ -29,7 +30,15 @@ impl Schema {
     }
 
     pub(crate) fn compiled(&self) -> &Result<Compiled, String> {
-        self.compiled.get_or_init(|| compile(&self.text))
+        self.compiled.get_or_init(|| compile(&self.text, None))
+    }
+
+    /// Whether listing the errors of `instance` stays within what `meter` has left. It is a trial run,
+    /// because errors would quote the meter's keyword.
+    pub(crate) fn can_list_errors(&self, instance: &Value, meter: &Meter) -> bool {
+        meter.spend(self.text.len() * size_of::<Value>())
+            && compile(&self.text, Some(meter))
+                .is_ok_and(|trial| meter.allows(&trial.validator, instance))
     }
 }
 
@@ -46,7 +55,7 @@ pub(crate) struct Compiled {
     pub patterns: HashMap<String, String>,
 }
 
-fn compile(text: &[u8]) -> Result<Compiled, String> {
+fn compile(text: &[u8], meter: Option<&Meter>) -> Result<Compiled, String> {
     let mut schema: Value =
         serde_json::from_slice(text).map_err(|error| format!("it is not JSON: {error}"))?;
     let declared = schema
@@ -72,9 +81,15 @@ fn compile(text: &[u8]) -> Result<Compiled, String> {
         drop_remote_reference(node, base, &local);
     });
 
+    let mut options = jsonschema::options();
+    if let Some(meter) = meter {
+        visit(&mut schema, &location, &mut |node, _| meter.mark(node));
+        options = meter.attach(options);
+    }
+
     // The library checks that the patterns of its root schema are JavaScript's, which the
     // rewritten ones are not. So the root is only a reference to the chart's.
-    let validator = jsonschema::options()
+    let validator = options
         .with_draft(draft)
         .with_pattern_options(PatternOptions::regex().syntax(PatternSyntax::Engine))
         .with_retriever(Only(schema))
@@ -131,7 +146,7 @@ fn visit(node: &mut Value, base: &Url, each: &mut impl FnMut(&mut Values, &Url))
             // The keys of these are names, even if they read like keywords.
             (
                 "properties" | "patternProperties" | "definitions" | "$defs" | "dependencies"
-                | "dependentSchemas",
+                | "dependentSchemas" | "dependentRequired",
                 Value::Object(named),
             ) => {
                 named

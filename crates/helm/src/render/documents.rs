@@ -10,11 +10,11 @@ use crate::record::Hook;
 
 /// The manifest and the hooks of the rendered files.
 pub fn assemble(outputs: &BTreeMap<String, Vec<u8>>) -> Result<(String, Vec<Hook>), Error> {
-    let mut documents = Vec::new();
+    let (mut documents, mut budget) = (Vec::new(), yaml::Budget::default());
     for (path, output) in outputs {
         let output = str::from_utf8(output).map_err(|_| Error::Encoding { path: path.clone() })?;
         for (number, text) in (1..).zip(split(output)) {
-            documents.push((Head::read(text, path, number)?, path, text));
+            documents.push((Head::read(text, path, number, &mut budget)?, path, text));
         }
     }
     // Stable, so that ties keep the order of paths, then of places in a file.
@@ -62,8 +62,13 @@ struct Head {
 }
 
 impl Head {
-    fn read(text: &str, path: &str, document: usize) -> Result<Self, Error> {
-        let value = yaml::first(text).map_err(|error| Error::Yaml {
+    fn read(
+        text: &str,
+        path: &str,
+        document: usize,
+        budget: &mut yaml::Budget,
+    ) -> Result<Self, Error> {
+        let value = budget.first(text).map_err(|error| Error::Yaml {
             path: path.to_owned(),
             document,
             line: error.line,

@@ -1,5 +1,7 @@
 //! Why a chart and its values do not resolve, and the bound on what resolving may copy.
 
+use crate::chart::MAX_VIOLATION_BYTES;
+
 /// Aliases, globals and imports all copy, and multiply at each level of subcharts, so a tiny
 /// chart could otherwise call for billions of copies.
 const MAX_COPIED_BYTES: usize = 100 << 20;
@@ -29,6 +31,8 @@ pub enum Error {
     /// Each as "path: rule".
     #[error("the values do not meet the chart's schema:{}", bullets(.0))]
     Violations(Vec<String>),
+    #[error("the values do not meet the schema of {0}, and listing the reasons would take more than {limit} MiB", limit = MAX_VIOLATION_BYTES >> 20)]
+    TooManyViolations(String),
 }
 
 fn bullets(lines: &[String]) -> String {

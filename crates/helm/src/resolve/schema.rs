@@ -5,13 +5,13 @@ use serde_json::Value;
 
 use super::Error;
 use crate::{
-    chart::{Chart, Compiled},
+    chart::{Chart, Compiled, Meter},
     values::Values,
 };
 
 pub(super) fn check(chart: &Chart, values: &Values) -> Result<(), Error> {
     let mut violations = Vec::new();
-    check_below(chart, values, "", &mut violations)?;
+    check_below(chart, values, "", &mut violations, &Meter::default())?;
     if violations.is_empty() {
         Ok(())
     } else {
@@ -24,9 +24,10 @@ fn check_below(
     values: &Values,
     prefix: &str,
     violations: &mut Vec<String>,
+    meter: &Meter,
 ) -> Result<(), Error> {
     if let Some(schema) = &chart.schema {
-        let schema = schema
+        let compiled = schema
             .compiled()
             .as_ref()
             .map_err(|problem| Error::Schema {
@@ -35,17 +36,24 @@ fn check_below(
             })?;
         let mut instance = Value::Object(values.clone());
         restore_integers(&mut instance);
-        violations.extend(
-            schema
-                .validator
-                .iter_errors(&instance)
-                .map(|error| describe(&error, prefix, schema)),
-        );
+        if !compiled.validator.is_valid(&instance) {
+            if !schema.can_list_errors(&instance, meter) {
+                return Err(Error::TooManyViolations(chart.metadata.name.clone()));
+            }
+            let errors = compiled.validator.iter_errors(&instance);
+            violations.extend(errors.map(|error| describe(&error, prefix, compiled)));
+        }
     }
     for subchart in &chart.dependencies {
         let name = &subchart.metadata.name;
         if let Some(Value::Object(own)) = values.get(name) {
-            check_below(subchart, own, &format!("{prefix}.{name}"), violations)?;
+            check_below(
+                subchart,
+                own,
+                &format!("{prefix}.{name}"),
+                violations,
+                meter,
+            )?;
         }
     }
     Ok(())
