@@ -165,12 +165,13 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
     async fn validate_provider_config(
         &self,
         request: Request<proto::ValidateProviderRequest>,
-    ) -> Reply<proto::Verdict> {
-        self.verdict("ValidateProviderConfig", "provider".into(), |_| {
+    ) -> Reply<proto::ValidateProviderReply> {
+        let verdict = self.verdict("ValidateProviderConfig", "provider".into(), |_| {
             let config = decode(request.into_inner().config, &P::schema())?;
             Ok(Catalog::<P>::validate_provider(config))
-        })
-        .await
+        });
+        let diagnostics = verdict.await?.into_inner().diagnostics;
+        Ok(Response::new(proto::ValidateProviderReply { diagnostics }))
     }
 
     async fn configure_provider(

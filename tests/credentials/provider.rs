@@ -202,3 +202,20 @@ fn no_connection_is_no_fault_until_it_is_needed_and_nothing_is_guessed() {
     workspace.write(&reading("guess", "config_path = \"~/.kube/config\""));
     workspace.plan();
 }
+
+#[test]
+fn validate_reports_the_errors_of_the_provider_block() {
+    for cli in Cli::BOTH {
+        let workspace = workspace(cli);
+        workspace.write(&reading(
+            "any",
+            "host = \"127.0.0.1:1\"\nconfig_raw = \"x\"",
+        ));
+        let output = workspace.spawn(&["validate", "-no-color"]).wait();
+        let printed = &output.assert_failure().stderr;
+        assert!(
+            printed.contains("Conflicting connection settings"),
+            "{printed}"
+        );
+    }
+}
