@@ -199,3 +199,23 @@ async fn an_object_whose_crd_has_gone_since_discovery_is_gone() {
         None
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_operation_asks_for_the_servers_version_once() {
+    let (proxy, first) = connected("versions");
+    let asked = || {
+        proxy
+            .requests()
+            .iter()
+            .filter(|request| request.path == "/version")
+            .count()
+    };
+    let (one, other) = tokio::try_join!(first.version(), first.version()).unwrap();
+    assert!(one.starts_with("v1.") && one == other, "{one} {other}");
+    assert_eq!(asked(), 1);
+    let later = first
+        .api()
+        .session(first.deadline(), CancellationToken::new());
+    later.version().await.unwrap();
+    assert_eq!(asked(), 2);
+}

@@ -177,15 +177,17 @@ impl Session {
         is_gone.then(|| discovery.not_served(api_version, kind))
     }
 
-    /// The server's version, such as `v1.34.3`.
+    /// The server's version since this session began, such as `v1.34.3`. The same apply may have upgraded it.
     pub async fn version(&self) -> Result<String, Error> {
-        let cell = &self.api.0.version;
-        if let Some(version) = cell.get() {
-            return Ok(version.clone());
-        }
         let request = Request::get("read the cluster's version", "/version");
-        let info = self.send(&request).await?;
-        Ok(cell.get_or_init(|| info.text("/gitVersion").into()).clone())
+        let read = async { Ok(self.send(&request).await?.text("/gitVersion").to_owned()) };
+        match self
+            .turn_at(&self.api.0.version, (), &request.action)
+            .await?
+        {
+            Some(turn) => turn.get(|kept| kept.began >= self.started, read).await,
+            None => Err(self.unreachable(&request.action, "no answer")),
+        }
     }
 
     /// Waits for an authenticated answer, and returns what tells this cluster from any other: the UID of `kube-system`.

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     hash::Hash,
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -48,7 +48,7 @@ pub(super) struct Cluster {
     last_outage: Mutex<Option<Instant>>,
     slowest_write: Mutex<Duration>,
     pub discovery: SingleFlight<(), Arc<Discovery>>,
-    pub version: OnceLock<String>,
+    pub version: SingleFlight<(), String>,
     /// By topic. Each is kept alive by a timer, since most plans are followed by no apply.
     pub handovers: Mutex<HashMap<String, Weak<Cache>>>,
 }
@@ -72,7 +72,7 @@ impl Api {
             last_outage: Mutex::default(),
             slowest_write: Mutex::default(),
             discovery: SingleFlight::default(),
-            version: OnceLock::new(),
+            version: SingleFlight::default(),
             handovers: Mutex::default(),
         }))
     }
