@@ -225,3 +225,15 @@ async fn a_plugin_that_hangs_is_ended_with_its_children_at_the_deadline() {
         (stat.contains(") Z ") || nix::sys::signal::kill(child, None).is_err()).then_some(())
     });
 }
+
+#[tokio::test]
+async fn a_plugin_may_leave_an_agent_that_holds_stderr() {
+    let agent = "while [ -e login.sh ] && [ ! -e stop ]; do sleep 0.1; done; echo bye >&2; echo alive > agent";
+    let plugin = Plugin::new(&format!("({agent}) > /dev/null &"));
+    plugin.issue(&json!({"token": CLUSTER.token()}));
+    assert_eq!(plugin.caller().name().await, "admin");
+    plugin.0.write("stop", "");
+    eventually("the agent outlives its last words", || {
+        (!plugin.read("agent").is_empty()).then_some(())
+    });
+}

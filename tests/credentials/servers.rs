@@ -154,9 +154,11 @@ pub fn tls(
         None => builder.with_no_client_auth(),
     };
     let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
-    let mut config = builder
-        .with_single_cert(vec![der(certificate)], key)
-        .unwrap();
+    // `with_single_cert` would refuse the odd certificates that some tests serve.
+    let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(&key).unwrap();
+    let own = rustls::sign::CertifiedKey::new(vec![der(certificate)], key);
+    let mut config =
+        builder.with_cert_resolver(Arc::new(rustls::sign::SingleCertAndKey::from(own)));
     config.alpn_protocols = vec![protocol.into()];
     Arc::new(config).into()
 }

@@ -148,3 +148,42 @@ async fn credentials_are_never_sent_in_the_clear() {
         "does not speak TLS",
     );
 }
+
+#[tokio::test]
+async fn a_server_certificate_may_be_marked_as_a_ca_and_is_checked_like_any_other() {
+    let mut params = pki::named(&["127.0.0.1"]);
+    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    let (host, _) = gateway(&params, None).await;
+    assert_eq!(open(admin(json!({"host": host}))).name().await, "admin");
+    let other_name = admin(json!({"host": host, "tls_server_name": "other.test"}));
+    assert_has(&open(other_name).refusal().await, "not for other.test");
+
+    let key = pki::key();
+    let mut forged = pem::parse(pki::sign(&params, &key))
+        .unwrap()
+        .into_contents();
+    *forged.last_mut().unwrap() ^= 1;
+    params.not_after = rcgen::date_time_ymd(2020, 1, 1);
+    for (certificate, words) in [
+        (pki::pem("CERTIFICATE", &forged), "unknown authority"),
+        (pki::sign(&params, &key), "has expired"),
+    ] {
+        let server = Server::gateway("", Some(tls(&certificate, &key, "h2", None))).await;
+        let caller = open(admin(json!({"host": server.url("https")})));
+        assert_has(&caller.refusal().await, words);
+    }
+}
+
+#[tokio::test]
+async fn insecure_takes_a_certificate_that_cannot_even_be_verified() {
+    let key = pki::key();
+    let certificate = pki::sign_version_1("127.0.0.1", &key);
+    let server = Server::gateway("", Some(tls(&certificate, &key, "h2", None))).await;
+    let host = server.url("https");
+    assert_has(
+        &open(admin(json!({"host": host}))).refusal().await,
+        "not trusted",
+    );
+    let insecure = json!({"host": host, "cluster_ca_certificate": null, "insecure": true});
+    assert_eq!(open(admin(insecure)).name().await, "admin");
+}

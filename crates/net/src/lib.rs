@@ -1,6 +1,7 @@
 //! What the clients of clusters and of chart servers have in common.
 
 mod cause;
+mod chain;
 mod environment;
 mod helper;
 mod single_flight;

@@ -10,7 +10,7 @@ use rustls::{
     SignatureScheme,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
+        verify_server_name,
     },
     crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
     pki_types::{CertificateDer, ServerName, UnixTime},
@@ -21,6 +21,8 @@ use rustls::{
     sign::{CertifiedKey, SingleCertAndKey},
 };
 use x509_parser::parse_x509_certificate;
+
+use crate::chain;
 
 pub static CRYPTO: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
@@ -82,6 +84,10 @@ macro_rules! signature_checks {
             leaf: &CertificateDer<'_>,
             signed: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
+            // Whose key it is goes unchecked, and webpki would refuse to read some certificates for it.
+            if matches!(self, Self::Anything) {
+                return Ok(HandshakeSignatureValid::assertion());
+            }
             let algorithms = &CRYPTO.signature_verification_algorithms;
             $verify(message, leaf, signed, algorithms)
         }
@@ -102,16 +108,20 @@ impl ServerCertVerifier for Trust {
             Self::Only(given) => (given, RootCertStore::empty()),
             Self::SystemAnd(given) => (given, SYSTEM_ROOTS.clone()),
         };
-        let parsed = ParsedCertificate::try_from(leaf)?;
         if given.contains(leaf) {
             // Go takes a leaf that is itself among the roots; webpki would look for its issuer.
             verify_dates(leaf, now)?;
         } else {
             roots.add_parsable_certificates(given.iter().cloned());
-            let algorithms = CRYPTO.signature_verification_algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(&parsed, &roots, chain, now, algorithms)?;
+            chain::verify(
+                leaf,
+                chain,
+                &roots,
+                now,
+                CRYPTO.signature_verification_algorithms.all,
+            )?;
         }
-        verify_server_name(&parsed, name)?;
+        verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
         Ok(ServerCertVerified::assertion())
     }
 
