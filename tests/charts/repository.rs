@@ -36,6 +36,8 @@ pub fn settings() -> Settings {
         login_files: Vec::new(),
         repositories_file: None,
         patience: Duration::from_mins(1),
+        silence: Duration::from_mins(1),
+        environment: net::Environment::default(),
     }
 }
 
@@ -577,6 +579,7 @@ async fn passing_failures_are_retried_and_refusals_are_not() {
 async fn a_server_that_is_down_or_silent_is_given_up_on() {
     let fetcher = Fetcher::new(Settings {
         patience: Duration::from_millis(300),
+        silence: Duration::from_millis(300),
         ..settings()
     });
     let (silent, down) = (Server::start(|_| Reply::Silent), Port::reserve());
@@ -738,4 +741,45 @@ async fn a_token_in_the_path_of_a_repository_is_never_shown() {
             "{message}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_server_may_take_longer_to_answer_than_a_failure_is_retried() {
+    let server = Server::start(|seen| {
+        std::thread::sleep(Duration::from_millis(1200));
+        serve(seen)
+    });
+    let fetcher = Fetcher::new(Settings {
+        patience: Duration::from_secs(1),
+        ..settings()
+    });
+    assert_eq!(
+        version(fetcher.fetch(&cni_in(&server.url())).await),
+        "1.10.1"
+    );
+}
+
+#[tokio::test]
+async fn the_proxy_is_chosen_for_each_request_and_never_for_loopback() {
+    let proxy = Server::start(serve);
+    let server = Server::start(|_| Reply::ok(index("http://charts.test:8080/").to_string()));
+    for name in ["http_proxy", "ALL_PROXY"] {
+        let variables = [
+            (name, format!("user:hunter2@{}", proxy.address)),
+            ("NO_PROXY", "charts.test:80,*.charts.test".into()),
+        ];
+        let fetcher = Fetcher::new(Settings {
+            environment: variables.into_iter().collect(),
+            ..settings()
+        });
+        assert_eq!(
+            version(fetcher.fetch(&cni_in(&server.url())).await),
+            "1.10.1"
+        );
+    }
+    assert_eq!(
+        proxy.targets(),
+        ["http://charts.test:8080/cni-1.10.1.tgz"; 2]
+    );
+    assert_eq!(proxy.seen()[0].headers["proxy-authorization"], BASIC);
 }

@@ -8,8 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, FetchError};
 
-/// A download gets at least this long, however short the time for the cluster is.
-const LEAST_TO_FETCH: Duration = Duration::from_mins(2);
+/// A download gets at least this long, however short the time for the cluster is. An index and an
+/// archive may each take two minutes to start.
+const LEAST_TO_FETCH: Duration = Duration::from_mins(5);
 
 pub struct Chart<'a> {
     pub fetcher: &'a Fetcher,

@@ -11,7 +11,7 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
-use net::{Trust, root_cause};
+use net::{Trust, bare_host, root_cause};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsConnector, client::TlsStream};
@@ -22,7 +22,6 @@ use super::{
     Cluster, Environment, Failure, Invalid, Setting,
     authorization::basic,
     proxy::{Protocol, Proxy},
-    settings::bare_host,
     tls::{self, Identity},
 };
 

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use net::parse_url;
 use url::Url;
 
 use super::{Environment, Invalid, Setting};
@@ -125,19 +126,6 @@ impl Cluster {
         }
         Ok(url)
     }
-}
-
-pub(super) fn parse_url(text: &str, default_scheme: &str) -> Result<Url, url::ParseError> {
-    if text.contains("://") {
-        Url::parse(text)
-    } else {
-        Url::parse(&format!("{default_scheme}://{text}"))
-    }
-}
-
-/// A URL's host as DNS and TLS want it: an IPv6 address has no brackets.
-pub(super) fn bare_host(url: &Url) -> &str {
-    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
 #[cfg(test)]

@@ -1,15 +1,6 @@
 //! What a URL says about its server, and how much of it a message may show.
 
-use url::{Host, Url};
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
+use url::Url;
 
 /// A URL without the parts that may be secret. Some servers take a token as a folder, so of the
 /// path only the document's own name stays.

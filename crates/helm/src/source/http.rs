@@ -18,7 +18,7 @@ use x509_parser::parse_x509_certificate;
 
 use super::{
     Error, Failure, Settings,
-    address::{is_http, is_loopback, shown},
+    address::{is_http, shown},
     credentials::Login,
     location::Server,
 };
@@ -158,7 +158,16 @@ pub(super) struct Http {
 impl Http {
     pub fn to(server: &Server, settings: &Settings) -> Result<Self, Error> {
         let tls = trust(server.ca_file.as_deref())?.client(None, &["h2", "http/1.1"]);
-        let mut builder = reqwest::Client::builder()
+        let environment = settings.environment.clone();
+        let proxy = reqwest::Proxy::custom(move |url| {
+            let names = [
+                &format!("{}_PROXY", url.scheme().to_uppercase()),
+                "ALL_PROXY",
+            ];
+            let proxy = names.iter().find_map(|name| environment.proxy(name, url))?;
+            net::parse_url(proxy.trim(), "http").ok()
+        });
+        let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .user_agent(concat!(
                 "terraform-provider-kaas/",
@@ -166,11 +175,9 @@ impl Http {
             ))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(settings.patience)
-            .read_timeout(settings.patience)
+            .read_timeout(settings.silence)
+            .proxy(proxy)
             .timeout(LONGEST_REQUEST);
-        if is_loopback(&server.url) {
-            builder = builder.no_proxy();
-        }
         let authority = match &server.login {
             Some(login) => Authority::of_login(&server.url, login),
             None => Authority::anonymous(

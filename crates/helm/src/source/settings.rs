@@ -4,7 +4,7 @@ use std::{env, path::PathBuf, time::Duration};
 
 use net::Environment;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Settings {
     /// Where archives are kept between runs. It need not exist or be writable.
     pub cache: Option<PathBuf>,
@@ -12,8 +12,12 @@ pub struct Settings {
     pub login_files: Vec<PathBuf>,
     /// What `helm repo add` writes.
     pub repositories_file: Option<PathBuf>,
-    /// How long a server may stay silent, and for how long a request is tried again.
+    /// How long a connection or a credential helper may take, and for how long a request is tried again.
     pub patience: Duration,
+    /// How long a server may take to answer.
+    pub silence: Duration,
+    /// For its proxy variables.
+    pub environment: Environment,
 }
 
 impl Settings {
@@ -41,8 +45,10 @@ impl Settings {
             cache: caches.map(|folder| folder.join("terraform-provider-kaas/charts")),
             login_files: logins.into_iter().flatten().collect(),
             repositories_file: of_helm("HELM_REPOSITORY_CONFIG", "repositories.yaml"),
-            // Two silent attempts still end inside the 30 s that a plan has by default.
             patience: Duration::from_secs(12),
+            // Helm's limit. A repository that mirrors others builds its index while we wait.
+            silence: Duration::from_mins(2),
+            environment: environment.clone(),
         }
     }
 }

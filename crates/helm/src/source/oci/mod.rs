@@ -13,9 +13,7 @@ use reqwest::{StatusCode, header};
 use url::Url;
 
 use super::{
-    Error, Failure, Request, Settings,
-    address::is_loopback,
-    credentials,
+    Error, Failure, Request, Settings, credentials,
     digest::Digest,
     http::{Authority, Call, Http, Reply},
     location::{self, Server},
@@ -53,7 +51,7 @@ impl<'a> Client<'a> {
         };
         let mut http = Http::to(&server, settings)?;
         let mut root = server.url;
-        if is_loopback(&root) {
+        if net::is_loopback(&root) {
             root = http.retry(|| either_scheme(&http, &root)).await?.url;
         }
         http.authority = Authority::anonymous(&root, "it refused without asking for credentials");
