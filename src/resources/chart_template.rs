@@ -92,6 +92,9 @@ impl Lookup<Clusters> for ChartTemplate {
         let fetched = fetched
             .await
             .map_err(|error| reporter.redact(charts::fetch_failure(&error)))?;
+        if let Some(warning) = &fetched.warning {
+            reporter.warn(charts::fetch_warning(warning));
+        }
         let rendering = tokio::task::spawn_blocking(move || {
             let release = Release {
                 name: options.name.to_string(),

@@ -20,8 +20,8 @@ use serde_json::{Value, json};
 
 use crate::{
     repository::{
-        BASIC, archive, assert_refused, chart_at, fetch, settings, sha256, version, with_login,
-        with_version,
+        BASIC, archive, assert_refused, chart_at, cni_in, fetch, refusal, settings, sha256,
+        version, with_login, with_version,
     },
     server::{Identity, Reply, Seen, Server},
 };
@@ -256,7 +256,7 @@ fn behind_basic(seen: &Seen) -> Reply {
 
 fn challenge(realm: &str) -> Reply {
     Reply::status(401).with(&format!(
-        r#"www-authenticate: Bearer scope="a,b",realm="{realm}/token",service=registry"#
+        r#"www-authenticate: Bearer scope="repository:mirror/cni:pull,push repository:team/cni:pull",realm="{realm}/token",service=registry"#
     ))
 }
 
@@ -287,7 +287,8 @@ async fn a_token_is_fetched_through_an_outage_and_again_when_it_expires() {
     assert_eq!(version(fetch(&cni_at(&registry)).await), "1.10.0");
     assert_eq!(
         tokens.targets(),
-        ["/token?scope=repository%3Ateam%2Fcni%3Apull&service=registry"; 3]
+        ["/token?scope=repository%3Amirror%2Fcni%3Apull%2Cpush&scope=repository%3Ateam%2Fcni%3Apull&service=registry";
+            3]
     );
 }
 
@@ -500,4 +501,110 @@ async fn what_is_not_the_promised_chart_is_refused() {
             words,
         );
     }
+}
+
+#[tokio::test]
+async fn an_image_index_is_followed_to_the_chart() {
+    let (image, chart) = (
+        manifest("application/octet-stream"),
+        manifest("application/tar+gzip"),
+    );
+    let listing = |manifests: &[&str]| {
+        let entry = |text: &&str| json!({"mediaType": "application/vnd.oci.image.manifest.v1+json", "digest": sha256(text.as_bytes())});
+        json!({"manifests": manifests.iter().map(entry).collect::<Value>()}).to_string()
+    };
+    let inner = listing(&[&chart]);
+    let documents = [
+        ("both".into(), listing(&[&image, &inner])),
+        ("images".into(), listing(&[&image])),
+        ("forged".into(), listing(&["promised"])),
+        (sha256(b"promised"), chart.clone()),
+    ];
+    let by_digest = [image, chart, inner].map(|text| (sha256(text.as_bytes()), text));
+    let documents: Vec<_> = documents.into_iter().chain(by_digest).collect();
+    let registry = Server::start(move |seen| {
+        let found = documents
+            .iter()
+            .find(|(name, _)| seen.path().ends_with(name));
+        found.map_or_else(|| serve(seen), |(_, text)| Reply::ok(text.clone()))
+    });
+    let tagged = async |tag: &str| fetch(&chart_at(cni_at(&registry).chart + tag)).await;
+    assert_eq!(version(tagged(":both").await), "1.10.0");
+    assert_refused(tagged(":images").await, "chart", "not a Helm chart");
+    assert_refused(tagged(":forged").await, "chart", "damaged or replaced");
+}
+
+#[tokio::test]
+async fn a_registrys_reasons_are_shown_without_what_we_sent() {
+    let complaint = |status, seen: &Seen| {
+        let message = format!(
+            "quota\u{1b}exceeded for hunter2, {}",
+            seen.authorization().unwrap()
+        );
+        let body = json!({"errors": [{"code": "DENIED", "message": message}]});
+        Reply::Whole {
+            status,
+            header: None,
+            body: body.to_string().into(),
+        }
+    };
+    let tokens = Server::start(move |seen| match seen.path() {
+        "/closed/token" => complaint(403, seen),
+        _ => Reply::ok(r#"{"token": "issued-token"}"#),
+    });
+    let realm = tokens.url();
+    let registry = Server::start(move |seen| {
+        let tag = seen.path().rsplit('/').next().unwrap();
+        match seen.authorization() {
+            None => challenge(&format!("{realm}/{tag}")),
+            Some(_) => complaint(tag.parse().unwrap(), seen),
+        }
+    });
+    for (tag, argument, scheme) in [
+        ("403", "repository_password", "Bearer"),
+        ("404", "version", "Bearer"),
+        ("400", "chart", "Bearer"),
+        ("closed", "repository_password", "Basic"),
+    ] {
+        let request = chart_at(format!("{}:{tag}", cni_at(&registry).chart));
+        let message = refusal(fetch(&with_login(request, "hunter2")).await);
+        let words = format!("says: DENIED: quota exceeded for (sensitive), {scheme} (sensitive)");
+        assert!(
+            message.starts_with(argument) && message.ends_with(&words),
+            "{message}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_index_may_point_to_a_registry_which_does_not_get_the_repositorys_login() {
+    let (public, private) = (Server::start(serve), Server::start(behind_basic));
+    let through = async |link: String| {
+        let entry = json!({"version": "1.10.0", "urls": [link], "digest": sha256(b"other")});
+        let index = json!({"entries": {"cni": [entry]}}).to_string();
+        let repository = Server::start(move |_| Reply::ok(index.clone()));
+        fetch(&with_login(
+            with_version(&cni_in(&repository.url()), "^1", ""),
+            "hunter2",
+        ))
+        .await
+    };
+    for tag in [":1.10.0", ""] {
+        let fetched = through(cni_at(&public).chart + tag).await.unwrap();
+        assert_eq!(
+            (fetched.digest, fetched.warning),
+            (sha256(&archive("1.10.0")), None)
+        );
+    }
+    assert_refused(
+        through(cni_at(&private).chart).await,
+        "repository_password",
+        "401",
+    );
+    assert!(
+        private
+            .seen()
+            .iter()
+            .all(|seen| seen.authorization().is_none())
+    );
 }

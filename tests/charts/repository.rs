@@ -106,7 +106,7 @@ fn private(seen: &Seen) -> Reply {
     }
 }
 
-fn cni_in(repository: &str) -> Request {
+pub fn cni_in(repository: &str) -> Request {
     Request {
         chart: "cni".into(),
         repository: Some(repository.into()),
@@ -469,7 +469,7 @@ async fn https_is_not_left_for_plain_http() {
 }
 
 #[tokio::test]
-async fn an_archive_that_is_not_the_one_in_the_index_is_refused_and_not_cached() {
+async fn an_archive_that_is_not_the_one_in_the_index_comes_with_a_warning_and_is_not_cached() {
     let server = Server::start(|seen| {
         if seen.path() == "/index.yaml" {
             serve(seen)
@@ -482,12 +482,18 @@ async fn an_archive_that_is_not_the_one_in_the_index_is_refused_and_not_cached()
         cache: Some(cache.path().into()),
         ..settings()
     });
-    assert_refused(
-        fetcher.fetch(&cni_in(&server.url())).await,
-        "chart",
-        &format!("not {}", sha256(&archive("1.10.1"))),
-    );
+    Helm::v4().run(&["show", "chart", "cni", "--repo", &server.url()]);
+    let fetched = fetcher.fetch(&cni_in(&server.url())).await.unwrap();
+    assert_eq!(fetched.digest, sha256(&archive("6.6.6")));
+    assert!(fetched.warning.unwrap().contains("index gives another"));
     assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 0);
+
+    let honest = Server::start(serve);
+    let fetched = fetcher.fetch(&cni_in(&honest.url())).await.unwrap();
+    assert_eq!(
+        (fetched.digest, fetched.warning),
+        (sha256(&archive("1.10.1")), None)
+    );
 }
 
 #[tokio::test]

@@ -38,6 +38,10 @@ impl Chart<'_> {
         Some(Arc::clone(&self.fetched.as_ref()?.chart))
     }
 
+    pub fn warning(&self) -> Option<&str> {
+        self.fetched.as_ref()?.warning.as_deref()
+    }
+
     pub fn digest(&self) -> Option<&str> {
         let fetched = self.fetched.as_ref().map(|fetched| fetched.digest.as_str());
         fetched.or(self.expected.as_deref())

@@ -11,6 +11,8 @@ pub enum Event {
     Conflict(Conflict),
     /// Kinds that the cluster does not serve, and that no CRD in the release will.
     Unserved(Vec<apiserver::Error>),
+    /// The chart's archive is not the one that its repository lists.
+    OddChart(String),
     /// A finished release with just this content now belongs to this state.
     Adopted,
     Resuming {

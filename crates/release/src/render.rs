@@ -50,6 +50,10 @@ impl Renderer<'_> {
             }
         }
         chart.load(session.deadline(), self.cx.cancel).await?;
+        if let Some(warning) = chart.warning() {
+            self.cx
+                .report(crate::event::Event::OddChart(warning.into()));
+        }
         // An unfinished revision may have failed on what the cluster was like then, so it is compared with a new render.
         for record in history.records.values().rev() {
             if self.spec.made(record, chart.digest())

@@ -55,6 +55,10 @@ pub fn fetch_failure(error: &FetchError) -> Diagnostic {
     }
 }
 
+pub fn fetch_warning(warning: &str) -> Message {
+    Message::warning("A chart does not match its index", sentence(warning)).at("chart")
+}
+
 fn source_failure(error: &source::Error) -> Diagnostic {
     Diagnostic::error("Cannot get the chart", sentence(&error.to_string())).at(error.argument())
 }

@@ -161,6 +161,7 @@ impl Subject {
                 )
                 .advice("The apply needs their CRDs, from this release's operator or from another.")
             }
+            Event::OddChart(warning) => charts::fetch_warning(&warning),
             Event::Adopted => Message::warning(
                 format!("Adopted the existing {self}"),
                 "It was installed by this provider with the same chart and values, so it is now managed from this state and from no other.",

@@ -79,7 +79,11 @@ impl<'a> Planning<'a> {
                 Some(chart)
                     if is_new_content || chart.request.as_ref().is_some_and(Request::is_local) =>
                 {
-                    Ok(chart.load(self.deadline, &call.cx.cancel).await?)
+                    chart.load(self.deadline, &call.cx.cancel).await?;
+                    if let Some(warning) = chart.warning() {
+                        call.reporter.warn(charts::fetch_warning(warning));
+                    }
+                    Ok(())
                 }
                 Some(_) | None => Ok(()),
             }

@@ -1,5 +1,5 @@
-//! Why a chart could not be fetched. URLs appear without credentials, folders or query, and a server's
-//! own words never do, because they may repeat what we sent.
+//! Why a chart could not be fetched. URLs appear without credentials, folders or query, and of a
+//! server's own words only a registry's errors do, cleared of what we sent.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -69,6 +69,8 @@ pub enum Error {
         origin: String,
         cause: Arc<chart::Error>,
     },
+    #[error("{error}. The registry says: {words}")]
+    Explained { error: Box<Error>, words: String },
     #[error("loading the chart was interrupted")]
     Interrupted,
 }
@@ -96,6 +98,7 @@ impl Error {
     /// The resource's argument to point the user at.
     pub fn argument(&self) -> &'static str {
         match self {
+            Self::Explained { error, .. } => error.argument(),
             Self::CaFile { .. }
             | Self::Fetch {
                 failure: Failure::Certificate(_),
@@ -134,8 +137,10 @@ impl Error {
 
     /// For a server that `chart` names, where there is no `repository` to blame.
     pub(super) fn in_chart_url(mut self) -> Self {
-        if let Self::Fetch { argument, .. } = &mut self {
-            *argument = "chart";
+        match &mut self {
+            Self::Fetch { argument, .. } => *argument = "chart",
+            Self::Explained { error, .. } => **error = error.clone().in_chart_url(),
+            _ => {}
         }
         self
     }

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use manifest::redact::Redactor;
 use net::Trust;
 use reqwest::{
     Response, StatusCode,
@@ -23,6 +24,7 @@ use super::{
     location::Server,
 };
 
+const MAX_COMPLAINT_BYTES: usize = 8 << 10;
 const MAX_REDIRECTS: usize = 10;
 /// Ends a download that drips just fast enough not to count as silent.
 const LONGEST_REQUEST: Duration = Duration::from_mins(10);
@@ -36,14 +38,21 @@ pub(super) struct Authority {
     pub header: Option<SecretString>,
     /// What to say when that server refuses.
     pub refusal: String,
+    /// Knows what we have sent, which a server may repeat.
+    pub sent: Redactor,
 }
 
 impl Authority {
     pub fn of_login(server: &Url, login: &Login) -> Self {
         let refusal = format!("it refused the credentials from {}", login.source);
+        let (mut sent, password) = (Redactor::default(), login.password.expose_secret());
+        sent.add(password);
+        sent.add(&format!("{}:{password}", login.username));
+        sent.add(&url::form_urlencoded::byte_serialize(password.as_bytes()).collect::<String>());
         Self {
             server: server.clone(),
             header: Some(login.basic()),
+            sent,
             refusal,
         }
     }
@@ -53,6 +62,7 @@ impl Authority {
             server: server.clone(),
             header: None,
             refusal: refusal.into(),
+            sent: Redactor::default(),
         }
     }
 
@@ -102,7 +112,7 @@ pub(super) struct Reply {
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Empty unless the status is a success.
+    /// Of a failure, only the start.
     pub body: Vec<u8>,
     refusal: String,
 }
@@ -311,6 +321,16 @@ impl Http {
                 }
                 body.extend_from_slice(&chunk);
             }
+        } else if response.status().is_client_error() || response.status().is_server_error() {
+            // The status is the answer, even if the words after it never come.
+            let start = async {
+                while body.len() < MAX_COMPLAINT_BYTES
+                    && let Ok(Some(chunk)) = response.chunk().await
+                {
+                    body.extend_from_slice(&chunk);
+                }
+            };
+            tokio::time::timeout(LONGEST_PAUSE, start).await.ok();
         }
         let refusal = if self.authority.covers(url) {
             self.authority.refusal.clone()

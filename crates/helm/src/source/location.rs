@@ -147,8 +147,12 @@ impl Server {
     pub fn resolve(&self, link: &str) -> Result<Url, Error> {
         let mut folder = self.url.clone();
         folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
-        let mut url = (folder.join(link).ok().filter(is_http))
-            .ok_or_else(|| Error::unusable(&self.url, "its index gives the chart no http:// or https:// URL; for oci://, set chart to that address"))?;
+        let mut url = (folder.join(link).ok().filter(is_http)).ok_or_else(|| {
+            Error::unusable(
+                &self.url,
+                "its index gives the chart no http://, https:// or oci:// URL",
+            )
+        })?;
         if Url::parse(link).is_err()
             && url.origin() == self.url.origin()
             && self.url.query().is_some()

@@ -19,6 +19,7 @@ use digest::Digest;
 pub use error::{Error, Failure};
 use futures::FutureExt;
 use http::{Call, Http};
+use index::Entry;
 use location::{Location, Server};
 use net::{Environment, SingleFlight};
 pub use request::{Registry, Request};
@@ -91,7 +92,7 @@ impl Fetcher {
                 once(
                     &self.requests,
                     key,
-                    self.in_repository(&server, &name, &wanted),
+                    self.in_repository(&server, &name, request, &wanted),
                 )
                 .await
             }
@@ -135,6 +136,7 @@ impl Fetcher {
         &self,
         server: &Server,
         name: &str,
+        request: &Request,
         wanted: &Wanted,
     ) -> Result<Fetched, Error> {
         let http = Http::to(server, &self.settings)?;
@@ -163,15 +165,59 @@ impl Fetcher {
             });
         }
         let entry = wanted.choose(name, &entries, |entry| &entry.version)?;
+        if entry.url.starts_with("oci://") {
+            return self.linked_registry(entry, server, request).await;
+        }
+        self.linked_archive(entry, server, http).await
+    }
+
+    /// The registry vouches for its archive, so the index's digest has no say.
+    async fn linked_registry(
+        &self,
+        entry: &Entry,
+        server: &Server,
+        request: &Request,
+    ) -> Result<Fetched, Error> {
+        let reference = oci::Reference::parse(&entry.url, "chart").map_err(|_| {
+            Error::unusable(
+                &server.url,
+                "its index gives the chart a malformed oci:// address",
+            )
+        })?;
+        let is_named = reference.tag.is_some() || reference.digest.is_some();
+        let request = Request {
+            version: (!is_named).then(|| entry.version.original.clone()),
+            installed: None,
+            // They are the repository's.
+            username: None,
+            password: None,
+            ..request.clone()
+        };
+        self.in_registry(&reference, &request, &Wanted::of(&request)?)
+            .await
+    }
+
+    /// Helm does not check an index's digests, so there are public ones that are wrong.
+    async fn linked_archive(
+        &self,
+        entry: &Entry,
+        server: &Server,
+        http: Http,
+    ) -> Result<Fetched, Error> {
         let url = server.resolve(&entry.url)?;
-        let digest = (entry.digest.as_deref())
-            .map(|digest| {
-                Digest::parse(digest).ok_or_else(|| {
-                    Error::unusable(&index_url, "the chart's digest is not a SHA-256")
-                })
-            })
-            .transpose()?;
-        self.archive(&url, digest, download(&http, &url)).await
+        let expected = entry.digest.as_deref().and_then(Digest::parse);
+        let mut fetched = match self.archive(&url, expected, download(&http, &url)).await {
+            Err(Error::Digest { .. }) => self.archive(&url, None, download(&http, &url)).await,
+            other => other,
+        }?;
+        if entry.digest.is_some() && expected != Digest::parse(&fetched.digest) {
+            fetched.warning = Some(format!(
+                "{} has the digest {}, and the repository's index gives another. The archive may have been replaced after it was listed",
+                address::shown(&url),
+                fetched.digest
+            ));
+        }
+        Ok(fetched)
     }
 
     async fn in_registry(
@@ -242,6 +288,7 @@ impl Fetcher {
         Ok(Fetched {
             chart,
             digest: digest.to_string(),
+            warning: None,
         })
     }
 }

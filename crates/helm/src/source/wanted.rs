@@ -13,6 +13,8 @@ pub struct Fetched {
     pub chart: Arc<Chart>,
     /// `sha256:…` of the archive, wherever it came from, or of a folder's files.
     pub digest: String,
+    /// What is odd about the source, but does not stop Helm either.
+    pub warning: Option<String>,
 }
 
 pub(super) struct Wanted {

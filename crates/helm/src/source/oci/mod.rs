@@ -7,7 +7,9 @@ mod documents;
 mod reference;
 mod token;
 
-use documents::{MAX_DOCUMENT_BYTES, Manifest, TagPage, json};
+use std::collections::VecDeque;
+
+use documents::{MAX_DOCUMENT_BYTES, Manifest, TagPage, accepted, json};
 pub(super) use reference::Reference;
 use reqwest::{StatusCode, header};
 use url::Url;
@@ -26,6 +28,7 @@ const CHART_TYPES: [&str; 2] = [
     "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
     "application/tar+gzip",
 ];
+const MAX_MANIFESTS: usize = 32;
 const MAX_TAG_PAGES: usize = 1000;
 const MAX_TAGS: usize = 100_000;
 
@@ -76,24 +79,39 @@ impl<'a> Client<'a> {
             Some(digest) => ('@', digest.to_string()),
             None => (':', self.tag(wanted).await?),
         };
-        let url = self.url(&format!("manifests/{target}"));
-        let reply = self
-            .send(&Call::get(&url, MAX_DOCUMENT_BYTES).header(header::ACCEPT, MANIFEST_TYPES))
-            .await?;
-        if reply.status == StatusCode::NOT_FOUND {
-            return Err(Error::NoSuchTag(format!("{host}/{name}{mark}{target}")));
+        let absent = Error::NoSuchTag(format!("{host}/{name}{mark}{target}"));
+        let first = self.url(&format!("manifests/{target}"));
+        let parse = |digest: &str| {
+            Digest::parse(digest)
+                .ok_or_else(|| Error::unusable(&first, "the chart's digest is not a SHA-256"))
+        };
+        // An image index lists other manifests, of which one may be the chart.
+        let mut queue = VecDeque::from([(first.clone(), *pinned)]);
+        for _ in 0..MAX_MANIFESTS {
+            let Some((url, digest)) = queue.pop_front() else {
+                break;
+            };
+            let call = Call::get(&url, MAX_DOCUMENT_BYTES).header(header::ACCEPT, MANIFEST_TYPES);
+            let mut body = self
+                .send(&call, (url == first).then(|| absent.clone()))
+                .await?
+                .body;
+            if let Some(digest) = digest {
+                body = digest.verify(body, &url)?;
+            }
+            let Manifest { layers, manifests } = json(&body, &url)?;
+            if let Some(chart) = layers
+                .iter()
+                .find(|layer| CHART_TYPES.contains(&&*layer.media_type))
+            {
+                return parse(&chart.digest);
+            }
+            for listed in manifests {
+                let digest = parse(&listed.digest)?;
+                queue.push_back((self.url(&format!("manifests/{digest}")), Some(digest)));
+            }
         }
-        let mut body = reply.successful()?.body;
-        if let Some(digest) = pinned {
-            body = digest.verify(body, &url)?;
-        }
-        let layers = json::<Manifest>(&body, &url)?.layers;
-        let layer = layers
-            .iter()
-            .find(|layer| CHART_TYPES.contains(&&*layer.media_type));
-        let layer = layer.ok_or_else(|| Error::unusable(&url, "it is not a Helm chart"))?;
-        Digest::parse(&layer.digest)
-            .ok_or_else(|| Error::unusable(&url, "the chart's digest is not a SHA-256"))
+        Err(Error::unusable(&first, "it is not a Helm chart"))
     }
 
     pub fn blob_url(&self, digest: Digest) -> Url {
@@ -102,9 +120,8 @@ impl<'a> Client<'a> {
 
     pub async fn download(&mut self, blob: &Url) -> Result<Vec<u8>, Error> {
         Ok(self
-            .send(&Call::get(blob, MAX_CHART_BYTES))
+            .send(&Call::get(blob, MAX_CHART_BYTES), None)
             .await?
-            .successful()?
             .body)
     }
 
@@ -136,15 +153,13 @@ impl<'a> Client<'a> {
         let first = self.url("tags/list");
         let (mut url, mut versions) = (first.clone(), Vec::new());
         for _ in 0..MAX_TAG_PAGES {
-            let reply = self.send(&Call::get(&url, MAX_DOCUMENT_BYTES)).await?;
-            if reply.status == StatusCode::NOT_FOUND {
-                let Reference { host, name, .. } = self.reference;
-                return Err(Error::NoSuchChart {
-                    name: name.clone(),
-                    repository: format!("oci://{host}"),
-                });
-            }
-            let reply = reply.successful()?;
+            let absent = Error::NoSuchChart {
+                name: self.reference.name.clone(),
+                repository: format!("oci://{}", self.reference.host),
+            };
+            let reply = self
+                .send(&Call::get(&url, MAX_DOCUMENT_BYTES), Some(absent))
+                .await?;
             let tags = json::<TagPage>(&reply.body, &url)?
                 .tags
                 .into_iter()
@@ -169,16 +184,17 @@ impl<'a> Client<'a> {
     }
 
     /// Logs in when the registry asks, which it does at first and when a token has expired.
-    async fn send(&mut self, call: &Call<'_>) -> Result<Reply, Error> {
-        let reply = self.http.send(call).await?;
+    async fn send(&mut self, call: &Call<'_>, absent: Option<Error>) -> Result<Reply, Error> {
+        let mut reply = self.http.send(call).await?;
         // A host that we were redirected to does not get to say where credentials go.
-        if reply.status != StatusCode::UNAUTHORIZED || !self.http.authority.covers(&reply.url) {
-            return Ok(reply);
+        if reply.status == StatusCode::UNAUTHORIZED && self.http.authority.covers(&reply.url) {
+            let login =
+                credentials::for_registry(self.reference, self.request, self.settings).await;
+            self.http.authority =
+                token::answer(&self.http, &reply, &self.reference.name, &login).await?;
+            reply = self.http.send(call).await?;
         }
-        let login = credentials::for_registry(self.reference, self.request, self.settings).await;
-        self.http.authority =
-            token::answer(&self.http, &reply, &self.reference.name, &login).await?;
-        self.http.send(call).await
+        accepted(reply, &self.http.authority.sent, absent)
     }
 
     fn url(&self, below: &str) -> Url {

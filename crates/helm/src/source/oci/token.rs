@@ -1,13 +1,13 @@
 //! Answers a registry's challenge, with basic credentials or with a token that they earn.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 use reqwest::header;
 use secrecy::ExposeSecret;
 use url::{Url, form_urlencoded};
 
-use super::documents::{Grant, MAX_DOCUMENT_BYTES, json};
+use super::documents::{Grant, MAX_DOCUMENT_BYTES, accepted, json};
 use crate::source::{
     Error,
     credentials::Login,
@@ -42,15 +42,21 @@ pub(super) async fn answer(
                 "it names no token service with an https:// URL",
             )
         })?;
-    let scope = format!("repository:{name}:pull");
-    let mut fields = vec![("scope", scope.as_str())];
+    // A registry that fronts others may know the repository by another name.
+    let own = format!("repository:{name}:pull");
+    let asked = parameter(challenge, "scope").unwrap_or_default();
+    let scopes: BTreeSet<&str> = asked.split_whitespace().chain([&*own]).collect();
+    let scopes = Vec::from_iter(scopes);
+    let mut fields = Vec::new();
     fields.extend(parameter(challenge, "service").map(|service| ("service", service)));
 
     let mut service = http.clone();
     service.authority = towards(&realm);
     let call = if let Some(login) = login.as_ref().ok().filter(|login| login.is_refresh_token()) {
         service.authority.header = None;
+        let scope = scopes.join(" ");
         fields.extend([
+            ("scope", &*scope),
             ("grant_type", "refresh_token"),
             ("refresh_token", login.password.expose_secret()),
             ("client_id", "terraform-provider-kaas"),
@@ -60,19 +66,21 @@ pub(super) async fn answer(
             .finish();
         Call::post(&realm, MAX_DOCUMENT_BYTES, form.into())
     } else {
-        realm.query_pairs_mut().extend_pairs(fields);
+        let scopes = scopes.into_iter().map(|scope| ("scope", scope));
+        realm.query_pairs_mut().extend_pairs(scopes.chain(fields));
         Call::get(&realm, MAX_DOCUMENT_BYTES)
     };
-    let grant: Grant = json(&service.send(&call).await?.successful()?.body, &realm)?;
+    let reply = accepted(service.send(&call).await?, &service.authority.sent, None)?;
+    let grant: Grant = json(&reply.body, &realm)?;
     let token = [grant.token, grant.access_token]
         .into_iter()
         .flatten()
         .find(|token| !token.is_empty());
     let token = token.ok_or_else(|| Error::unusable(&realm, "the reply holds no token"))?;
-    Ok(Authority {
-        header: Some(format!("Bearer {token}").into()),
-        ..towards(registry)
-    })
+    let mut authority = towards(registry);
+    authority.sent.add(&token);
+    authority.header = Some(format!("Bearer {token}").into());
+    Ok(authority)
 }
 
 /// What follows the word `Bearer` in a `WWW-Authenticate` header.
