@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -483,15 +484,15 @@ async fn an_archive_that_is_not_the_one_in_the_index_comes_with_a_warning_and_is
         ..settings()
     });
     Helm::v4().run(&["show", "chart", "cni", "--repo", &server.url()]);
-    let fetched = fetcher.fetch(&cni_in(&server.url())).await.unwrap();
-    assert_eq!(fetched.digest, sha256(&archive("6.6.6")));
-    assert!(fetched.warning.unwrap().contains("index gives another"));
+    let found = fetcher.fetch(&cni_in(&server.url())).await.unwrap();
+    assert_eq!(found.digest, sha256(&archive("6.6.6")));
+    assert!(found.warning.unwrap().contains("index gives another"));
     assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 0);
 
     let honest = Server::start(serve);
-    let fetched = fetcher.fetch(&cni_in(&honest.url())).await.unwrap();
+    let found = fetcher.fetch(&cni_in(&honest.url())).await.unwrap();
     assert_eq!(
-        (fetched.digest, fetched.warning),
+        (found.digest, found.warning),
         (sha256(&archive("1.10.1")), None)
     );
 }
@@ -788,4 +789,107 @@ async fn the_proxy_is_chosen_for_each_request_and_never_for_loopback() {
         ["http://charts.test:8080/cni-1.10.1.tgz"; 2]
     );
     assert_eq!(proxy.seen()[0].headers["proxy-authorization"], BASIC);
+}
+
+#[tokio::test]
+async fn devel_lets_a_pre_release_win_unless_there_is_a_version() {
+    let (server, fetcher) = (Server::start(serve), Fetcher::new(settings()));
+    for (devel, range, expected) in [
+        (false, "", "1.10.1"),
+        (true, "", "2.0.0-rc.1"),
+        (true, ">1", "none"),
+    ] {
+        let request = Request {
+            devel,
+            ..with_version(&cni_in(&server.url()), range, "")
+        };
+        let found = fetcher.fetch(&request).await;
+        assert_eq!(
+            found
+                .as_ref()
+                .map_or("none", |found| &found.chart.metadata.version),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn pass_credentials_lets_the_login_follow_a_link_but_no_redirect() {
+    let storage = Server::start(private);
+    let elsewhere = format!("{}/", storage.url());
+    let server = Server::start(move |seen| match seen.path() {
+        "/links/index.yaml" => Reply::ok(index(&elsewhere).to_string()),
+        "/redirects/cni-1.10.1.tgz" => Reply::redirect(&format!("{elsewhere}cni-1.10.1.tgz")),
+        _ => serve(seen),
+    });
+    for (way, pass_credentials, passes) in [
+        ("links", true, true),
+        ("links", false, false),
+        ("redirects", true, false),
+    ] {
+        let request = with_login(cni_in(&format!("{}/{way}", server.url())), "hunter2");
+        let fetched = fetch(&Request {
+            pass_credentials,
+            ..request
+        })
+        .await;
+        assert_eq!(fetched.is_ok(), passes, "{way} {pass_credentials}");
+    }
+}
+
+#[tokio::test]
+async fn a_client_certificate_comes_from_the_arguments_or_helm_repo_add() {
+    let [own, client] = [(); 2].map(|()| Identity::from_private_authority());
+    let (server, folder) = (
+        Server::start_mutual_tls(&own, Some(&client), serve),
+        Folder::new(),
+    );
+    let ca = folder.write("ca.pem", &own.authority);
+    let certificate = folder.write("client.pem", client.certificate.pem());
+    let key = folder.write("client.key", client.key.serialize_pem());
+    let added = json!({"name": "mine", "url": server.url(), "caFile": ca, "certFile": certificate, "keyFile": key});
+    let fetcher = Fetcher::new(Settings {
+        repositories_file: Some(folder.write(
+            "repositories.yaml",
+            json!({"repositories": [added]}).to_string(),
+        )),
+        ..settings()
+    });
+    let with = |cert_file: Option<&PathBuf>, key_file: Option<&PathBuf>| Request {
+        ca_file: Some(ca.clone()),
+        cert_file: cert_file.cloned(),
+        key_file: key_file.cloned(),
+        ..cni_in(&server.url())
+    };
+    for request in [with(Some(&certificate), Some(&key)), chart_at("mine/cni")] {
+        assert_eq!(version(fetcher.fetch(&request).await), "1.10.1");
+    }
+    let (other, text) = (
+        folder.write("other.key", own.key.serialize_pem()),
+        "-----BEGIN hunter2".into(),
+    );
+    for (request, argument, words) in [
+        (
+            with(None, None),
+            "repository_cert_file",
+            "wants a client certificate",
+        ),
+        (
+            with(Some(&certificate), None),
+            "repository_cert_file",
+            "comes without its key",
+        ),
+        (
+            with(Some(&certificate), Some(&other)),
+            "repository_key_file",
+            "does not belong",
+        ),
+        (
+            with(Some(&certificate), Some(&text)),
+            "repository_key_file",
+            "must be the path",
+        ),
+    ] {
+        assert_refused(fetcher.fetch(&request).await, argument, words);
+    }
 }

@@ -134,14 +134,23 @@ impl Server {
         identity: &Identity,
         handler: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
     ) -> Self {
+        Self::start_mutual_tls(identity, None, handler)
+    }
+
+    /// With a `client`, only that one gets in.
+    pub fn start_mutual_tls(
+        identity: &Identity,
+        client: Option<&Identity>,
+        handler: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let key = PrivateKeyDer::try_from(identity.key.serialize_der()).unwrap();
-        let config = ServerConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        )
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![identity.certificate.der().clone()], key);
+        let builder = ServerConfig::builder_with_provider(net::CRYPTO.clone());
+        let builder = builder.with_safe_default_protocol_versions().unwrap();
+        let builder = match client.map(|client| vec![client.certificate.der().clone()]) {
+            Some(pinned) => builder.with_client_cert_verifier(Arc::new(net::Trust::Only(pinned))),
+            None => builder.with_no_client_auth(),
+        };
+        let config = builder.with_single_cert(vec![identity.certificate.der().clone()], key);
         Self::listen(Some(Arc::new(config.unwrap())), Arc::new(handler))
     }
 

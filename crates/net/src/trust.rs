@@ -12,20 +12,17 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
-    crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
+    crypto::{verify_tls12_signature, verify_tls13_signature},
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::{
         ParsedCertificate,
         danger::{ClientCertVerified, ClientCertVerifier},
     },
-    sign::{CertifiedKey, SingleCertAndKey},
+    sign::SingleCertAndKey,
 };
 use x509_parser::parse_x509_certificate;
 
-use crate::chain;
-
-pub static CRYPTO: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+use crate::{CRYPTO, Identity, chain};
 
 /// Empty on a machine that has none, where plain HTTP and a private authority must still work.
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
@@ -52,14 +49,15 @@ impl Trust {
     }
 
     /// For a client that presents `identity` and offers `protocols`.
-    pub fn client(self, identity: Option<Arc<CertifiedKey>>, protocols: &[&str]) -> ClientConfig {
+    pub fn client(self, identity: Option<&Identity>, protocols: &[&str]) -> ClientConfig {
         let builder = ClientConfig::builder_with_provider(CRYPTO.clone())
             .with_safe_default_protocol_versions()
             .expect("the default provider has the default versions")
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(self));
         let mut config = match identity {
-            Some(own) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own))),
+            Some(own) => builder
+                .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own.certified.clone()))),
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = protocols.iter().map(|&name| name.into()).collect();

@@ -37,10 +37,11 @@ pub fn request(
         version: source.version,
         username: access.repository_username,
         password: access.repository_password.map(|password| password.0),
-        ca_file: access
-            .repository_ca_file
-            .filter(|path| !path.is_empty())
-            .map(Into::into),
+        ca_file: access.repository_ca_file.map(Into::into),
+        cert_file: access.repository_cert_file.map(Into::into),
+        key_file: access.repository_key_file.map(Into::into),
+        pass_credentials: access.pass_credentials,
+        devel: source.devel,
         registries: registries.collect(),
         installed: None,
     })

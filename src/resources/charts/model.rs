@@ -22,10 +22,12 @@ pub struct ChartSource {
     /// The chart's version, or a range such as `~1.17`. With a range or none, the newest that fits is
     /// chosen, and an installed version stays while it fits.
     pub version: Option<String>,
+    /// Without a `version`, let a pre-release be the newest.
+    #[serde(default)]
+    pub devel: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[expect(clippy::struct_field_names, reason = "they are the attributes' names")]
 pub struct RepositoryAccess {
     /// User name for the repository.
     pub repository_username: Option<String>,
@@ -33,6 +35,13 @@ pub struct RepositoryAccess {
     pub repository_password: Option<Secret>,
     /// Path of a PEM file with the certificate authority of the repository.
     pub repository_ca_file: Option<String>,
+    /// Path of a PEM file with a client certificate for the repository.
+    pub repository_cert_file: Option<String>,
+    /// Path of a PEM file with the key of that certificate.
+    pub repository_key_file: Option<String>,
+    /// Send the repository's user name and password also to another server that its index names.
+    #[serde(default)]
+    pub pass_credentials: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -19,7 +19,7 @@ use super::{
     dial::Dialer,
     exec::Plugin,
     pool::Pool,
-    tls::Identity,
+    tls,
 };
 
 /// The kubelet rotates a token file minutes before its content expires.
@@ -68,7 +68,7 @@ struct Issuer {
 
 impl Credentials {
     pub fn new(user: &User, cluster: &Cluster, dialer: Dialer) -> Result<Self, Invalid> {
-        let identity = Identity::parse(user.certificate.as_deref(), user.key.as_deref())?;
+        let identity = tls::identity(user.certificate.as_deref(), user.key.as_deref())?;
         let source = if let Some(path) = &user.token_file {
             Source::TokenFile(path.clone())
         } else if let Some(token) = &user.token {

@@ -11,7 +11,7 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
-use net::{Trust, bare_host, root_cause};
+use net::{Identity, Trust, bare_host, root_cause};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsConnector, client::TlsStream};
@@ -22,7 +22,7 @@ use super::{
     Cluster, Environment, Failure, Invalid, Setting,
     authorization::basic,
     proxy::{Protocol, Proxy},
-    tls::{self, Identity},
+    tls,
 };
 
 /// Covers name resolution, TCP, the proxy and TLS together.
@@ -91,7 +91,6 @@ impl Dialer {
                 http2: false,
             });
         };
-        let identity = identity.map(|identity| identity.certified.clone());
         let config = self.trust.clone().client(identity, &["h2", "http/1.1"]);
         let stream = secure(stream, config, name, "the server").await?;
         Ok(Dialed {

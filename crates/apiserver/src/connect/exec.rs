@@ -5,11 +5,11 @@ use std::{io::ErrorKind, time::Duration};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
 use jiff::Timestamp;
-use net::{Helper, Unfinished};
+use net::{Helper, Identity, Unfinished};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Cluster, Exec, Failure, Invalid, Setting, authorization::bearer, tls::Identity};
+use super::{Cluster, Exec, Failure, Invalid, Setting, authorization::bearer, tls};
 
 /// Shorter than the default `timeouts.read`, so that a plan blames the plugin and not the server.
 const DEADLINE: Duration = Duration::from_secs(25);
@@ -167,7 +167,7 @@ impl Plugin {
         let given = |field: Option<String>| field.filter(|text| !text.is_empty());
         let unusable = |invalid: Invalid| format!("printed unusable credentials: {invalid}");
         let authorization = given(status.token).map(|token| bearer(&token));
-        let identity = Identity::parse(
+        let identity = tls::identity(
             given(status.client_certificate_data).as_deref(),
             given(status.client_key_data).as_deref(),
         );

@@ -17,11 +17,11 @@ use hyper::{
     client::conn::{http1, http2},
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use net::root_cause;
+use net::{Identity, root_cause};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Failure, alert::Observed, dial::Dialer, tls::Identity};
+use super::{Failure, alert::Observed, dial::Dialer};
 
 /// A silent connection is pinged after this long, and given up after as long again.
 const PING: Duration = Duration::from_secs(5);

@@ -40,8 +40,13 @@ pub enum Error {
     NoSuchTag(String),
     #[error("version is {wanted:?}, but chart leads to version {found}")]
     OtherVersion { wanted: String, found: String },
-    #[error("cannot use {} as a certificate authority: {problem}", path.display())]
-    CaFile { path: PathBuf, problem: String },
+    #[error("cannot use {} as a {role}: {problem}", path.display())]
+    File {
+        argument: &'static str,
+        role: &'static str,
+        path: PathBuf,
+        problem: String,
+    },
     #[error("cannot fetch {url}: {failure}")]
     Fetch {
         argument: &'static str,
@@ -86,6 +91,10 @@ pub enum Failure {
     Handshake(String),
     #[error("{0}. If the server has a private certificate authority, set repository_ca_file")]
     Certificate(String),
+    #[error(
+        "{0}. The server wants a client certificate that it trusts, in repository_cert_file and repository_key_file"
+    )]
+    ClientCertificate(String),
     #[error("the server answered {0}")]
     Status(StatusCode),
     #[error("the reply is larger than {} MiB", .0 >> 20)]
@@ -99,12 +108,17 @@ impl Error {
     pub fn argument(&self) -> &'static str {
         match self {
             Self::Explained { error, .. } => error.argument(),
-            Self::CaFile { .. }
-            | Self::Fetch {
+            Self::Fetch {
+                failure: Failure::ClientCertificate(_),
+                ..
+            } => "repository_cert_file",
+            Self::Fetch {
                 failure: Failure::Certificate(_),
                 ..
             } => "repository_ca_file",
-            Self::Argument { argument, .. } | Self::Fetch { argument, .. } => argument,
+            Self::Argument { argument, .. }
+            | Self::File { argument, .. }
+            | Self::Fetch { argument, .. } => argument,
             Self::NoSuchVersion { .. }
             | Self::InstalledIsGone { .. }
             | Self::NoSuchTag(_)

@@ -2,26 +2,24 @@
 
 use std::{
     io::Read,
-    path::Path,
     time::{Duration, Instant},
 };
 
 use manifest::redact::Redactor;
-use net::Trust;
 use reqwest::{
     Response, StatusCode,
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
-use rustls::pki_types::{CertificateDer, pem::PemObject};
+use rustls::AlertDescription as Alert;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
-use x509_parser::parse_x509_certificate;
 
 use super::{
     Error, Failure, Settings,
     address::{is_http, shown},
     credentials::Login,
     location::Server,
+    tls,
 };
 
 const MAX_COMPLAINT_BYTES: usize = 8 << 10;
@@ -167,7 +165,6 @@ pub(super) struct Http {
 
 impl Http {
     pub fn to(server: &Server, settings: &Settings) -> Result<Self, Error> {
-        let tls = trust(server.ca_file.as_deref())?.client(None, &["h2", "http/1.1"]);
         let environment = settings.environment.clone();
         let proxy = reqwest::Proxy::custom(move |url| {
             let names = [
@@ -178,7 +175,7 @@ impl Http {
             net::parse_url(proxy.trim(), "http").ok()
         });
         let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls)
+            .tls_backend_preconfigured(tls::config(server)?)
             .user_agent(concat!(
                 "terraform-provider-kaas/",
                 env!("CARGO_PKG_VERSION")
@@ -359,26 +356,13 @@ fn classify(error: reqwest::Error) -> Failure {
     let cause = net::causes(&error).last().unwrap_or(&error);
     match cause.downcast_ref::<rustls::Error>() {
         Some(rustls::Error::InvalidCertificate(_)) => Failure::Certificate(cause.to_string()),
+        Some(rustls::Error::AlertReceived(
+            Alert::CertificateRequired
+            | Alert::BadCertificate
+            | Alert::UnknownCA
+            | Alert::CertificateExpired,
+        )) => Failure::ClientCertificate(cause.to_string()),
         Some(_) if error.is_connect() => Failure::Handshake(cause.to_string()),
         _ => Failure::Network(cause.to_string()),
     }
-}
-
-/// Whom a chart's server may be signed by: the system's authorities and `repository_ca_file`.
-fn trust(ca_file: Option<&Path>) -> Result<Trust, Error> {
-    let Some(path) = ca_file else {
-        return Ok(Trust::SystemAnd(Vec::new()));
-    };
-    let unusable = |problem: &str| Error::CaFile {
-        path: path.into(),
-        problem: problem.into(),
-    };
-    let bytes = std::fs::read(path).map_err(|error| unusable(&error.to_string()))?;
-    let text = yaml::decode(&bytes).map_err(|_| unusable("it is not PEM text"))?;
-    let own = CertificateDer::pem_slice_iter(text.as_bytes()).map_while(Result::ok);
-    let own: Vec<_> = own.collect();
-    if own.iter().all(|der| parse_x509_certificate(der).is_err()) {
-        return Err(unusable("it holds no PEM certificate"));
-    }
-    Ok(Trust::SystemAnd(own))
 }

@@ -28,6 +28,9 @@ pub(super) struct Server {
     pub url: Url,
     pub login: Option<Login>,
     pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub pass_credentials: bool,
 }
 
 impl Location {
@@ -98,9 +101,12 @@ impl Location {
                 "`helm repo add`",
             ))
         });
-        server.ca_file = server
-            .ca_file
-            .or_else(|| field("caFile").map(PathBuf::from));
+        let file = |key| field(key).map(PathBuf::from);
+        server.ca_file = server.ca_file.or_else(|| file("caFile"));
+        if server.cert_file.is_none() && server.key_file.is_none() {
+            (server.cert_file, server.key_file) = (file("certFile"), file("keyFile"));
+        }
+        server.pass_credentials |= entry["pass_credentials_all"] == true;
         Ok(Self::Repository {
             server,
             name: name.into(),
@@ -118,6 +124,19 @@ fn added_repository(alias: &str, settings: &Settings) -> Option<Value> {
 }
 
 impl Server {
+    pub fn anonymous(url: Url, request: &Request) -> Self {
+        let file =
+            |path: &Option<PathBuf>| path.clone().filter(|path| !path.as_os_str().is_empty());
+        Self {
+            url,
+            login: None,
+            ca_file: file(&request.ca_file),
+            cert_file: file(&request.cert_file),
+            key_file: file(&request.key_file),
+            pass_credentials: request.pass_credentials,
+        }
+    }
+
     fn parse(text: &str, argument: &'static str, request: &Request) -> Result<Self, Error> {
         let problem = "is not a valid http://, https:// or oci:// URL";
         let mut url = Url::parse(text)
@@ -136,9 +155,8 @@ impl Server {
         let _ = url.set_username("");
         let _ = url.set_password(None);
         Ok(Self {
-            url,
             login: Login::of_arguments(request).or(in_url),
-            ca_file: ca_file(request),
+            ..Self::anonymous(url, request)
         })
     }
 
@@ -163,21 +181,9 @@ impl Server {
     }
 
     pub fn fingerprint(&self) -> Digest {
-        let (username, password) = (self.login.as_ref()).map_or(("", ""), |login| {
-            (&*login.username, login.password.expose_secret())
-        });
-        let ca_file = self
-            .ca_file
-            .as_deref()
-            .map(Path::to_string_lossy)
-            .unwrap_or_default();
-        Digest::of_parts([self.url.as_str(), &ca_file, username, password])
+        let login =
+            (self.login.as_ref()).map(|login| (&login.username, login.password.expose_secret()));
+        let files = [&self.ca_file, &self.cert_file, &self.key_file];
+        Digest::of(format!("{} {login:?} {files:?}", self.url).as_bytes())
     }
-}
-
-pub(super) fn ca_file(request: &Request) -> Option<PathBuf> {
-    request
-        .ca_file
-        .clone()
-        .filter(|path| !path.as_os_str().is_empty())
 }

@@ -11,6 +11,7 @@ mod location;
 mod oci;
 mod request;
 mod settings;
+mod tls;
 mod wanted;
 
 use std::{path::Path, sync::Arc};
@@ -184,13 +185,13 @@ impl Fetcher {
                 "its index gives the chart a malformed oci:// address",
             )
         })?;
+        let login = server.login.as_ref().filter(|_| server.pass_credentials);
         let is_named = reference.tag.is_some() || reference.digest.is_some();
         let request = Request {
             version: (!is_named).then(|| entry.version.original.clone()),
             installed: None,
-            // They are the repository's.
-            username: None,
-            password: None,
+            username: login.map(|login| login.username.clone()),
+            password: login.map(|login| login.password.clone()),
             ..request.clone()
         };
         self.in_registry(&reference, &request, &Wanted::of(&request)?)
@@ -202,9 +203,12 @@ impl Fetcher {
         &self,
         entry: &Entry,
         server: &Server,
-        http: Http,
+        mut http: Http,
     ) -> Result<Fetched, Error> {
         let url = server.resolve(&entry.url)?;
+        if server.pass_credentials {
+            http.authority.server = url.clone();
+        }
         let expected = entry.digest.as_deref().and_then(Digest::parse);
         let mut fetched = match self.archive(&url, expected, download(&http, &url)).await {
             Err(Error::Digest { .. }) => self.archive(&url, None, download(&http, &url)).await,

@@ -16,6 +16,12 @@ pub struct Request {
     pub username: Option<String>,
     pub password: Option<SecretString>,
     pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    /// Whether the repository's login goes to whichever server its index names.
+    pub pass_credentials: bool,
+    /// Without a `version`, whether a pre-release may be the newest.
+    pub devel: bool,
     pub registries: Vec<Registry>,
     /// The version of this chart that is installed. It is kept while it fits `version`.
     pub installed: Option<String>,
@@ -38,29 +44,21 @@ impl Request {
             username,
             password,
             ca_file,
+            cert_file,
+            key_file,
+            pass_credentials,
+            devel,
             registries,
             installed,
         } = self;
-        let optional = [repository, version, username, installed]
-            .map(|text| text.as_deref().unwrap_or_default());
-        let ca_file = ca_file
-            .as_deref()
-            .map(|path| path.to_string_lossy())
-            .unwrap_or_default();
-        let password = password.as_ref().map_or("", ExposeSecret::expose_secret);
-        let registries = (registries.iter()).flat_map(|registry| {
-            [
-                &*registry.url,
-                &registry.username,
-                registry.password.expose_secret(),
-            ]
-        });
-        Digest::of_parts(
-            [chart, password, &ca_file]
-                .into_iter()
-                .chain(optional)
-                .chain(registries),
-        )
+        let password = password.as_ref().map(ExposeSecret::expose_secret);
+        let logins = registries
+            .iter()
+            .map(|one| (&one.url, &one.username, one.password.expose_secret()));
+        let what = (chart, repository, version, devel, installed);
+        let how = (ca_file, cert_file, key_file, pass_credentials);
+        let who = (username, password, logins.collect::<Vec<_>>());
+        Digest::of(format!("{what:?}{how:?}{who:?}").as_bytes())
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) struct Wanted {
     asked: Option<(String, Constraint)>,
     /// The installed version, if it fits.
     kept: Option<Version>,
+    devel: bool,
 }
 
 impl Wanted {
@@ -45,7 +46,11 @@ impl Wanted {
                 .as_ref()
                 .is_none_or(|(text, range)| range.allows(installed) && !is_full(text))
         });
-        Ok(Self { asked, kept })
+        Ok(Self {
+            asked,
+            kept,
+            devel: request.devel,
+        })
     }
 
     pub fn asked(&self) -> Option<&str> {
@@ -94,7 +99,7 @@ impl Wanted {
             (None, Some((text, range))) => {
                 find(&|v| v.original == *text).or_else(|| find(&|v| range.allows(v)))
             }
-            (None, None) => find(&|v| v.pre.is_empty()),
+            (None, None) => find(&|v| self.devel || v.pre.is_empty()),
         };
         chosen.ok_or_else(|| {
             let newest: Vec<&str> = offers

@@ -18,7 +18,7 @@ use super::{
     Error, Failure, Request, Settings, credentials,
     digest::Digest,
     http::{Authority, Call, Http, Reply},
-    location::{self, Server},
+    location::Server,
     wanted::{Wanted, is_full},
 };
 use crate::{chart::MAX_CHART_BYTES, version::Version};
@@ -47,11 +47,7 @@ impl<'a> Client<'a> {
         request: &'a Request,
         settings: &'a Settings,
     ) -> Result<Self, Error> {
-        let server = Server {
-            url: reference.api.clone(),
-            login: None,
-            ca_file: location::ca_file(request),
-        };
+        let server = Server::anonymous(reference.api.clone(), request);
         let mut http = Http::to(&server, settings)?;
         let mut root = server.url;
         if net::is_loopback(&root) {
