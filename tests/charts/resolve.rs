@@ -419,3 +419,18 @@ fn a_schema_that_multiplies_its_errors_is_refused_and_still_passes_good_values()
         );
     }
 }
+
+#[test]
+fn references_may_be_many_but_not_one_endless_chain() {
+    let to = |n: usize| json!({"$ref": format!("#/$defs/d{n}")});
+    let schema = |rule: &dyn Fn(usize) -> Value| {
+        let all: Value = (0..2100).map(|n| (format!("d{n}"), rule(n))).collect();
+        let properties: Value = (0..2100).map(|n| (format!("p{n}"), to(n))).collect();
+        with_schema(&json!({"$defs": all, "properties": properties}))
+    };
+    let refusal = |folder| ours(&folder, &json!({"p7": 1})).unwrap_err().to_string();
+    assert!(
+        refusal(schema(&|_| json!({"type": "null"}))).contains("- p7: the value is not of type")
+    );
+    assert!(refusal(schema(&|n| to(n + 1))).contains("more than 2000 of its references"));
+}

@@ -26,26 +26,25 @@ const VERDICT_WEIGHT: usize = 64;
 
 /// The bytes counted so far. Clones share them.
 #[derive(Clone, Default)]
-pub struct Meter(Arc<AtomicUsize>);
+pub struct Meter {
+    spent: Arc<AtomicUsize>,
+    /// Where the stack stood when the validator was called.
+    base: Arc<AtomicUsize>,
+}
 
 impl Meter {
     /// Whether the total is still within the limit.
     pub fn spend(&self, bytes: usize) -> bool {
         let bytes = bytes.min(MAX_VIOLATION_BYTES);
-        self.0.fetch_add(bytes, Ordering::Relaxed) + bytes < MAX_VIOLATION_BYTES
+        self.spent.fetch_add(bytes, Ordering::Relaxed) + bytes < MAX_VIOLATION_BYTES
     }
 
     pub fn mark(&self, subschema: &mut Values) {
         // Data cannot be marked, yet a reference may lead into it and on from there.
-        let data = ["const", "enum", "default", "examples"]
+        let mut data = ["const", "enum", "default", "examples"]
             .iter()
             .filter_map(|key| subschema.get(*key));
-        let refers = |text: String| {
-            ["$ref", "$dynamicRef", "$recursiveRef"]
-                .iter()
-                .any(|key| text.contains(key))
-        };
-        if data.map(Value::to_string).any(refers) {
+        if data.any(holds_reference) {
             self.spend(MAX_VIOLATION_BYTES);
         }
         subschema.insert(KEYWORD.into(), true.into());
@@ -69,9 +68,15 @@ impl Meter {
 
     /// Whether a validator that this is attached to lists its errors within the limit.
     pub fn allows(&self, validator: &Validator, instance: &Value) -> bool {
+        self.base.store(stack_position(), Ordering::Relaxed);
         self.spend(0)
             && catch_unwind(AssertUnwindSafe(|| validator.iter_errors(instance).count())).is_ok()
     }
+}
+
+fn stack_position() -> usize {
+    let here = 0_u8;
+    (&raw const here).addr()
 }
 
 struct Toll {
@@ -84,7 +89,12 @@ struct Toll {
 
 impl Toll {
     fn take(&self, bytes: usize) {
-        if !self.meter.spend(bytes) {
+        // An error spells out the way to it. A keyword is not told that way, but the stack grows with it.
+        let base = self.meter.base.load(Ordering::Relaxed);
+        if !self
+            .meter
+            .spend(bytes + base.abs_diff(stack_position()) / 16)
+        {
             resume_unwind(Box::new(()));
         }
     }
@@ -99,5 +109,17 @@ impl<'i> Keyword<'i> for Toll {
     fn is_valid(&self, _: &'i Value) -> bool {
         self.take(VERDICT_WEIGHT);
         true
+    }
+}
+
+pub const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+
+pub fn holds_reference(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => {
+            (map.iter()).any(|(key, inner)| REFERENCES.contains(&&**key) || holds_reference(inner))
+        }
+        Value::Array(items) => items.iter().any(holds_reference),
+        _ => false,
     }
 }

@@ -1,7 +1,7 @@
 //! Turns `values.schema.json` into a validator that judges as Helm's does, without the network.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
 };
 
@@ -10,11 +10,14 @@ use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri, Validator}
 use serde_json::{Value, json};
 use url::Url;
 
-use super::meter::Meter;
+use super::meter::{Meter, REFERENCES, holds_reference};
 use crate::{template::regexp, values::Values};
 
 /// Where Helm considers the schema to be.
 const LOCATION: &str = "file:///values.schema.json";
+
+/// Compiling a chain of references takes time and memory by the square of its length.
+const MAX_CHAINED: usize = 2000;
 
 #[derive(Debug, Clone)]
 pub struct Schema {
@@ -80,6 +83,12 @@ fn compile(text: &[u8], meter: Option<&Meter>) -> Result<Compiled, String> {
     visit(&mut schema, &location, &mut |node, base| {
         drop_remote_reference(node, base, &local);
     });
+
+    if chained_references(&mut schema, &location) > MAX_CHAINED {
+        return Err(format!(
+            "more than {MAX_CHAINED} of its references lead to further references"
+        ));
+    }
 
     let mut options = jsonschema::options();
     if let Some(meter) = meter {
@@ -193,4 +202,22 @@ fn drop_remote_reference(node: &mut Values, base: &Url, local: &[Url]) {
         tracing::debug!(%target, "values are not checked against a schema outside the chart");
         node.remove("$ref");
     }
+}
+
+/// How many different references may lead on to others, which no chain is longer than.
+fn chained_references(schema: &mut Value, location: &Url) -> usize {
+    let mut references = HashSet::new();
+    visit(schema, location, &mut |node, base| {
+        let own = REFERENCES.iter().filter_map(|key| node.get(*key)?.as_str());
+        references.extend(own.map(|target| (base.clone(), target.to_owned())));
+    });
+    let root = document(schema.get("$id").or_else(|| schema.get("id")), location);
+    let is_end = |(base, target): &(Url, String)| {
+        let found = target
+            .strip_prefix('#')
+            .and_then(|pointer| schema.pointer(pointer));
+        base == root.as_ref().unwrap_or(location)
+            && found.is_some_and(|found| !holds_reference(found))
+    };
+    references.iter().filter(|one| !is_end(one)).count()
 }
