@@ -12,7 +12,7 @@ use std::{
 
 use aws_lc_rs::digest::{SHA256, digest};
 use helm::source::{Error, Failure, Fetched, Fetcher, Request, Settings};
-use lab::{Folder, Helm, Port};
+use lab::{Cli, Folder, Helm, Port, Workspace};
 use serde_json::{Value, json};
 
 use crate::{
@@ -892,4 +892,50 @@ async fn a_client_certificate_comes_from_the_arguments_or_helm_repo_add() {
     ] {
         assert_refused(fetcher.fetch(&request).await, argument, words);
     }
+}
+
+#[test]
+fn the_arguments_reach_the_server_and_the_warning_reaches_the_plan() {
+    let [own, client] = [(); 2].map(|()| Identity::from_private_authority());
+    let storage =
+        Server::start_mutual_tls(&own, Some(&client), |seen| match seen.authorization() {
+            Some(BASIC) => Reply::ok(archive("6.6.6")),
+            _ => Reply::status(401),
+        });
+    let listing = index(&format!("{}/", storage.url())).to_string();
+    let server = Server::start(move |_| Reply::ok(listing.clone()));
+    let workspace = Workspace::new(Cli::BOTH[0], env!("CARGO_BIN_EXE_terraform-provider-kaas"));
+    workspace.file("ca.pem", &own.authority);
+    workspace.file("client.pem", client.certificate.pem());
+    workspace.file("client.key", client.key.serialize_pem());
+    for (block, more) in [
+        (r#"data "kaas_chart_template""#, ""),
+        (
+            r#"resource "kaas_cni_release""#,
+            r#"kubernetes = { config_path = "not-yet" }"#,
+        ),
+    ] {
+        workspace.write(&format!(
+            r#"{block} "it" {{
+              name = "cni"
+              chart = "cni"
+              repository = "{}"
+              repository_username = "user"
+              repository_password = "hunter2"
+              repository_ca_file = "ca.pem"
+              repository_cert_file = "client.pem"
+              repository_key_file = "client.key"
+              pass_credentials = true
+              devel = true
+              {more}
+            }}"#,
+            server.url()
+        ));
+        let printed = workspace.plan().stdout;
+        assert!(
+            printed.contains("Warning: A chart does not match its index"),
+            "{printed}"
+        );
+    }
+    assert_eq!(storage.targets().last().unwrap(), "/cni-2.0.0-rc.1.tgz");
 }

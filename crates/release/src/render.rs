@@ -13,8 +13,8 @@ use helm::{
 use manifest::{Object, ObjectRef};
 
 use crate::{
-    chart::Chart, context::Context, error::Error, history::History, lookup::Lookups, objects,
-    revision::Revision, spec::Spec, storage::Storage,
+    chart::Chart, context::Context, error::Error, event::Event, history::History, lookup::Lookups,
+    objects, revision::Revision, spec::Spec, storage::Storage,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,8 +51,7 @@ impl Renderer<'_> {
         }
         chart.load(session.deadline(), self.cx.cancel).await?;
         if let Some(warning) = chart.warning() {
-            self.cx
-                .report(crate::event::Event::OddChart(warning.into()));
+            self.cx.report(Event::OddChart(warning.into()));
         }
         // An unfinished revision may have failed on what the cluster was like then, so it is compared with a new render.
         for record in history.records.values().rev() {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Arguments of `helm_release` that have the same type and meaning here.
-const CARRIED: [&str; 20] = [
+const CARRIED: [&str; 24] = [
     "name",
     "namespace",
     "chart",
@@ -28,6 +28,10 @@ const CARRIED: [&str; 20] = [
     "repository_username",
     "repository_password",
     "repository_ca_file",
+    "repository_cert_file",
+    "repository_key_file",
+    "pass_credentials",
+    "devel",
     "set",
     "set_list",
     "set_sensitive",
