@@ -1,6 +1,10 @@
 //! The YAML reader and writer.
 
-use helm::values;
+use helm::{
+    chart,
+    render::{Cluster, Entropy, Release, render},
+    values,
+};
 use proptest::{collection::vec, prelude::*, sample::select};
 use regex::Regex;
 use serde_json::{Value, json};
@@ -284,4 +288,32 @@ fn errors_give_the_line_and_never_the_content() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn aliases_are_bounded_over_all_that_a_chart_renders() {
+    let template = "{{ range until 200 }}\n---\nkind: A\na: &a {{ repeat 100000 \"x\" }}\nb: [{{ repeat 100 \"*a,\" }}]\n{{ end }}";
+    let folder = lab::chart::write("many", "1.0.0", &[("templates/a.yaml", template)]);
+    let release = Release {
+        name: "many".into(),
+        namespace: "default".into(),
+        revision: 1,
+        is_upgrade: false,
+    };
+    let (chart, cluster) = (
+        chart::load(folder.path()).unwrap(),
+        Cluster::offline(None, &[]),
+    );
+    let rendered = render(
+        &chart,
+        &values::Values::new(),
+        &release,
+        &cluster,
+        Entropy::Real,
+    );
+    let error = rendered.map(drop).unwrap_err().to_string();
+    assert!(
+        error.contains("document 7") && error.contains("more than 64 MiB"),
+        "{error}"
+    );
 }
