@@ -28,6 +28,8 @@ pub struct Clusters {
     /// Keyed by content, so a file that is rewritten during an apply gives a new client.
     apis: Mutex<HashMap<Settings, Api>>,
     pub fleet: lifecycle::Cache,
+    /// The status of each failed release whose delete has done nothing, until its retry takes it up.
+    pub spared: Mutex<HashMap<String, serde_json::Value>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -82,6 +84,7 @@ impl Clusters {
             environment,
             apis: Mutex::default(),
             fleet: lifecycle::Cache::default(),
+            spared: Mutex::default(),
         };
         if let Some(connection) = clusters.management.as_ref().filter(|_| is_written)
             && let Err(Unusable::Invalid(error)) = clusters.open(connection)

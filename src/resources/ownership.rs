@@ -1,16 +1,6 @@
-//! When a delete must do nothing, and what users are told about ownership.
+//! What users are told about whose a release, a class or a tenant is.
 
-use crate::terraform::{Diagnostic, Successor};
-
-/// Whether a delete is only Terraform clearing a failed create out of the way of its retry.
-///
-/// When the successor's name was unknown at plan, leaving objects behind is the lesser harm.
-pub fn is_resumed(unfinished: bool, successor: Successor) -> bool {
-    match successor {
-        Successor::Same | Successor::Unknown => unfinished,
-        Successor::None | Successor::Other => false,
-    }
-}
+use crate::terraform::Diagnostic;
 
 /// The refresh warning that explains the replacement that Terraform plans after a failed create.
 pub fn will_resume(subject: &str) -> Diagnostic {
@@ -75,23 +65,4 @@ pub fn already_exists(
              import {{\n    to = {resource_type}.<name>\n    id = {import_id:?}\n  }}"
         ),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_finished_resource_is_always_really_deleted() {
-        for successor in [
-            Successor::None,
-            Successor::Same,
-            Successor::Other,
-            Successor::Unknown,
-        ] {
-            assert!(!is_resumed(false, successor));
-        }
-        assert!(is_resumed(true, Successor::Same));
-        assert!(!is_resumed(true, Successor::Other));
-    }
 }

@@ -109,6 +109,11 @@ impl<'a> Reporter<'a> {
         diagnostic
     }
 
+    /// For text that goes to state.
+    pub fn redact_text(&self, text: &str) -> String {
+        self.redactor.lock().clean(text)
+    }
+
     pub fn warn(&self, message: impl Into<Message>) {
         self.cx.warn(self.redact(message));
     }

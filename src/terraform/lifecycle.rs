@@ -272,10 +272,11 @@ impl<P: Send + Sync + 'static, R: Resource<P>> Managed<P> for Lifecycle<P, R> {
             .then(|| Attributes(prior.value.into_fields()));
         let mut plan = Plan::new(&self.schema, &config, before);
         R::plan(cx, &config, state.as_ref(), &mut plan).await?;
-        let private = Private {
+        let mut private = Private {
             creates: state.is_none().then(|| self.identity(&config)),
             notes: state.map(|state| state.private).unwrap_or_default(),
         };
+        private.notes.append(&mut plan.notes);
         let (fields, replacing) = plan.finish(&self.schema, config)?;
         Ok(Planned {
             instance: private.beside(Value::Map(fields)),

@@ -19,6 +19,8 @@ pub struct Plan {
     changed: bool,
     replacing: Vec<String>,
     refined: BTreeMap<String, Value>,
+    /// Added to the private data. The delete half of a replacement sees the notes of its create's plan.
+    pub notes: BTreeMap<String, String>,
 }
 
 impl Plan {
@@ -47,6 +49,7 @@ impl Plan {
             changed,
             replacing,
             refined: BTreeMap::new(),
+            notes: BTreeMap::new(),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::site::{RELEASE, Site};
 fn one_node_is_enough_for_the_operator_but_not_an_agent_that_never_pulls() {
     let site = Site::alone(Cli::Terraform, 1);
     site.cluster.set_image("cni/agent", Image::NeverPulls);
-    site.configure_cni("timeout = 8\natomic = true");
+    site.configure_cni("timeout = 15\natomic = true");
     let failure = site.apply_fails();
     for part in [
         "Pod kube-system/cilium-",
@@ -37,7 +37,7 @@ fn a_retry_after_a_timeout_keeps_the_agents_and_the_certificates() {
     let site = Site::new("retry");
     site.cluster.set_image("relay-retry", Image::Hangs);
     let values = r#"values = { hubble = { relay = { enabled = true, image = "relay-retry" } } }"#;
-    site.configure_cni(&format!("{values}\natomic = true\ntimeout = 8"));
+    site.configure_cni(&format!("{values}\natomic = true\ntimeout = 15"));
     site.apply_fails().assert_says("is running but not ready");
     site.cluster.wait("DaemonSet", "retry/retry", |agents| {
         agents["status"]["numberReady"] == 2
@@ -64,7 +64,7 @@ fn a_failed_create_is_removed_by_destroy() {
     let site = Site::new("given-up");
     site.cluster.set_image("agent-given-up", Image::NeverPulls);
     site.configure_cni(
-        "values = { image = { repository = \"agent-given-up\" } }\ntimeouts = { create = \"8s\" }",
+        "values = { image = { repository = \"agent-given-up\" } }\ntimeouts = { create = \"15s\" }",
     );
     site.apply_fails()
         .assert_says("0 of 2 pods ready")
@@ -84,7 +84,7 @@ fn a_failed_upgrade_stays_a_diff_and_atomic_rolls_it_back() {
     site.apply();
     let good = image();
 
-    site.configure_cni("values = { image = { tag = \"broken\" } }\ntimeout = 8");
+    site.configure_cni("values = { image = { tag = \"broken\" } }\ntimeout = 15");
     site.apply_fails().assert_says("CrashLoopBackOff");
     site.plan().assert_says("1 to change");
     site.configure_cni("");

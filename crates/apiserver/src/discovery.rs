@@ -99,6 +99,8 @@ pub struct Discovery {
     capabilities: Vec<String>,
     /// API versions whose server did not answer, so that their kinds are unknown rather than absent.
     silent: Vec<String>,
+    /// The API version and kind of what cannot be both listed and deleted, such as reviews and metrics.
+    unstored: Vec<(String, String)>,
 }
 
 impl FromIterator<Endpoint> for Discovery {
@@ -132,6 +134,20 @@ impl Discovery {
     pub fn find_any<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Option<&'a Endpoint> {
         self.find(api_version, kind)
             .or_else(|| self.versions(group_of(api_version), kind).next())
+    }
+
+    /// Each kind whose objects the cluster stores, in its preferred version.
+    pub fn stored_kinds(&self) -> Vec<&Endpoint> {
+        let mut seen = std::collections::HashSet::new();
+        let is_stored = |endpoint: &&Endpoint| {
+            !self
+                .unstored
+                .contains(&(endpoint.api_version.clone(), endpoint.kind.clone()))
+        };
+        let stored = self.endpoints.iter().filter(is_stored);
+        stored
+            .filter(|endpoint| seen.insert((group_of(&endpoint.api_version), &endpoint.kind)))
+            .collect()
     }
 
     pub fn serves_group(&self, group: &str) -> bool {
@@ -186,6 +202,7 @@ impl Discovery {
                         kind,
                         resource.text("/resource"),
                         resource["scope"] == "Namespaced",
+                        resource,
                     );
                     for part in resource.items("/subresources") {
                         self.capabilities
@@ -219,12 +236,30 @@ impl Discovery {
             if plural.contains('/') {
                 self.capabilities.push(format!("{api_version}/{kind}"));
             } else {
-                self.add(api_version, kind, plural, resource.flag("/namespaced"));
+                self.add(
+                    api_version,
+                    kind,
+                    plural,
+                    resource.flag("/namespaced"),
+                    resource,
+                );
             }
         }
     }
 
-    fn add(&mut self, api_version: &str, kind: &str, plural: &str, namespaced: bool) {
+    fn add(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        plural: &str,
+        namespaced: bool,
+        resource: &Value,
+    ) {
+        let can = |verb: &str| resource.items("/verbs").iter().any(|listed| listed == verb);
+        if !(can("list") && can("delete")) {
+            self.unstored
+                .push((api_version.to_owned(), kind.to_owned()));
+        }
         let (api_version, kind, plural) =
             (api_version.to_owned(), kind.to_owned(), plural.to_owned());
         self.endpoints.push(Endpoint {

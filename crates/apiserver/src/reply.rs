@@ -48,6 +48,23 @@ pub(super) fn check(code: u16, body: &[u8], is_starting: bool) -> Verdict {
     }
 }
 
+impl Verdict {
+    /// A quota's admission refuses a write while its own books are being written, which passes.
+    pub fn beside_quota(self, path: &str) -> Self {
+        let is_busy = |status: &Status| match status.code {
+            409 => {
+                status.message.contains("on resourcequotas ") && !path.contains("/resourcequotas")
+            }
+            403 => status.message.contains("status unknown for quota"),
+            _ => false,
+        };
+        match self {
+            Self::Permanent(status) if is_busy(&status) => Self::Transient(status.to_string()),
+            other => other,
+        }
+    }
+}
+
 fn foreign(code: u16) -> Status {
     let name = http::StatusCode::from_u16(code)
         .ok()
@@ -129,6 +146,24 @@ mod tests {
         let body = status(403, "forbidden", "");
         assert!(matches!(check(403, &body, true), Verdict::Transient(_)));
         assert!(matches!(check(403, &body, false), Verdict::Permanent(_)));
+    }
+
+    #[test]
+    fn a_quotas_conflict_passes_unless_the_quota_itself_is_written() {
+        let body = status(
+            409,
+            r#"Operation cannot be fulfilled on resourcequotas "q": modified"#,
+            "q",
+        );
+        let verdict = |path| check(409, &body, false).beside_quota(path);
+        assert!(matches!(
+            verdict("/api/v1/namespaces/a/configmaps/m"),
+            Verdict::Transient(_)
+        ));
+        assert!(matches!(
+            verdict("/api/v1/namespaces/a/resourcequotas/q"),
+            Verdict::Permanent(_)
+        ));
     }
 
     #[test]

@@ -363,7 +363,9 @@ impl Session {
         let is_starting =
             !request.is_shortcut && last_outage.is_some_and(|outage| outage.elapsed() < WARM_UP);
         Err(
-            match reply::check(head.status.as_u16(), &bytes, is_starting) {
+            match reply::check(head.status.as_u16(), &bytes, is_starting)
+                .beside_quota(&request.path)
+            {
                 Verdict::Permanent(status) => Failure::Permanent(Error::Refused {
                     action: request.action.clone(),
                     status: Box::new(status),

@@ -1,14 +1,20 @@
 //! The writes that releases, classes and tenants share. The objects of a stage are written at once.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use manifest::{
     Json, Object,
     field_owners::handed_over,
+    has_same_owner,
     health::{self, Expectations, is_crd},
 };
 use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 
-use crate::{Deletion, Error, Patch, Query, Session};
+use crate::{Deletion, Error, Patch, Query, Session, session::Backoff};
+
+const SCHEMA_LAG: Duration = Duration::from_secs(5);
 
 /// Whose name the fields that we write are under.
 #[derive(Clone, Copy)]
@@ -38,15 +44,41 @@ impl Session {
         manager: FieldManager,
         namespace: &str,
     ) -> Result<(), Error> {
+        let mut is_after_crd = false;
         for stage in stages {
             let writes = stage
                 .iter()
-                .map(|write| self.write(write, manager, namespace));
+                .map(|write| self.write_patiently(write, manager, namespace, is_after_crd));
             all(writes.collect()).await?;
+            is_after_crd |= stage
+                .iter()
+                .any(|write| is_crd(&write.object) && write.live.is_some());
             self.await_crds(stage.iter().map(|write| &write.object).collect())
                 .await?;
         }
         Ok(())
+    }
+
+    /// A CRD's new schema takes effect a moment after it is stored, and nothing tells when.
+    async fn write_patiently(
+        &self,
+        write: &Write,
+        manager: FieldManager,
+        namespace: &str,
+        is_after_crd: bool,
+    ) -> Result<(), Error> {
+        let (until, mut backoff) = (Instant::now() + SCHEMA_LAG, Backoff::default());
+        let may_lag = is_after_crd && write.object.group().contains('.');
+        loop {
+            match self.write(write, manager, namespace).await {
+                Err(error)
+                    if may_lag && (error.is(422) || error.is(500)) && Instant::now() < until =>
+                {
+                    backoff.pause(None).await;
+                }
+                other => return other,
+            }
+        }
     }
 
     async fn write(
@@ -115,7 +147,7 @@ impl Session {
         self.wait(&queries, check).await.map(drop)
     }
 
-    /// Deletes these very objects, and returns those that linger.
+    /// Deletes these very objects unless someone has claimed them since they were read, and returns those that linger.
     ///
     /// With `wait`, a stage is gone before the next goes, since its finalizers may need an operator in the next.
     pub async fn delete_stages(
@@ -125,9 +157,8 @@ impl Session {
     ) -> Result<Vec<Object>, Error> {
         let mut lingering = Vec::new();
         for stage in stages {
-            let deletes = stage.iter().map(|live| async move {
-                let lingers = self.delete(&live.reference(), Deletion::of(live)).await?;
-                Ok(lingers.then_some(live))
+            let deletes = stage.iter().map(|seen| async move {
+                Ok(self.delete_unless_claimed(seen).await?.then_some(seen))
             });
             let left: Vec<&Object> = all(deletes.collect())
                 .await?
@@ -141,6 +172,26 @@ impl Session {
             }
         }
         Ok(lingering)
+    }
+
+    async fn delete_unless_claimed(&self, seen: &Object) -> Result<bool, Error> {
+        let (reference, mut version) = (seen.reference(), seen.resource_version().to_owned());
+        loop {
+            let unchanged = Deletion {
+                resource_version: Some(&version),
+                ..Deletion::of(seen)
+            };
+            match self.try_delete(&reference, unchanged).await {
+                Err(error) if error.is(409) => {}
+                other => return other,
+            }
+            match self.get(&reference).await? {
+                Some(live) if live.uid() == seen.uid() && has_same_owner(seen, &live) => {
+                    live.resource_version().clone_into(&mut version);
+                }
+                Some(_) | None => return Ok(false),
+            }
+        }
     }
 }
 

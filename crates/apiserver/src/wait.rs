@@ -21,6 +21,9 @@ use super::{
 /// A check is asked this often even when nothing changes, so that it can tell how long a state has lasted.
 const TICK: Duration = Duration::from_secs(1);
 
+/// With less time left than this, a wait relies on its watches alone.
+const WORTH_A_LIST: Duration = Duration::from_secs(15);
+
 /// What the queries match, as far as their watches have told.
 struct Seen {
     snapshot: Snapshot,
@@ -155,10 +158,13 @@ impl Session {
                         )
                     })
                     .collect();
+            // A watch can go silent unseen, so the objects are listed again while there is still time to go on.
+            let left = self.deadline.saturating_duration_since(Instant::now());
             let ended = tokio::select! {
                 biased;
                 () = self.cancel.cancelled() => None,
                 () = sleep_until(self.deadline) => None,
+                () = sleep_until(self.deadline - left / 3), if left > WORTH_A_LIST => continue,
                 verdict = check_changes(&mut seen, &mut inbox, &mut check, &mut pending) => Some(verdict),
                 Some(error) = watches.next() => Some(Err(error)),
             };
@@ -221,6 +227,15 @@ async fn check_changes(
         let mut batch = Vec::new();
         timeout(TICK, inbox.recv_many(&mut batch, 1024)).await.ok();
         for (index, change) in batch {
+            // A Job may be removed the moment it ends, so its last state is checked first.
+            if let Change::Removed(job) = &change
+                && job.is("batch", "Job")
+            {
+                seen.take(index, Change::Put(job.clone()));
+                if settle(check(&seen.snapshot), pending)? {
+                    return Ok(());
+                }
+            }
             seen.take(index, change);
         }
         let began = Instant::now();

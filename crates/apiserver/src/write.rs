@@ -157,6 +157,18 @@ impl Session {
         reference: &ObjectRef,
         deletion: Deletion<'_>,
     ) -> Result<bool, Error> {
+        match self.try_delete(reference, deletion).await {
+            Err(error) if error.is(409) => Ok(false),
+            other => other,
+        }
+    }
+
+    /// As [`Self::delete`], but a precondition that is not met is an error with the code 409.
+    pub(super) async fn try_delete(
+        &self,
+        reference: &ObjectRef,
+        deletion: Deletion<'_>,
+    ) -> Result<bool, Error> {
         let options = json!({
             "apiVersion": "v1", "kind": "DeleteOptions",
             "propagationPolicy": match deletion.propagation {
@@ -173,11 +185,8 @@ impl Session {
             self.send(&request.writing(Method::DELETE, &[], JSON, options.to_string()))
                 .await
         };
-        match absent_as_none(deleted.await) {
-            Ok(reply) => Ok(reply.is_some_and(|reply| Object::from(reply).is_terminating())),
-            Err(error) if error.is(409) => Ok(false),
-            Err(error) => Err(error),
-        }
+        let reply = absent_as_none(deleted.await)?;
+        Ok(reply.is_some_and(|reply| Object::from(reply).is_terminating()))
     }
 
     /// Creates the namespace if it is missing. One that exists takes no right to create namespaces.

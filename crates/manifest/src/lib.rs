@@ -20,7 +20,7 @@ pub use access::{Condition, Json};
 pub use field_path::{FieldPath, Segment};
 pub use names::{DnsLabel, DnsSubdomain, Id, NameError};
 pub use object::{Object, ShapeError};
-pub use ownership::{OWNER_LABEL, Ownership, Token};
+pub use ownership::{OWNER_LABEL, Ownership, Token, has_same_owner};
 pub use readiness::{Readiness, Reason};
 pub use reference::{ObjectKey, ObjectRef, group_of};
 pub use snapshot::Snapshot;

@@ -53,6 +53,20 @@ impl fmt::Display for Token {
     }
 }
 
+/// Whether two versions of an object say the same about whose it is, and whether it is to be kept.
+pub fn has_same_owner(one: &Object, other: &Object) -> bool {
+    const ANNOTATIONS: [&str; 3] = [
+        "meta.helm.sh/release-name",
+        "meta.helm.sh/release-namespace",
+        "helm.sh/resource-policy",
+    ];
+    const LABELS: [&str; 2] = [OWNER_LABEL, "terraform-provider-kaas/part-of"];
+    ANNOTATIONS
+        .iter()
+        .all(|key| one.annotation(key) == other.annotation(key))
+        && LABELS.iter().all(|key| one.label(key) == other.label(key))
+}
+
 /// On what grounds a state comes to a release, a class or a tenant.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ownership {

@@ -7,7 +7,6 @@ use futures::future::try_join_all;
 use manifest::{Object, ObjectRef, field_owners::handed_over, health::is_workload};
 
 use crate::{
-    error::Error,
     objects::{self, MANAGER, served_by},
     plan::Plan,
     revision::Revision,
@@ -16,6 +15,8 @@ use crate::{
 
 /// How long a kind is awaited that nothing in this release can provide: another's operator may be just starting.
 const OTHERS_CRDS: Duration = Duration::from_secs(20);
+
+const DRY_RUNS: Duration = Duration::from_secs(10);
 
 /// The objects whose kind is not served, and that no CRD in the release will serve.
 pub fn unserved<'a>(revision: &'a Revision, discovery: &Discovery) -> Vec<&'a Object> {
@@ -65,16 +66,20 @@ pub async fn kinds(
     Ok(())
 }
 
-/// Tries each update as a dry run. One that we may not try is left for the apply to find out.
-pub async fn updates(session: &Session, plan: &Plan) -> Result<(), Error> {
+/// Tries each update as a dry run, and returns the immutable fields that would change.
+///
+/// One that we may not try, or that gets no answer, is left for the apply to find out: it may be
+/// the one that mends the webhook which does not answer.
+pub async fn updates(
+    session: &Session,
+    plan: &Plan,
+) -> Result<Vec<(ObjectRef, String)>, apiserver::Error> {
+    let brief = session.within(DRY_RUNS);
     let trials: Vec<_> = plan
         .writes()
-        .map(|write| try_update(session, write))
+        .map(|write| try_update(&brief, write))
         .collect();
-    match try_join_all(trials).await?.concat() {
-        fixed if fixed.is_empty() => Ok(()),
-        fixed => Err(Error::Immutable(fixed)),
-    }
+    Ok(try_join_all(trials).await?.concat())
 }
 
 /// The immutable fields that the write would change.
@@ -86,7 +91,9 @@ async fn try_update(
         return Ok(Vec::new());
     };
     let error = match session.dry_run(object, MANAGER.name).await {
-        Ok(_) | Err(apiserver::Error::NotServed { .. }) => return Ok(Vec::new()),
+        Ok(_) | Err(apiserver::Error::NotServed { .. } | apiserver::Error::Unreachable { .. }) => {
+            return Ok(Vec::new());
+        }
         Err(error) => error,
     };
     let Some(status) = error.status() else {

@@ -1,13 +1,17 @@
 //! How a release differs from what a state last applied. No I/O.
 
-use helm::record::Status;
+use apiserver::Discovery;
+use helm::record::{Record, Status};
 use manifest::{
-    Object, Ownership, Snapshot,
+    Id, Json, Object, Ownership, Snapshot,
     drift::{ObjectDrift, object_drift},
     health::is_fleeting,
 };
 
-use crate::{history::History, objects::is_helm};
+use crate::{
+    history::History,
+    objects::{is_helm, our_managers, served_by, stored_crds},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Drift {
@@ -25,6 +29,8 @@ pub enum Drift {
     /// It stays until an apply succeeds, since the cluster alone may show no trace of the failure.
     UnfinishedUpdate,
     OtherCluster,
+    /// Its namespace has been deleted with its records, but not what lay outside it.
+    RecordsGone,
     Object(ObjectDrift),
 }
 
@@ -41,13 +47,25 @@ pub fn of_history(history: &History, ownership: &Ownership, applied: u32) -> Opt
     }
 }
 
-pub fn of_objects(written: &[Object], live: &Snapshot) -> Vec<Drift> {
+/// The CRDs from `crds/` whose kind is no longer served. Discovery tells that without a request for each.
+pub fn of_crds(record: &Record, discovery: &Discovery) -> Vec<Drift> {
+    let mut crds = stored_crds(record);
+    crds.retain(|crd| {
+        let mut served = discovery.versions(crd.text("/spec/group"), crd.text("/spec/names/kind"));
+        served.next().is_none() && !served_by(crd).is_empty()
+    });
+    crds.iter()
+        .map(|crd| Drift::Object(ObjectDrift::Missing(crd.reference())))
+        .collect()
+}
+
+pub fn of_objects(written: &[Object], live: &Snapshot, id: &Id) -> Vec<Drift> {
     let drift = |written: &Object| match live.get(&written.reference()) {
         None if is_fleeting(written) => Vec::new(),
         live => object_drift(
             written,
             live.filter(|live| !live.is_terminating()),
-            &is_helm,
+            &live.map_or(is_helm as fn(&str) -> bool, |live| our_managers(live, id)),
         ),
     };
     written.iter().flat_map(drift).map(Drift::Object).collect()

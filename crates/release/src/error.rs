@@ -24,7 +24,12 @@ pub enum Error {
     /// There is nothing to import or move, so the target is likely wrong.
     Missing,
     /// An update would change these fields, and the server does not allow that.
-    Immutable(Vec<(ObjectRef, String)>),
+    Immutable {
+        fields: Vec<(ObjectRef, String)>,
+        is_after_hooks: bool,
+    },
+    /// The apply would delete these, which another tool added after the plan.
+    Unreviewed(Vec<ObjectRef>),
     TooLarge(record::Error),
     DamagedRecord {
         secret: ObjectRef,

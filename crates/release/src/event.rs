@@ -3,7 +3,10 @@
 use helm::record::Status;
 use manifest::ObjectRef;
 
-use crate::error::{Conflict, Error};
+use crate::{
+    error::{Conflict, Error},
+    occupants::Occupants,
+};
 
 #[derive(Debug)]
 pub enum Event {
@@ -30,4 +33,8 @@ pub enum Event {
     LeftToSuccessor,
     /// An uninstall leaves these in place.
     Kept(Vec<ObjectRef>),
+    /// These CRDs and Namespaces stay, because others' objects would go with them.
+    Occupied(Vec<(ObjectRef, Occupants)>),
+    /// The apply will refuse to change these fields, unless their objects are deleted first.
+    Immutable(Vec<(ObjectRef, String)>),
 }

@@ -20,6 +20,7 @@ mod history;
 mod lookup;
 mod objects;
 mod observe;
+mod occupants;
 mod operations;
 pub mod plan;
 mod render;
@@ -33,6 +34,7 @@ pub use drift::Drift;
 pub use error::{Conflict, Error, FetchError};
 pub use event::Event;
 pub use observe::prefetch;
+pub use occupants::Occupants;
 pub use operations::{
     apply::{Outcome, Reached, Stopped, apply},
     preview::{preview, preview_offline},

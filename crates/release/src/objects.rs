@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use apiserver::{Discovery, FieldManager};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use helm::record::Record;
 use manifest::{Id, Json, Object, health::is_crd};
+use serde_json::Value;
 
 use crate::error::Error;
 
@@ -42,6 +45,40 @@ pub fn parse(text: &str) -> Result<Vec<Object>, Error> {
         );
     }
     Ok(objects.into_iter().map(Object::for_apply).collect())
+}
+
+/// The objects in a file under `crds/`.
+pub fn in_file(name: &str, data: &[u8]) -> Result<Vec<Object>, Error> {
+    let text = String::from_utf8_lossy(data);
+    parse(&format!(
+        "# Source: {name}\n{}",
+        text.trim_start_matches('\u{feff}')
+    ))
+}
+
+/// The CRDs in the `crds/` of a record's own chart, as far as the record has its files.
+pub fn stored_crds(record: &Record) -> Vec<Object> {
+    let objects = |file: &Value| {
+        let name = file["name"].as_str()?.strip_prefix("crds/")?;
+        let extension = name.rsplit_once('.')?.1.to_ascii_lowercase();
+        ["yaml", "yml", "json"]
+            .contains(&extension.as_str())
+            .then_some(())?;
+        in_file(name, &BASE64_STANDARD.decode(file.text("/data")).ok()?).ok()
+    };
+    let all = record
+        .chart
+        .items("/files")
+        .iter()
+        .filter_map(objects)
+        .flatten();
+    all.filter(is_crd).collect()
+}
+
+pub fn is_served(object: &Object, discovery: &Discovery) -> bool {
+    discovery
+        .find_any(object.api_version(), object.kind())
+        .is_some()
 }
 
 /// The objects of a release's manifest, marked as its own. Of two with one name, the later stands.
@@ -104,6 +141,24 @@ pub fn release_of(live: &Object) -> Option<String> {
 
 pub fn belongs(live: &Object, id: &Id) -> bool {
     release_of(live).is_some_and(|release| release == id.to_string())
+}
+
+/// The managers whose fields on a live object are this release's. Every release writes as `helm`, so none is once another has taken it.
+pub fn our_managers(live: &Object, id: &Id) -> fn(&str) -> bool {
+    if belongs(live, id) {
+        is_helm
+    } else {
+        |_| false
+    }
+}
+
+pub fn is_hook(live: &Object) -> bool {
+    live.annotation("helm.sh/hook").is_some()
+}
+
+/// Whether the API server asks it about other objects' writes, so that it can refuse them.
+pub fn is_admission(object: &Object) -> bool {
+    object.group() == "admissionregistration.k8s.io"
 }
 
 pub fn is_kept(object: &Object) -> bool {

@@ -8,7 +8,14 @@ use helm::record::Record;
 use manifest::{Id, Object, ObjectKey, ObjectRef, Snapshot, health::is_workload};
 
 use crate::{
-    context::Context, error::Error, history::History, lookup::Lookups, objects, revision::Revision,
+    context::Context,
+    error::Error,
+    history::History,
+    lookup::Lookups,
+    objects,
+    occupants::{self, Occupants},
+    revision::Revision,
+    spec::Options,
     storage::Storage,
 };
 
@@ -22,6 +29,8 @@ pub struct Observed {
     pub written: Vec<Inventory>,
     /// Those that exist of the objects that were written or are wanted.
     pub live: Snapshot,
+    /// The CRDs and Namespaces that must stay although they are not wanted.
+    pub occupied: BTreeMap<ObjectKey, Occupants>,
 }
 
 impl Observed {
@@ -37,7 +46,7 @@ impl Observed {
                 .map(inventory)
                 .collect::<Result<_, Error>>()?,
             history,
-            live: Snapshot::default(),
+            ..Self::default()
         })
     }
 
@@ -59,6 +68,16 @@ impl Observed {
         self.written.first()?.get(&object.key())
     }
 
+    /// Whether a live object was left by one of the release's hooks.
+    pub fn is_own_hook(&self, live: &Object) -> bool {
+        let mut hooks = self
+            .history
+            .records_in_effect()
+            .flat_map(|record| &record.hooks);
+        objects::is_hook(live)
+            && hooks.any(|hook| hook.kind == live.kind() && hook.name == live.name())
+    }
+
     fn written_references(&self) -> BTreeSet<ObjectRef> {
         let once: BTreeMap<_, _> = self.written.iter().rev().flatten().collect();
         once.values().map(|object| object.reference()).collect()
@@ -73,6 +92,20 @@ impl Observed {
         let found = session.get_all(self.written_references()).await?;
         cx.learn_secrets(found.objects());
         Ok(found)
+    }
+
+    /// Looks inside each CRD and Namespace among `doomed`. Returns whether any must stay, which calls for a new plan.
+    pub async fn read_occupants(
+        &mut self,
+        session: &Session,
+        id: &Id,
+        options: &Options,
+        doomed: &[&Object],
+    ) -> Result<bool, Error> {
+        if !options.delete_foreign_objects {
+            self.occupied = occupants::of_containers(session, id, doomed).await?;
+        }
+        Ok(!self.occupied.is_empty())
     }
 
     /// Reads the objects that only `wanted` has, or that it has in another API version.

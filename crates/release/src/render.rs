@@ -46,7 +46,21 @@ impl Renderer<'_> {
         for revision in history.once_whole(self.spec.applied) {
             let record = storage.record_in(history, revision).await?;
             if let Some(record) = record.filter(|record| self.spec.made(record, chart.digest())) {
-                return stored(self.cx, record, self.discovery());
+                let mut revision = stored(self.cx, record, self.discovery())?;
+                // No record holds a subchart's `crds/`.
+                if self.discovery().is_some_and(|discovery| {
+                    revision
+                        .objects
+                        .iter()
+                        .any(|object| !objects::is_served(object, discovery))
+                }) {
+                    chart.load(session.deadline(), self.cx.cancel).await?;
+                }
+                revision.crds = self.crds(chart)?;
+                if chart.fetched.is_none() && !self.spec.options.skip_crds {
+                    revision.crds = objects::stored_crds(&revision.record);
+                }
+                return Ok(revision);
             }
         }
         chart.load(session.deadline(), self.cx.cancel).await?;
@@ -129,9 +143,7 @@ impl Renderer<'_> {
         let mut crds = Vec::new();
         if let Some(chart) = chart.content().filter(|_| !self.spec.options.skip_crds) {
             for file in render::crds(&chart, &self.spec.values).map_err(Error::Render)? {
-                let text = String::from_utf8_lossy(&file.data);
-                let text = text.trim_start_matches('\u{feff}');
-                crds.extend(objects::parse(&format!("# Source: {}\n{text}", file.name))?);
+                crds.extend(objects::in_file(&file.name, &file.data)?);
             }
         }
         for crd in &mut crds {

@@ -17,6 +17,9 @@ const INPUTS: &str = "terraform-provider-kaas/inputs";
 /// On a record's chart: the revision took over objects that were there before the release.
 pub const ADOPTED: &str = "terraform-provider-kaas/adopted";
 
+/// The chart's name in the record of a release that has only manifests.
+pub const NO_CHART: &str = "manifests";
+
 #[derive(Default)]
 pub struct Spec {
     pub values: Values,
@@ -24,6 +27,8 @@ pub struct Spec {
     pub options: Options,
     /// The revision that this state last applied, if it owns the release.
     pub applied: Option<u32>,
+    /// The newest revision that the plan had seen, where an apply can know that.
+    pub reviewed: Option<u32>,
 }
 
 /// Each means what the argument of its name does.
@@ -40,6 +45,8 @@ pub struct Options {
     pub skip_crds: bool,
     pub create_namespace: bool,
     pub take_ownership: bool,
+    pub delete_foreign_objects: bool,
+    pub disable_webhooks: bool,
     pub max_history: usize,
     /// A rollback gets as long again.
     pub timeout: Duration,
@@ -80,7 +87,7 @@ impl Spec {
             namespace: id.namespace.to_string(),
             // Helm cannot list a release that has no chart.
             chart: Arc::new(
-                json!({"metadata": {"apiVersion": "v2", "name": "manifests", "version": "0.0.0"}}),
+                json!({"metadata": {"apiVersion": "v2", "name": NO_CHART, "version": "0.0.0"}}),
             ),
             config: self.values.clone(),
             ..Record::default()

@@ -1,6 +1,6 @@
 //! Create, update and destroy: from Terraform's call to the engine's, and back to state.
 
-use manifest::Ownership;
+use manifest::{Ownership, Token};
 use tokio::time::Instant;
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     state,
 };
 use crate::{
-    resources::{arguments::Operation, clusters::Clusters, ownership},
+    resources::{arguments::Operation, clusters::Clusters},
     terraform::{Attributes, Context, Diagnostic, Outcome, State, Successor},
 };
 
@@ -26,10 +26,14 @@ pub async fn apply(
         ("update", Operation::Update)
     });
     let deadline = Instant::now() + state::allowed(planned, operation)?;
+    // The failed create that this one resumes. Terraform has dropped its state, so a failure must save it again.
+    let spared = call.place(&arguments).filter(|_| prior.is_none());
+    let spared = spared.and_then(|place| cx.provider.spared.lock().remove(&call.key(&place)));
+    let spared: Option<Status> = spared.and_then(|status| serde_json::from_value(status).ok());
     let attempt = async {
         let target = call.resolve_patiently(&arguments, deadline).await?;
         target.session.api().may_be_starting();
-        let outcome = apply_at(&call, &target, planned, prior, operation).await;
+        let outcome = apply_at(&call, &target, planned, prior, spared.as_ref(), operation).await;
         call.reporter
             .server_warnings(&target.session, &call.subject.to_string());
         outcome
@@ -40,7 +44,10 @@ pub async fn apply(
         Err(fault) => (fault, None),
     };
     let error = call.to_diagnostic(verb, fault);
-    Ok(Outcome::Failed { error, status })
+    Ok(Outcome::Failed {
+        error,
+        status: status.or(spared),
+    })
 }
 
 /// The status, or else what stopped the engine and what to save in spite of that.
@@ -51,6 +58,7 @@ async fn apply_at(
     target: &Target,
     planned: &Attributes,
     prior: Option<&State<Status>>,
+    spared: Option<&Status>,
     operation: Operation,
 ) -> Result<Applied, Fault> {
     let session = &target.session;
@@ -70,14 +78,35 @@ async fn apply_at(
     };
     let cached = session.cached(&call.topic(Phase::Apply));
     let cluster_uid = cached.cluster_uid().await?;
-    let ownership = ownership_in(call, prior, &cluster_uid);
+    let address = session.api().server();
+    if let Some(prior) = prior.filter(|prior| {
+        state::was_planned_at_home(prior) && planned.same::<TargetArguments>(&prior.arguments)
+    }) {
+        check_cluster(prior, &cluster_uid, address)?;
+        spec.reviewed = Some(prior.status.revision).filter(|_| {
+            state::ownership_in(Some(prior), &cluster_uid) != Ownership::New
+                && prior.status.cluster_uid.is_some()
+        });
+    }
+    let resumed = spared.filter(|spared| spared.cluster_uid.as_ref() == Some(&cluster_uid));
+    let ownership = match resumed.and_then(|spared| Token::parse(spared.owner_token.as_deref()?)) {
+        Some(token) => Ownership::Owned(token),
+        None => ownership_in(call, prior, &cluster_uid),
+    };
     spec.applied = prior
         .filter(|_| matches!(ownership, Ownership::Owned(_)))
         .map(state::applied_revision);
 
     let engine = call.engine(Some(target));
     let outcome = release::apply(&engine, session, cached, &spec, &ownership, &mut chart).await;
-    let status = |reached| state::status(&call.subject.id, reached, chart.digest(), &cluster_uid);
+    let status = |reached| {
+        state::status(
+            &call.subject.id,
+            reached,
+            chart.digest(),
+            (&cluster_uid, address),
+        )
+    };
     Ok(match outcome {
         Ok(ref reached) => Ok(status(reached)),
         Err(stopped) => {
@@ -86,6 +115,18 @@ async fn apply_at(
             });
             Err((stopped.error.into(), saved))
         }
+    })
+}
+
+/// Refuses another cluster than the state's own, unless that has been rebuilt.
+fn check_cluster(prior: &State<Status>, cluster_uid: &str, address: &str) -> Result<(), Fault> {
+    if prior.status.cluster_uid.as_deref() == Some(cluster_uid) || state::is_rebuilt(prior, address)
+    {
+        return Ok(());
+    }
+    Err(Fault::WrongCluster {
+        expected: prior.status.cluster_address.clone().unwrap_or_default(),
+        found: address.to_owned(),
     })
 }
 
@@ -107,37 +148,43 @@ pub async fn delete(
     prior: &State<Status>,
     successor: Successor,
 ) -> Result<(), Diagnostic> {
-    let is_kept = prior.arguments.get::<Behaviour>()?.keep_on_destroy;
-    if is_kept || ownership::is_resumed(prior.status.unfinished, successor) {
+    let arguments: TargetArguments = prior.arguments.get()?;
+    let call = Call::new(cx, state::id(&prior.arguments)?, arguments.tenant.clone());
+    if let Some(place) = state::place_of_retry(prior, successor) {
+        let status = serde_json::json!(prior.status);
+        cx.provider.spared.lock().insert(call.key(place), status);
+        return Ok(());
+    }
+    if prior.arguments.get::<Behaviour>()?.keep_on_destroy {
         return Ok(());
     }
     check_bound(prior)?;
-    let arguments: TargetArguments = prior.arguments.get()?;
-    let call = Call::new(cx, state::id(&prior.arguments)?, arguments.tenant.clone());
-    let options = state::options(&prior.arguments, Operation::Delete)?;
+    let spec = state::stored_spec(prior, Operation::Delete, &call.reporter)?;
     let removal = async {
         let session = match call
-            .resolve_patiently(&arguments, Instant::now() + options.timeout)
+            .resolve_patiently(&arguments, Instant::now() + spec.options.timeout)
             .await
         {
             Err(Fault::NoSuchTenant(_)) => return Ok(()),
             other => other?.session,
         };
-        if prior.status.cluster_uid != Some(session.cluster_uid().await?) {
+        let cluster_uid = session.cluster_uid().await?;
+        check_cluster(prior, &cluster_uid, session.api().server())?;
+        if prior.status.cluster_uid != Some(cluster_uid) {
             call.reporter.warn(call.subject.deleted_nothing());
             return Ok(());
         }
         Ok(release::uninstall(
             &call.engine(None),
             &session,
-            &options,
+            &spec,
             state::token(prior).as_ref(),
         )
         .await?)
     };
     removal
         .await
-        .map_err(|fault| call.to_diagnostic("uninstall", fault))
+        .map_err(|fault| call.reporter.redact(call.subject.not_uninstalled(fault)))
 }
 
 /// Refuses to delete by a state that does not know its cluster.

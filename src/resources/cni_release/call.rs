@@ -68,6 +68,21 @@ impl<'a> Call<'a> {
         format!("{phase:?} {}", self.subject)
     }
 
+    /// The tenant or the URL that the arguments name, as far as that is known without asking.
+    pub fn place(&self, arguments: &TargetArguments) -> Option<String> {
+        let api = match (&arguments.tenant, &arguments.kubernetes) {
+            (Some(tenant), _) => return Some(tenant.to_string()),
+            (None, Some(connection)) => self.cx.provider.direct(connection).ok()?,
+            (None, None) => self.cx.provider.management().ok()??,
+        };
+        Some(api.server().to_owned())
+    }
+
+    /// The key of this release among the provider's `spared`.
+    pub fn key(&self, place: &str) -> String {
+        format!("{} {place}", self.subject.id)
+    }
+
     /// `verb` reads after "Cannot".
     pub fn to_diagnostic(&self, verb: &str, fault: Fault) -> Diagnostic {
         self.reporter.redact(self.subject.fault(verb, fault))

@@ -17,6 +17,11 @@ pub enum Fault {
     NoSuchTenant(Id),
     NoKubeconfig(Id),
     UnusableKubeconfig(TenantError),
+    /// The connection leads to another cluster at another address than the state's.
+    WrongCluster {
+        expected: String,
+        found: String,
+    },
     NothingToImport {
         server: String,
     },

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Arguments of `helm_release` that have the same type and meaning here.
-const CARRIED: [&str; 24] = [
+const CARRIED: [&str; 25] = [
     "name",
     "namespace",
     "chart",
@@ -41,6 +41,7 @@ const CARRIED: [&str; 24] = [
     "timeout",
     "atomic",
     "skip_crds",
+    "disable_webhooks",
     "max_history",
     "create_namespace",
     "take_ownership",
@@ -77,6 +78,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
             chart_version: Some(record.chart_version().to_owned()),
             app_version: Some(record.app_version().to_owned()),
             cluster_uid: Some(session.cluster_uid().await?),
+            cluster_address: Some(session.api().server().to_owned()),
             owner_token: token.map(|token| token.to_string()),
             ..Status::default()
         };

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use manifest::{Id, ObjectRef};
 use release::{
-    Conflict, Drift, Error, Event,
+    Conflict, Drift, Error, Event, Occupants,
     plan::{Change, Plan},
 };
 
@@ -63,6 +63,11 @@ impl Subject {
                 Message::error("Unusable tenant kubeconfig", sentence(&error.to_string()))
                     .at("tenant")
             }
+            Fault::WrongCluster { expected, found } => Message::error(
+                format!("Cannot {verb} {self} in another cluster"),
+                format!("It was installed in the cluster at {expected}, but the connection leads to another one, at {found}."),
+            )
+            .advice("Nothing was changed. Check the kubeconfig and its context. If the release is meant to move, plan again."),
             Fault::NothingToImport { server } => Message::error(
                 format!("There is no {self}"),
                 format!(
@@ -97,13 +102,15 @@ impl Subject {
                 "This state came from an import or a `moved` block, but the configured cluster has no such release. Check `tenant`, \
                  `kubernetes` and the provider block. To install it there after all, remove it from the state first.",
             ),
-            Error::Immutable(fields) => {
-                let fields = bullets(fields.iter().map(|(object, field)| format!("{object}: {field}")));
-                let detail = format!("Kubernetes does not allow these fields to change:\n{fields}");
-                Message::error(format!("Cannot update {self} in place"), detail).advice(
-                    "Nothing was changed. Put the values back, or delete the objects so that the next apply creates them anew.",
-                )
+            Error::Immutable { fields, is_after_hooks } => {
+                let done = if is_after_hooks { "Only the first hooks have run." } else { "Nothing was changed." };
+                self.immutable(&fields, done)
             }
+            Error::Unreviewed(objects) => Message::error(
+                format!("Another tool has changed {self} since the plan"),
+                format!("The apply would delete these, which the plan may not have shown:\n{}", bullets(capped(objects.iter().map(ToString::to_string).collect(), 25))),
+            )
+            .advice("Nothing was changed. Plan again, with a refresh."),
             Error::TooLarge(error) => Message::error(
                 "The release is too large",
                 format!("{} Nothing was changed. Split the release in two.", sentence(&error.to_string())),
@@ -121,6 +128,18 @@ impl Subject {
             ),
             Error::Panicked(error) => Diagnostic::bug(error).into(),
         }
+    }
+
+    fn immutable(&self, fields: &[(ObjectRef, String)], lead: &str) -> Message {
+        let fields = bullets(
+            fields
+                .iter()
+                .map(|(object, field)| format!("{object}: {field}")),
+        );
+        let detail = format!("Kubernetes does not allow these fields to change:\n{fields}");
+        Message::error(format!("Cannot update {self} in place"), detail).advice(format!(
+            "{lead} Put the values back, or delete the objects so that the next apply creates them anew."
+        ))
     }
 
     fn conflict(&self, conflict: Conflict, finality: Finality) -> Message {
@@ -162,6 +181,26 @@ impl Subject {
                 .advice("The apply needs their CRDs, from this release's operator or from another.")
             }
             Event::OddChart(warning) => charts::fetch_warning(&warning),
+            Event::Immutable(fields) => self
+                .immutable(
+                    &fields,
+                    "Unless a hook deletes these objects first, the apply will refuse.",
+                )
+                .into_warning(format!("The update of {self} changes immutable fields")),
+            Event::Occupied(containers) => {
+                let describe = |(container, occupants): &(ObjectRef, Occupants)| match occupants {
+                    Occupants::Unknown => {
+                        format!("{container}, whose objects could not all be listed")
+                    }
+                    Occupants::Foreign(objects) => {
+                        let names = capped(objects.iter().map(ToString::to_string).collect(), 3);
+                        format!("{container}, for {}", names.join(", "))
+                    }
+                };
+                let list = bullets(capped(containers.iter().map(describe).collect(), 25));
+                Message::warning(format!("Keeping CRDs or Namespaces of {self}"), format!("Objects that are not the release's would go with them:\n{list}"))
+                    .advice("The release no longer tracks what it keeps. To delete such objects too, set `delete_foreign_objects = true` beforehand, or use kubectl afterwards.")
+            }
             Event::Adopted => Message::warning(
                 format!("Adopted the existing {self}"),
                 "It was installed by this provider with the same chart and values, so it is now managed from this state and from no other.",
@@ -201,6 +240,25 @@ impl Subject {
                 )
             }
         }
+    }
+
+    pub fn not_uninstalled(&self, fault: Fault) -> Message {
+        use apiserver::Error::{Busy, Cancelled, LeaseLost};
+        let will_pass = matches!(
+            fault.of_cluster(),
+            Some(Cancelled { .. } | Busy { .. } | LeaseLost { .. })
+        );
+        let mut message = self.fault("uninstall", fault);
+        if !will_pass {
+            message.advice += if message.advice.is_empty() {
+                ""
+            } else {
+                "\n\n"
+            };
+            message.advice += "If that cannot be mended: `disable_webhooks = true` skips the chart's hooks, and `keep_on_destroy = true` \
+                               forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`.";
+        }
+        message
     }
 
     pub fn superseded(&self) -> Message {
@@ -278,7 +336,7 @@ impl Subject {
                     let readers: Vec<String> = readers.iter().map(ToString::to_string).collect();
                     (4, format!(", read by {}", readers.join(", ")))
                 }
-                Change::Keep => continue,
+                Change::Keep | Change::Occupied(_) => continue,
             };
             sections[section].1.push(format!("{}{rest}", one.object));
         }
@@ -305,6 +363,9 @@ pub fn drift_entry(drift: &Drift) -> String {
         Drift::Reinstalled => "release: it was installed again by another tool".to_owned(),
         Drift::UnfinishedUpdate => "release: the last update did not finish".to_owned(),
         Drift::OtherCluster => "release: the target is now another cluster".to_owned(),
+        Drift::RecordsGone => {
+            "release: its namespace is gone, but not all of its objects".to_owned()
+        }
         Drift::Object(drift) => drift.to_string(),
     }
 }

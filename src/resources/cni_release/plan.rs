@@ -49,6 +49,14 @@ pub async fn plan(
     let target: Option<TargetArguments> = config.known()?;
     let tenant = target.as_ref().and_then(|target| target.tenant.clone());
     let call = &Call::new(cx, Id::new(&placement.namespace, &name.name), tenant);
+    let place = target
+        .as_ref()
+        .filter(|_| prior.is_none())
+        .and_then(|target| call.place(target));
+    let is_retry = (place.as_ref())
+        .is_some_and(|place| cx.provider.spared.lock().contains_key(&call.key(place)));
+    plan.notes
+        .extend(place.map(|place| (note::NEXT_PLACE.to_owned(), place)));
     let deadline = Instant::now() + state::allowed(config, Operation::Read)?;
     let planning = Planning {
         call,
@@ -57,7 +65,11 @@ pub async fn plan(
         target,
         deadline,
     };
-    (planning.run(plan).await).map_err(|fault| call.to_diagnostic("plan", fault))
+    match planning.run(plan).await {
+        // The CLI has dropped the state of the failed create. The apply meets this fault too, and can save that again.
+        Err(_) if is_retry => Ok(()),
+        planned => planned.map_err(|fault| call.to_diagnostic("plan", fault)),
+    }
 }
 
 struct Planning<'a> {
@@ -89,6 +101,16 @@ impl<'a> Planning<'a> {
             }
         };
         let ((), reached) = try_join(fetch, self.reach(is_new_content)).await?;
+        if self.prior.is_none() {
+            plan.notes.extend(
+                reached
+                    .iter()
+                    .map(|(_, uid)| (note::NEXT_CLUSTER.to_owned(), uid.clone())),
+            );
+            if let Some(chart) = &chart {
+                self.pin(chart, plan);
+            }
+        }
         let deadline = Instant::now() + state::allowed(self.config, Operation::Read)?;
         let reached = reached.map(|(session, uid)| {
             (
@@ -104,10 +126,13 @@ impl<'a> Planning<'a> {
             || self.is_unsettled(session, plan).await?)
         {
             // With the whole status known, the update has nothing to ask of the cluster.
-            for attribute in
-                PINS.into_iter()
-                    .chain(["revision", "status", "cluster_uid", "owner_token"])
-            {
+            for attribute in PINS.into_iter().chain([
+                "revision",
+                "status",
+                "cluster_uid",
+                "cluster_address",
+                "owner_token",
+            ]) {
                 plan.keep(attribute);
             }
             return Ok(());

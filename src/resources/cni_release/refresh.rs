@@ -63,9 +63,10 @@ pub async fn refreshed(
         state::ownership(prior),
         state::applied_revision(prior),
     );
+    let spec = state::stored_spec(prior, Operation::Read, &call.reporter)?;
     let (cluster_uid, refreshed) = tokio::join!(
         session.cluster_uid(),
-        release::refresh(&engine, session, &ownership, applied)
+        release::refresh(&engine, session, &spec, &ownership, applied)
     );
     let mut state = prior.clone();
     state.private.remove(note::UNREAD);
@@ -73,8 +74,10 @@ pub async fn refreshed(
         state.status.drift = vec![drift_entry(&Drift::OtherCluster)];
         return Ok(Some(state));
     }
+    state.status.cluster_address = Some(session.api().server().to_owned());
     match refreshed? {
         Refreshed::Gone => return Ok(None),
+        Refreshed::RecordsGone => state.status.drift = vec![drift_entry(&Drift::RecordsGone)],
         Refreshed::Superseded => {
             call.reporter.warn(call.subject.superseded());
             state.status.drift.clear();
@@ -92,7 +95,12 @@ pub async fn refreshed(
             drift.extend(state::lasting_drift(prior));
             drift.sort_by_key(|drift| matches!(drift, Drift::Object(_)));
             (state.status.revision, state.status.status) = (revision, status.to_string());
-            state.status.drift = drift_attribute(drift.iter().map(drift_entry).collect());
+            // A secret value can be part of a name or a key.
+            let entry = |drift: &Drift| match drift {
+                Drift::Object(_) => call.reporter.redact_text(&drift_entry(drift)),
+                _ => drift_entry(drift),
+            };
+            state.status.drift = drift_attribute(drift.iter().map(entry).collect());
         }
     }
     Ok(Some(state))

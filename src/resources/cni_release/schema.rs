@@ -72,6 +72,13 @@ pub struct Behaviour {
     /// cluster. Apply this setting before the destroy.
     #[serde(default)]
     pub keep_on_destroy: bool,
+    /// Let a CRD or a Namespace of the release be deleted although objects that are not the
+    /// release's go with it. Without this it is kept, with a warning.
+    #[serde(default)]
+    pub delete_foreign_objects: bool,
+    /// Run none of the chart's hooks. As in `helm_release`, this has nothing to do with admission webhooks.
+    #[serde(default)]
+    pub disable_webhooks: bool,
 }
 
 fn yes() -> bool {
@@ -107,6 +114,8 @@ pub struct Status {
     pub drift: Vec<String>,
     /// The UID of the cluster's `kube-system` namespace, which tells it from any other.
     pub cluster_uid: Option<String>,
+    /// The URL at which that cluster was last seen. Another cluster at this URL is taken to have been rebuilt.
+    pub cluster_address: Option<String>,
     /// Marks this state as the release's manager. A state with an older token never writes or deletes.
     pub owner_token: Option<String>,
     /// Whether the create failed part of the way. The next apply resumes it and deletes nothing.

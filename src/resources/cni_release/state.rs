@@ -18,7 +18,7 @@ use crate::{
         manifests,
         report::Reporter,
     },
-    terraform::{Attributes, Diagnostic, State},
+    terraform::{Attributes, Diagnostic, State, Successor},
 };
 
 /// Keys of [`State::private`].
@@ -29,6 +29,10 @@ pub mod note {
     pub const UNREAD: &str = "unread";
     /// The revision that this state applied, once refresh has seen another.
     pub const APPLIED: &str = "applied_revision";
+    /// From the plan of a create to the delete that may come before it: the tenant or the URL that it is for.
+    pub const NEXT_PLACE: &str = "next_place";
+    /// The same for the UID of that cluster, if the plan reached it.
+    pub const NEXT_CLUSTER: &str = "next_cluster";
 }
 
 pub fn id(arguments: &Attributes) -> Result<Id, Diagnostic> {
@@ -63,6 +67,8 @@ pub fn options(arguments: &Attributes, operation: Operation) -> Result<Options, 
         options.atomic = behaviour.atomic;
         options.skip_crds = behaviour.skip_crds;
         options.max_history = behaviour.max_history;
+        options.delete_foreign_objects = behaviour.delete_foreign_objects;
+        options.disable_webhooks = behaviour.disable_webhooks;
     }
     Ok(options)
 }
@@ -92,8 +98,28 @@ pub fn spec(
         values,
         manifests,
         options: options(arguments, operation)?,
-        applied: None,
+        ..Spec::default()
     }))
+}
+
+/// The values and options of a state, which has no `set_wo`. `reporter` learns its secrets.
+pub fn stored_spec(
+    state: &State<Status>,
+    operation: Operation,
+    reporter: &Reporter,
+) -> Result<Spec, Diagnostic> {
+    let server = state.status.cluster_address.as_deref();
+    let mut spec = Spec {
+        options: options(&state.arguments, operation)?,
+        ..Spec::default()
+    };
+    // A create that failed on its values has stored them, and must still be refreshed and destroyed.
+    if let Ok(UserValues { values, redactor }) =
+        UserValues::new(&state.arguments.get()?, &[], server)
+    {
+        (spec.values, *reporter.redactor.lock()) = (values, redactor);
+    }
+    Ok(spec)
 }
 
 pub fn objects_of(given: &Manifests) -> Result<Vec<Object>, Diagnostic> {
@@ -150,6 +176,39 @@ pub fn ownership_in(prior: Option<&State<Status>>, cluster_uid: &str) -> Ownersh
     }
 }
 
+/// Whether a cluster that is not the state's own is its successor, and not a mistake in the connection.
+pub fn is_rebuilt(state: &State<Status>, address: &str) -> bool {
+    state.arguments.is_set("tenant")
+        || (state.status.cluster_address.as_deref()).is_none_or(|known| known == address)
+}
+
+/// Whether the refresh before the plan found the state's own cluster.
+pub fn was_planned_at_home(state: &State<Status>) -> bool {
+    !state.private.contains_key(note::UNREAD)
+        && !state
+            .status
+            .drift
+            .contains(&drift_entry(&Drift::OtherCluster))
+}
+
+/// Where the retry of a failed create will go, if that is where the failure left the release.
+pub fn place_of_retry(state: &State<Status>, successor: Successor) -> Option<&str> {
+    let place = state.private.get(note::NEXT_PLACE)?;
+    let own = state
+        .arguments
+        .get::<TargetArguments>()
+        .ok()?
+        .tenant
+        .map(String::from);
+    let is_same = match state.private.get(note::NEXT_CLUSTER) {
+        Some(uid) => state.status.cluster_uid.as_ref() == Some(uid),
+        None => {
+            (own.as_ref().or(state.status.cluster_address.as_ref())).is_none_or(|own| own == place)
+        }
+    };
+    (state.status.unfinished && successor == Successor::Same && is_same).then_some(place)
+}
+
 pub fn applied_revision(state: &State<Status>) -> u32 {
     let noted = state
         .private
@@ -163,7 +222,12 @@ pub fn lasting_drift(state: &State<Status>) -> Option<Drift> {
     Some(Drift::UnfinishedUpdate).filter(|drift| state.status.drift.contains(&drift_entry(drift)))
 }
 
-pub fn status(id: &Id, reached: &Reached, chart_digest: Option<&str>, cluster_uid: &str) -> Status {
+pub fn status(
+    id: &Id,
+    reached: &Reached,
+    chart_digest: Option<&str>,
+    (cluster_uid, address): (&str, &str),
+) -> Status {
     let record = &reached.record;
     Status {
         id: id.to_string(),
@@ -174,6 +238,7 @@ pub fn status(id: &Id, reached: &Reached, chart_digest: Option<&str>, cluster_ui
         chart_digest: chart_digest.map(str::to_owned),
         drift: Vec::new(),
         cluster_uid: Some(cluster_uid.to_owned()),
+        cluster_address: Some(address.to_owned()),
         owner_token: reached.token.as_ref().map(Token::to_string),
         unfinished: false,
     }
@@ -208,6 +273,7 @@ pub fn after_failure(
         status: status.status,
         drift: Vec::from_iter(drift),
         cluster_uid: status.cluster_uid,
+        cluster_address: status.cluster_address,
         owner_token: status.owner_token,
         ..prior.status.clone()
     })

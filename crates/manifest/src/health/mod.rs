@@ -94,7 +94,11 @@ pub fn check_hook(hook: &Object, seen: &Snapshot) -> Readiness {
     let mut workloads = Workloads::of(seen);
     match seen.get(&hook.reference()) {
         Some(pod) if pod.is("", "Pod") => workloads.pod(pod, false),
-        Some(_) | None => workloads.object(hook, seen),
+        Some(_) => workloads.object(hook, seen),
+        None => Readiness::failed(Reason::about(
+            hook,
+            format!("{hook} was deleted before it was seen to succeed"),
+        )),
     }
 }
 

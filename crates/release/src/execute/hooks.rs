@@ -1,6 +1,6 @@
 //! Running a chart's hooks for one event, one at a time.
 
-use apiserver::{Deletion, Session};
+use apiserver::Session;
 use helm::record::{Hook, HookRun};
 use manifest::{Json, Object, health::is_crd};
 
@@ -8,7 +8,10 @@ use super::wait;
 use crate::{
     context::Context,
     error::Error,
+    event::Event,
     objects::{self, MANAGER},
+    occupants,
+    spec::Options,
 };
 
 fn has_policy(hook: &Hook, policy: &str) -> bool {
@@ -20,6 +23,7 @@ fn has_policy(hook: &Hook, policy: &str) -> bool {
 pub async fn run(
     cx: &Context<'_>,
     session: &Session,
+    options: &Options,
     hooks: &mut [Hook],
     event: &str,
 ) -> Result<(), Error> {
@@ -33,7 +37,7 @@ pub async fn run(
     for hook in due {
         let started_at = Some(jiff::Timestamp::now().to_string());
         let objects = objects_of(cx, session, hook).await?;
-        outcome = run_one(session, hook, &objects).await;
+        outcome = run_one(cx, session, options, hook, &objects).await;
         let (phase, policy) = if outcome.is_ok() {
             ("Succeeded", "hook-succeeded")
         } else {
@@ -58,7 +62,7 @@ pub async fn run(
     };
     let mut removal = Ok(());
     for object in to_remove.iter().rev() {
-        removal = removal.and(remove(&cleaner, object).await);
+        removal = removal.and(remove(cx, &cleaner, options, object).await);
     }
     Ok(outcome.and(removal)?)
 }
@@ -89,7 +93,9 @@ async fn objects_of(
 }
 
 async fn run_one(
+    cx: &Context<'_>,
     session: &Session,
+    options: &Options,
     hook: &Hook,
     objects: &[Object],
 ) -> Result<(), apiserver::Error> {
@@ -99,7 +105,7 @@ async fn run_one(
             || object.is("batch", "Job")
             || object.is("", "Pod")
         {
-            remove(session, object).await?;
+            remove(cx, session, options, object).await?;
         }
         session.apply(object, MANAGER.name).await?;
     }
@@ -109,15 +115,29 @@ async fn run_one(
     Ok(())
 }
 
-async fn remove(session: &Session, object: &Object) -> Result<(), apiserver::Error> {
-    // Deleting a CRD would take all of its objects with it.
-    if !is_crd(object)
-        && let Some(live) = session.get(&object.reference()).await?
-        && session
-            .delete(&live.reference(), Deletion::of(&live))
+async fn remove(
+    cx: &Context<'_>,
+    session: &Session,
+    options: &Options,
+    object: &Object,
+) -> Result<(), apiserver::Error> {
+    // Helm never deletes a hook's CRD either.
+    let Some(live) = session
+        .get(&object.reference())
+        .await?
+        .filter(|live| !is_crd(live))
+    else {
+        return Ok(());
+    };
+    let is_home = objects::is_home(&live, cx.id);
+    if !options.delete_foreign_objects
+        && let Some((_, occupants)) = occupants::of_containers(session, cx.id, &[&live])
             .await?
+            .pop_first()
     {
-        session.wait_gone(&[&live]).await?;
+        cx.report(Event::Occupied(vec![(live.reference(), occupants)]));
+    } else if !is_home {
+        session.delete_stages(&[vec![live]], true).await?;
     }
     Ok(())
 }

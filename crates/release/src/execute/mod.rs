@@ -72,17 +72,23 @@ impl Executor<'_> {
                 break;
             }
         }
-        // Helm refuses to touch a release that is pending, so one that we give up on is marked failed if it can be.
-        if record.info.status.is_pending() && !matches!(result, Ok(_) | Err(Error::Overtaken(_))) {
+        if let Err(error) = &result {
+            self.give_up(plan, &mut record, error).await;
+        }
+        Executed { record, result }
+    }
+
+    /// Helm refuses to touch a release that is pending, so one that we give up on is marked failed if it can be.
+    pub async fn give_up(&self, plan: &Plan, record: &mut Record, error: &Error) {
+        if record.info.status.is_pending() && !matches!(error, Error::Overtaken(_)) {
             record.info.status = Status::Failed;
             "Did not finish. The next apply resumes it.".clone_into(&mut record.info.description);
             let brief = wait::grace(self.session);
-            Storage::new(&brief, self.cx.id)
-                .update(&record, None)
-                .await
-                .ok();
+            let storage = Storage::new(&brief, self.cx.id);
+            if storage.update(record, None).await.is_ok() {
+                storage.trim(self.history, &plan.spent).await.ok();
+            }
         }
-        Executed { record, result }
     }
 
     async fn run(
@@ -95,13 +101,14 @@ impl Executor<'_> {
         let (cx, session) = (self.cx, self.session);
         let (storage, namespace) = (Storage::new(session, cx.id), &cx.id.namespace);
         match step {
-            Step::CreateRecord => storage.create(record, plan.token.as_ref()).await?,
-            Step::UpdateRecord => storage.update(record, plan.token.as_ref()).await?,
+            Step::CreateRecord => storage.create(record, plan.early_token()).await?,
+            Step::UpdateRecord => storage.update(record, plan.early_token()).await?,
+            Step::Stamp => storage.update(record, plan.token.as_ref()).await?,
             Step::MarkDeployed(description) => {
                 let mut deployed = record.clone();
                 deployed.info.status = Status::Deployed;
                 deployed.info.description.clone_from(description);
-                storage.update(&deployed, None).await?;
+                storage.update(&deployed, plan.token.as_ref()).await?;
                 *record = deployed;
             }
             Step::ApplyCrds {
@@ -113,7 +120,9 @@ impl Executor<'_> {
                     .await?;
                 session.await_crds(unestablished.iter().collect()).await?;
             }
-            Step::RunHooks(event) => hooks::run(cx, session, &mut record.hooks, event).await?,
+            Step::RunHooks(event) => {
+                hooks::run(cx, session, self.options, &mut record.hooks, event).await?;
+            }
             Step::ObserveAgain => return Ok(Progress::ObserveAgain),
             Step::Apply(stages) => {
                 let applied = session.apply_stages(stages, MANAGER, namespace).await;
@@ -125,6 +134,11 @@ impl Executor<'_> {
             Step::Wait => {
                 let ready = watch.until_ready(cx, session).await;
                 watch.explain(session, ready).await?;
+            }
+            Step::DeleteRecords(records) => {
+                let (older, newest) = records.split_at(records.len().saturating_sub(1));
+                storage.trim(self.history, older).await?;
+                storage.trim(self.history, newest).await?;
             }
             Step::TrimHistory(trims) => storage.trim(self.history, trims).await?,
         }

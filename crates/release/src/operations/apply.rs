@@ -1,8 +1,10 @@
 //! Create and update, which are one procedure: plan, check, take the Lease, execute.
 
+use std::collections::BTreeSet;
+
 use apiserver::Session;
 use helm::record::{Record, Status};
-use manifest::{Ownership, Token};
+use manifest::{Object, ObjectKey, Ownership, Token};
 use tokio::time::Instant;
 
 use super::prepare::{prepare, stamp};
@@ -12,10 +14,10 @@ use crate::{
     context::Context,
     error::Error,
     event::Event,
-    execute::{Executed, Executor, make_namespace},
-    history::History,
-    observe::observe,
-    plan::{Claim, Plan, Planner},
+    execute::{Executed, Executor, Progress, make_namespace},
+    objects::{belongs, place},
+    observe::{Observed, observe},
+    plan::{Claim, Plan, Planner, Step},
     render::{self, Purpose},
     spec::{ADOPTED, Spec},
     storage::{Storage, check_size},
@@ -56,18 +58,18 @@ pub async fn apply(
     ownership: &Ownership,
     chart: &mut Chart<'_>,
 ) -> Outcome {
-    let (mut plan, mut history) = checked_plan(cx, &cached, spec, ownership, chart).await?;
+    let (mut plan, mut observed) = checked_plan(cx, &cached, spec, ownership, chart).await?;
     drop(cached);
     make_namespace(cx, session, &plan).await?;
     let work = |session: Session| async move {
         if !Storage::new(&session, cx.id)
             .index()
             .await?
-            .is_same(&history)
+            .is_same(&observed.history)
         {
-            (plan, history) = checked_plan(cx, &session, spec, ownership, chart).await?;
+            (plan, observed) = checked_plan(cx, &session, spec, ownership, chart).await?;
         }
-        run(cx, &session, spec, plan, &history).await
+        run(cx, &session, spec, plan, observed).await
     };
     Storage::new(session, cx.id).with_lease(None, work).await?
 }
@@ -79,15 +81,28 @@ async fn checked_plan(
     spec: &Spec,
     ownership: &Ownership,
     chart: &mut Chart<'_>,
-) -> Result<(Plan, History), Error> {
-    let (plan, history) = prepare(cx, session, spec, ownership, chart, Purpose::Apply).await?;
+) -> Result<(Plan, Observed), Error> {
+    let (plan, observed) = prepare(cx, session, spec, ownership, chart, Purpose::Apply).await?;
     if let Some(conflict) = plan.conflicts.first() {
         return Err(Error::Conflict(conflict.clone()));
     }
     check::kinds(session, spec, &plan.revision).await?;
-    check::updates(session, &plan).await?;
+    // A hook may delete what cannot be updated, so then this check comes after it.
+    if !plan.steps.contains(&Step::ObserveAgain) {
+        check_updates(session, &plan, false).await?;
+    }
     check_size(&plan.revision.record)?;
-    Ok((plan, history))
+    Ok((plan, observed))
+}
+
+async fn check_updates(session: &Session, plan: &Plan, is_after_hooks: bool) -> Result<(), Error> {
+    match check::updates(session, plan).await? {
+        fields if fields.is_empty() => Ok(()),
+        fields => Err(Error::Immutable {
+            fields,
+            is_after_hooks,
+        }),
+    }
 }
 
 async fn run(
@@ -95,8 +110,9 @@ async fn run(
     session: &Session,
     spec: &Spec,
     plan: Plan,
-    history: &History,
+    mut observed: Observed,
 ) -> Outcome {
+    let history = &observed.history;
     if plan.claim == Claim::Adopt {
         cx.report(Event::Adopted);
     } else if let Some(newest) = history
@@ -108,18 +124,25 @@ async fn run(
             status: newest.status,
         });
     }
-    let executor = Executor {
-        cx,
-        session,
-        options: &spec.options,
-        history,
-    };
-    let Executed { record, result } = executor.execute(&plan).await;
+    plan.occupied()
+        .into_iter()
+        .for_each(|event| cx.report(event));
+    // Of a claim that an earlier attempt left, no one can tell whether that made it.
+    let is_adopted = |live: &&Object| !belongs(live, cx.id) || live.is("", "PersistentVolumeClaim");
+    let adopted = observed
+        .live
+        .objects()
+        .filter(is_adopted)
+        .map(Object::key)
+        .collect();
+    let (claim, token) = (plan.claim, plan.token.clone());
+    let early_token = plan.early_token().cloned();
+
+    let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
     let mut reached = Reached {
-        is_taken: matches!(plan.claim, Claim::Adopt | Claim::TakeOver)
-            || record.annotation(ADOPTED).is_some(),
+        is_taken: claim.takes() || record.annotation(ADOPTED).is_some(),
         is_rolled_back: false,
-        token: plan.token,
+        token,
         record,
     };
     let error = match result {
@@ -132,10 +155,10 @@ async fn run(
         Error::Cluster(apiserver::Error::Cancelled { .. } | apiserver::Error::LeaseLost { .. })
     );
     let is_failed_upgrade =
-        history.last_deployed().is_some() && reached.record.info.status == Status::Failed;
+        observed.history.last_deployed().is_some() && reached.record.info.status == Status::Failed;
     if spec.options.atomic && is_failed_upgrade && !has_stopped {
         let session = session.until(Instant::now() + spec.options.timeout);
-        match roll_back(cx, &session, spec, reached.token.clone()).await {
+        match roll_back(cx, &session, spec, early_token, &adopted).await {
             Ok(Some(record)) => (reached.record, reached.is_rolled_back) = (record, true),
             Ok(None) => {}
             Err(error) => cx.report(Event::RollbackFailed(error)),
@@ -147,35 +170,95 @@ async fn run(
     }))
 }
 
-/// Goes back to the last deployed revision, if there is one, and returns the record of that.
-async fn roll_back(
+/// Runs the plan. Where its first hooks have run, it reads the objects again and plans the rest anew.
+async fn execute(
     cx: &Context<'_>,
     session: &Session,
     spec: &Spec,
-    token: Option<Token>,
-) -> Result<Option<Record>, Error> {
-    let observed = observe(cx, session).await?;
-    let history = &observed.history;
-    let Some((deployed, token)) = history.last_deployed_record().zip(token) else {
-        return Ok(None);
-    };
-    let wanted = render::stored(cx, deployed.clone(), Some(&*session.discover().await?))?;
-    let planner = Planner {
-        id: cx.id,
-        spec,
-        observed: &observed,
-        stamp: stamp(),
-    };
+    mut plan: Plan,
+    observed: &mut Observed,
+) -> Executed {
+    let history = &observed.history.clone();
     let executor = Executor {
         cx,
         session,
         options: &spec.options,
         history,
     };
-    let Executed { record, result } = executor.execute(&planner.rollback(token, wanted)).await;
+    let mut record = match executor.execute(&plan).await {
+        Executed {
+            record,
+            result: Ok(Progress::ObserveAgain),
+        } => record,
+        ended => return ended,
+    };
+    let reading = async {
+        // A kind that is served only now gets its namespace only now.
+        let discovery = session.rediscover().await?;
+        observed.written = Observed::new(cx.id, history.clone(), &discovery)?.written;
+        for object in &mut plan.revision.objects {
+            place(object, cx.id, Some(&discovery));
+        }
+        observed.live = observed.read_written(cx, session).await?;
+        observed.read_wanted(cx, session, &plan.revision).await
+    };
+    let mut result = reading.await;
+    let rest = Planner {
+        id: cx.id,
+        spec,
+        observed,
+        stamp: stamp(),
+    }
+    .rest(plan, record.clone());
+    if result.is_ok() {
+        result = check_updates(session, &rest, true).await;
+    }
+    match result {
+        Ok(()) => executor.execute(&rest).await,
+        Err(error) => {
+            executor.give_up(&rest, &mut record, &error).await;
+            Executed {
+                record,
+                result: Err(error),
+            }
+        }
+    }
+}
+
+/// Goes back to the last deployed revision, if there is one, and returns the record of that.
+async fn roll_back(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    token: Option<Token>,
+    adopted: &BTreeSet<ObjectKey>,
+) -> Result<Option<Record>, Error> {
+    let mut observed = observe(cx, session).await?;
+    let Some(deployed) = observed.history.last_deployed_record().cloned() else {
+        return Ok(None);
+    };
+    let (to, token) = (deployed.revision, token.or(observed.history.token()));
+    let wanted = render::stored(cx, deployed, Some(&*session.discover().await?))?;
+    let decide = |observed: &Observed| {
+        Planner {
+            id: cx.id,
+            spec,
+            observed,
+            stamp: stamp(),
+        }
+        .rollback(token.clone(), wanted.clone(), adopted)
+    };
+    let mut plan = decide(&observed);
+    if observed
+        .read_occupants(session, cx.id, &spec.options, &plan.deletes())
+        .await?
+    {
+        plan = decide(&observed);
+    }
+    let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
     result?;
     cx.report(Event::RolledBack {
-        to: deployed.revision,
+        to,
         revision: record.revision,
     });
     Ok(Some(record))

@@ -8,11 +8,11 @@ use crate::{
     chart::Chart,
     context::Context,
     error::Error,
-    history::History,
     lookup::Lookups,
     observe::{Observed, seems_absent},
     plan::{Plan, Planner, Stamp},
     render::{Purpose, Renderer},
+    revision::Revision,
     spec::Spec,
     storage::Storage,
 };
@@ -24,7 +24,7 @@ pub fn stamp() -> Stamp {
     }
 }
 
-/// The plan, and the history that it rests on.
+/// The plan, and what it rests on.
 pub async fn prepare(
     cx: &Context<'_>,
     session: &Session,
@@ -32,7 +32,7 @@ pub async fn prepare(
     ownership: &Ownership,
     chart: &mut Chart<'_>,
     mut purpose: Purpose,
-) -> Result<(Plan, History), Error> {
+) -> Result<(Plan, Observed), Error> {
     let (storage, is_new) = (Storage::new(session, cx.id), *ownership == Ownership::New);
     let history = async {
         if is_new {
@@ -63,14 +63,29 @@ pub async fn prepare(
         observed.read_wanted(cx, session, &wanted).await?;
     }
 
-    let planner = Planner {
-        id: cx.id,
-        spec,
-        observed: &observed,
-        stamp: stamp(),
+    let (stamp, digest) = (stamp(), chart.digest());
+    let decide = |observed: &Observed, wanted| {
+        Planner {
+            id: cx.id,
+            spec,
+            observed,
+            stamp,
+        }
+        .plan(ownership, wanted, digest)
     };
-    Ok((
-        planner.plan(ownership, wanted, chart.digest())?,
-        observed.history,
-    ))
+    let record = wanted.record.clone();
+    let mut plan = decide(&observed, wanted)?;
+    if observed
+        .read_occupants(session, cx.id, &spec.options, &plan.deletes())
+        .await?
+    {
+        plan = decide(
+            &observed,
+            Revision {
+                record,
+                ..plan.revision
+            },
+        )?;
+    }
+    Ok((plan, observed))
 }

@@ -26,8 +26,15 @@ pub async fn preview(
     let (plan, _) = prepare(cx, session, spec, ownership, chart, Purpose::Preview).await?;
     // A create cannot tell whether the same run removes what it sees first.
     if *ownership != Ownership::New {
-        check::updates(session, &plan).await?;
+        let fixed = check::updates(session, &plan).await?;
+        // Not an error, since the CLI makes this plan before a destroy and a replacement too.
+        if !fixed.is_empty() {
+            cx.report(Event::Immutable(fixed));
+        }
     }
+    plan.occupied()
+        .into_iter()
+        .for_each(|event| cx.report(event));
     for conflict in &plan.conflicts {
         cx.report(Event::Conflict(conflict.clone()));
     }

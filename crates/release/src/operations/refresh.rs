@@ -10,11 +10,15 @@ use crate::{
     drift::{self, Drift},
     error::Error,
     objects,
+    occupants::leftovers,
+    spec::Spec,
     storage::Storage,
 };
 
 pub enum Refreshed {
     Gone,
+    /// Its namespace has been deleted, but not what lay outside it.
+    RecordsGone,
     /// Another state has taken the release over.
     Superseded,
     Present {
@@ -28,22 +32,35 @@ pub enum Refreshed {
 pub async fn refresh(
     cx: &Context<'_>,
     session: &Session,
+    spec: &Spec,
     ownership: &Ownership,
     applied: u32,
 ) -> Result<Refreshed, Error> {
     let discovery = async { Ok(session.discover().await?) };
     let (history, discovery) = try_join(Storage::new(session, cx.id).history(), discovery).await?;
     let Some(record) = history.newest_record().filter(|_| !history.is_absent()) else {
-        return Ok(Refreshed::Gone);
+        let is_gone = history.newest().is_some() || leftovers(session, cx.id).await?.is_empty();
+        return Ok(if is_gone {
+            Refreshed::Gone
+        } else {
+            Refreshed::RecordsGone
+        });
     };
     if ownership.is_superseded_by(history.token().as_ref()) {
         return Ok(Refreshed::Superseded);
+    }
+    if *ownership != Ownership::Imported {
+        cx.learn_values(record, &spec.values);
     }
     let written = objects::written(&record.manifest, cx.id, Some(&discovery))?;
     let references: Vec<_> = written.iter().map(Object::reference).collect();
     let live = session.get_all(references).await?;
     let mut drift = Vec::from_iter(drift::of_history(&history, ownership, applied));
-    drift.extend(drift::of_objects(&written, &live));
+    if !spec.options.skip_crds && !drift::of_crds(record, &discovery).is_empty() {
+        // The discovery may be older than the CRDs.
+        drift.extend(drift::of_crds(record, &*session.discover_recent().await?));
+    }
+    drift.extend(drift::of_objects(&written, &live, cx.id));
     Ok(Refreshed::Present {
         revision: record.revision,
         status: record.info.status,

@@ -10,8 +10,9 @@ use crate::{
     execute::{Executor, Progress},
     history::History,
     observe::observe,
+    occupants::leftovers,
     plan::{self, Change},
-    spec::Options,
+    spec::Spec,
     storage::Storage,
 };
 
@@ -19,19 +20,22 @@ use crate::{
 pub async fn uninstall(
     cx: &Context<'_>,
     session: &Session,
-    options: &Options,
+    spec: &Spec,
     held: Option<&Token>,
 ) -> Result<(), Error> {
     let storage = Storage::new(session, cx.id);
     let index = storage.index().await?;
-    if index.newest().is_none() || is_superseded(cx, &index, held) {
+    if index.newest().is_none() {
+        return remove(cx, session, spec, held, false).await;
+    }
+    if is_superseded(cx, &index, held) {
         return Ok(());
     }
-    let work = |session: Session| async move { remove(cx, &session, options, held, true).await };
+    let work = |session: Session| async move { remove(cx, &session, spec, held, true).await };
     match storage.with_lease(index.newest(), work).await {
         // The namespace is going and takes the records with it, but not what lies outside it.
         Err(error) if error.is_namespace_terminating() => {
-            remove(cx, session, options, held, false).await
+            remove(cx, session, spec, held, false).await
         }
         // The Lease goes with the last record, so it can vanish while that delete is being repeated.
         Ok(Err(Error::Cluster(apiserver::Error::LeaseLost { .. })))
@@ -54,17 +58,31 @@ fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> b
 async fn remove(
     cx: &Context<'_>,
     session: &Session,
-    options: &Options,
+    spec: &Spec,
     held: Option<&Token>,
     can_create: bool,
 ) -> Result<(), Error> {
     loop {
-        let observed = observe(cx, session).await?;
-        let history = &observed.history;
-        if is_superseded(cx, history, held) {
+        let mut observed = observe(cx, session).await?;
+        if is_superseded(cx, &observed.history, held) {
             return Ok(());
         }
-        let plan = plan::uninstall(cx.id, &observed, options.wait, can_create);
+        if let Some(record) = observed.history.newest_record() {
+            cx.learn_values(record, &spec.values);
+        } else if observed.history.newest().is_none() {
+            let found = leftovers(session, cx.id).await?;
+            let references: Vec<_> = found.iter().map(manifest::Object::reference).collect();
+            observed.live = session.get_all(references).await?;
+        }
+        let options = &spec.options;
+        let mut plan = plan::uninstall(cx.id, &observed, options, can_create);
+        if observed
+            .read_occupants(session, cx.id, options, &plan.deletes())
+            .await?
+        {
+            plan = plan::uninstall(cx.id, &observed, options, can_create);
+        }
+        let history = &observed.history;
         let executor = Executor {
             cx,
             session,
@@ -72,6 +90,9 @@ async fn remove(
             history,
         };
         if executor.execute(&plan).await.result? == Progress::Done {
+            plan.occupied()
+                .into_iter()
+                .for_each(|event| cx.report(event));
             let kept = plan
                 .changes
                 .into_iter()

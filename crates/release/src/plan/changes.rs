@@ -12,8 +12,9 @@ use manifest::{
 use serde_json::Value;
 
 use crate::{
-    objects::{belongs, is_helm, is_home, is_kept, release_of},
+    objects::{belongs, is_admission, is_helm, is_home, is_kept, our_managers, release_of},
     observe::Observed,
+    occupants::Occupants,
     revision::Revision,
 };
 
@@ -28,13 +29,15 @@ pub enum Change {
     Add,
     /// These fields change, besides any that are generated.
     Update(BTreeSet<FieldPath>),
-    /// A workload's pods are replaced.
+    /// A workload's pods are replaced, or a Job runs again.
     Restart,
     /// A ConfigMap's data changes, and none of these workloads that read it starts anew.
     NoReaderRestarts(Vec<ObjectRef>),
     Delete,
-    /// An uninstall leaves it in place.
+    /// It is no longer wanted, but stays.
     Keep,
+    /// A CRD or Namespace stays for the sake of what it holds.
+    Occupied(Occupants),
 }
 
 impl Change {
@@ -55,34 +58,63 @@ pub(super) struct Diff<'a> {
     /// Live objects of this release that are no longer wanted.
     pub stale: Vec<&'a Object>,
     pub missing_crds: Vec<&'a Object>,
+    /// Live Jobs that must be deleted, because only a new one can run as wanted.
+    pub replaced: Vec<&'a Object>,
 }
 
 impl<'a> Diff<'a> {
     /// `is_deployed` says that `wanted` is the deployed revision, whose fleeting objects have had their turn.
     pub fn new(id: &Id, wanted: &'a Revision, observed: &'a Observed, is_deployed: bool) -> Self {
+        let must_rerun = |job: &Object| {
+            let live = observed.live(job).filter(|live| {
+                live.is("batch", "Job")
+                    && !live.is_terminating()
+                    && belongs(live, id)
+                    && !is_deployed
+            });
+            live.filter(|live| {
+                let is_edited = || {
+                    observed
+                        .versions(job)
+                        .any(|old| old.at("/spec/template") != job.at("/spec/template"))
+                };
+                // One that a deployed revision ran to its end is not run again unasked.
+                let is_done = live.holds("Complete") && observed.deployed(job).is_some();
+                live.holds("Failed") || (is_edited() && !is_done)
+            })
+        };
         let is_settled = |object: &Object| {
             let key = object.key();
             let is_unchanged = observed.deployed(object).is_some()
                 && (observed.written.iter()).all(|revision| revision.get(&key) == Some(object));
             is_unchanged
+                && must_rerun(object).is_none()
                 && match observed.live(object) {
                     Some(live) => {
-                        !live.is_terminating() && drifted_fields(object, live, &is_helm).is_empty()
+                        !live.is_terminating()
+                            && drifted_fields(object, live, &our_managers(live, id)).is_empty()
                     }
                     None => is_deployed && is_fleeting(object),
                 }
         };
-        let keys: HashSet<ObjectKey> = wanted.objects.iter().map(Object::key).collect();
+        let keys: HashSet<ObjectKey> = wanted
+            .objects
+            .iter()
+            .chain(&wanted.crds)
+            .map(Object::key)
+            .collect();
         let is_stale = |live: &&Object| {
             !keys.contains(&live.key())
                 && observed.versions(live).next().is_some()
                 && belongs(live, id)
                 && !is_kept(live)
                 && !is_home(live, id)
+                && !observed.occupied.contains_key(&live.key())
         };
         Self {
             wanted,
             observed,
+            replaced: wanted.objects.iter().filter_map(must_rerun).collect(),
             unsettled: wanted
                 .objects
                 .iter()
@@ -97,6 +129,19 @@ impl<'a> Diff<'a> {
         }
     }
 
+    /// The stale objects that must go before the wait, because they can keep the wanted ones from becoming
+    /// ready, and those that go after it, so that a failure loses nothing that a rollback cannot bring back.
+    pub fn stale_before_and_after(&self) -> (Vec<&'a Object>, Vec<&'a Object>) {
+        const RULES: [&str; 4] = ["APIService", "LimitRange", "NetworkPolicy", "ResourceQuota"];
+        // A renamed workload holds the host ports and volumes of its successor.
+        let runs = |object: &Object| is_workload(object) || object.is("", "Pod");
+        let has_successor = (self.unsettled.iter())
+            .any(|object| runs(object) && self.observed.deployed(object).is_none());
+        self.stale.iter().partition(|live| {
+            is_admission(live) || RULES.contains(&live.kind()) || (has_successor && runs(live))
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.unsettled.is_empty() && self.stale.is_empty() && self.missing_crds.is_empty()
     }
@@ -104,8 +149,9 @@ impl<'a> Diff<'a> {
     /// Live objects that we would write and that are not this release's. One that merely lost its marks still is.
     pub fn foreign(&self, id: &Id) -> Vec<(ObjectRef, Option<String>)> {
         let is_foreign = |live: &&Object| {
-            !belongs(live, id)
-                && (release_of(live).is_some() || self.observed.deployed(live).is_none())
+            let was_ours =
+                || self.observed.deployed(live).is_some() || self.observed.is_own_hook(live);
+            !belongs(live, id) && (release_of(live).is_some() || !was_ours())
         };
         let live = (self.wanted.objects.iter()).filter_map(|object| self.observed.live(object));
         live.filter(is_foreign)
@@ -114,7 +160,12 @@ impl<'a> Diff<'a> {
     }
 
     pub fn write(&self, object: &Object) -> Write {
-        let (mut sent, live) = (object.clone(), self.observed.live(object));
+        let (mut sent, live) = (
+            object.clone(),
+            self.observed
+                .live(object)
+                .filter(|live| !self.replaced.contains(live)),
+        );
         // An autoscaler keeps its count unless the chart's has changed.
         let replicas = |object: &Object| object.integer("/spec/replicas");
         if let Some(live) = live.filter(|live| is_autoscaled(live))
@@ -154,7 +205,7 @@ impl<'a> Diff<'a> {
                 continue;
             };
             let fields = self.fields(object, live);
-            if self.restarts(object, &fields) {
+            if self.restarts(object, &fields) || self.replaced.contains(&live) {
                 starting.insert(object.key());
                 changes.push(Change::Restart.of(object));
             }
@@ -180,6 +231,7 @@ impl<'a> Diff<'a> {
             }
         }
         changes.extend(self.stale.iter().map(|live| Change::Delete.of(live)));
+        changes.extend(occupied(self.observed));
         changes
     }
 
@@ -208,6 +260,13 @@ impl<'a> Diff<'a> {
             && object.text("/spec/updateStrategy/type") != "OnDelete"
             && (fields.iter().chain(generated)).any(|field| field.is_within(&["spec", "template"]))
     }
+}
+
+pub(super) fn occupied(observed: &Observed) -> impl Iterator<Item = ObjectChange> {
+    let change = |live: &Object| {
+        Some(Change::Occupied(observed.occupied.get(&live.key())?.clone()).of(live))
+    };
+    observed.live.objects().filter_map(change)
 }
 
 /// Whether a workload's pods mount the ConfigMap or take variables from it.

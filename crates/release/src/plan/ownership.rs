@@ -2,7 +2,7 @@
 
 use manifest::Ownership;
 
-use crate::{error::Error, history::History};
+use crate::{error::Error, observe::Observed, revision::Revision, spec::NO_CHART};
 
 /// How the state comes by the release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,21 +14,31 @@ pub enum Claim {
     /// It is finished, and the same as what we would write.
     Adopt,
     TakeOver,
-    /// It is finished and someone else's.
+    /// It is someone else's.
     Refused,
+}
+
+impl Claim {
+    /// Whether it takes what another state, or none, has had running.
+    pub fn takes(self) -> bool {
+        matches!(self, Self::Adopt | Self::TakeOver)
+    }
 }
 
 /// `is_identical` says whether the newest record holds what we would write.
 pub fn claim(
     ownership: &Ownership,
-    history: &History,
+    observed: &Observed,
+    wanted: &Revision,
     is_identical: bool,
     take_ownership: bool,
 ) -> Result<Claim, Error> {
-    let live = history.token();
+    let (history, live) = (&observed.history, observed.history.token());
     match ownership {
         Ownership::New if history.is_absent() => Ok(Claim::Own),
-        Ownership::New if history.last_deployed().is_none() => Ok(Claim::Resume),
+        Ownership::New if history.last_deployed().is_none() && is_alike(observed, wanted) => {
+            Ok(Claim::Resume)
+        }
         Ownership::New if take_ownership => Ok(Claim::TakeOver),
         Ownership::New if live.is_some() && is_identical => Ok(Claim::Adopt),
         Ownership::New => Ok(Claim::Refused),
@@ -36,4 +46,12 @@ pub fn claim(
         Ownership::Owned(_) if ownership.is_superseded_by(live.as_ref()) => Err(Error::Superseded),
         Ownership::Imported | Ownership::Owned(_) => Ok(Claim::Own),
     }
+}
+
+/// Whether what was begun is recognisably what is wanted: the same chart or, without one, some of the same objects.
+fn is_alike(observed: &Observed, wanted: &Revision) -> bool {
+    let chart = wanted.record.chart_name();
+    let is_known = |object| observed.versions(object).next().is_some();
+    (observed.history.records_in_effect()).all(|record| record.chart_name() == chart)
+        && (chart != NO_CHART || wanted.objects.iter().any(is_known))
 }

@@ -3,9 +3,11 @@
 //! The record is stored first and marked `deployed` last. So wherever a plan stops, the cluster
 //! says what was begun.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use apiserver::Write;
 use helm::record::{Record, Status};
-use manifest::{Id, Json, Object, Ownership, Token, order::stages};
+use manifest::{Id, Json, Object, ObjectKey, Ownership, Token, order::stages};
 
 use super::{
     changes::Diff,
@@ -15,6 +17,7 @@ use super::{
 };
 use crate::{
     error::{Conflict, Error},
+    history::{Entry, Trim},
     objects::is_home,
     observe::Observed,
     revision::Revision,
@@ -49,10 +52,12 @@ impl Planner<'_> {
         let action = State::of(history, &wanted.record, !diff.is_empty()).action();
         let claim = claim(
             ownership,
-            history,
+            self.observed,
+            &wanted,
             !action.adds_revision(),
             options.take_ownership,
         )?;
+        self.check_reviewed(&diff)?;
         let token = ownership.token(history.token().as_ref(), self.stamp.random);
 
         let mut record = self.record(action, &wanted.record);
@@ -68,8 +73,9 @@ impl Planner<'_> {
             conflicts.push(Conflict::ForeignObjects(foreign));
         }
 
-        let steps = self.steps(action, &record, &token, &wanted, &diff);
+        let steps = self.steps(action, &record, Some(&token), &wanted, &diff);
         let (changes, namespace) = (diff.changes(), self.namespace(&wanted));
+        let spent = self.spent(record.revision, &wanted);
         wanted.record = record;
         Ok(Plan {
             action,
@@ -80,24 +86,106 @@ impl Planner<'_> {
             revision: wanted,
             namespace,
             steps,
+            spent,
         })
     }
 
     /// The plan back to `deployed`, the last revision that was wholly in place.
-    pub fn rollback(&self, token: Token, mut deployed: Revision) -> Plan {
+    ///
+    /// It deletes none of `adopted`, which the failed upgrade found and did not make.
+    pub fn rollback(
+        &self,
+        token: Option<Token>,
+        mut deployed: Revision,
+        adopted: &BTreeSet<ObjectKey>,
+    ) -> Plan {
         let action = Action::Rollback;
         deployed.record = self.record(action, &deployed.record);
-        let diff = Diff::new(self.id, &deployed, self.observed, false);
+        let mut diff = Diff::new(self.id, &deployed, self.observed, false);
+        diff.stale.retain(|live| !adopted.contains(&live.key()));
         Plan {
             action,
             changes: diff.changes(),
             claim: Claim::Own,
             conflicts: Vec::new(),
-            steps: self.steps(action, &deployed.record, &token, &deployed, &diff),
-            token: Some(token),
+            steps: self.steps(action, &deployed.record, token.as_ref(), &deployed, &diff),
+            token,
             revision: deployed,
             namespace: None,
+            spent: Vec::new(),
         }
+    }
+
+    /// What is left of `plan` once its first hooks have run, as `record` says they have.
+    pub fn rest(&self, mut plan: Plan, record: Record) -> Plan {
+        let mut diff = Diff::new(self.id, &plan.revision, self.observed, false);
+        let planned: BTreeSet<ObjectKey> = plan.deletes().into_iter().map(Object::key).collect();
+        diff.stale.retain(|live| planned.contains(&live.key()));
+        let steps = self.convergence(
+            plan.action,
+            &record,
+            plan.token.as_ref(),
+            &plan.revision,
+            &diff,
+        );
+        plan.revision.record = record;
+        Plan { steps, ..plan }
+    }
+
+    /// Refuses to delete what only a revision that came after the plan has.
+    fn check_reviewed(&self, diff: &Diff) -> Result<(), Error> {
+        let Some(reviewed) = self.spec.reviewed else {
+            return Ok(());
+        };
+        let revisions = || {
+            self.observed
+                .history
+                .records_in_effect()
+                .zip(&self.observed.written)
+        };
+        let was_seen = |live: &Object| {
+            revisions().any(|(record, written)| {
+                record.revision <= reviewed && written.contains_key(&live.key())
+            })
+        };
+        let unseen = diff.stale.iter().filter(|live| !was_seen(live));
+        match unseen.map(|live| live.reference()).collect::<Vec<_>>() {
+            unseen if unseen.is_empty() => Ok(()),
+            unseen => Err(Error::Unreviewed(unseen)),
+        }
+    }
+
+    /// The records beyond `max_history` that say nothing which the last deployed one and `wanted` do not.
+    fn spent(&self, revision: u32, wanted: &Revision) -> Vec<(Entry, Trim)> {
+        let (history, observed) = (&self.observed.history, self.observed);
+        let wanted: BTreeMap<ObjectKey, &Object> =
+            (wanted.objects.iter().map(|object| (object.key(), object))).collect();
+        let is_covered = |(key, object): (&ObjectKey, &Object)| {
+            let deployed = observed.deployed(object);
+            deployed == Some(object)
+                || wanted
+                    .get(key)
+                    .is_some_and(|&wanted| deployed != Some(wanted))
+        };
+        let needed =
+            history
+                .records_in_effect()
+                .zip(&observed.written)
+                .filter(|(record, written)| {
+                    Some(record.revision) == history.last_deployed()
+                        || !written.iter().all(is_covered)
+                });
+        let needed: Vec<u32> = needed.map(|(record, _)| record.revision).collect();
+        let excess = match self.spec.options.max_history {
+            0 => 0,
+            most => (history.entries.range(..revision).count() + 1).saturating_sub(most),
+        };
+        let older = history.entries.range(..revision).map(|(_, entry)| entry);
+        let spent = older.filter(|entry| !needed.contains(&entry.revision));
+        spent
+            .take(excess)
+            .map(|entry| (entry.clone(), Trim::Delete))
+            .collect()
     }
 
     /// The record as the plan first stores it.
@@ -139,43 +227,91 @@ impl Planner<'_> {
         &self,
         action: Action,
         record: &Record,
-        token: &Token,
+        token: Option<&Token>,
+        wanted: &Revision,
+        diff: &Diff,
+    ) -> Vec<Step> {
+        let mut steps = Vec::new();
+        if action.adds_revision() {
+            steps.push(Step::CreateRecord);
+        } else if action == Action::Resume {
+            steps.push(Step::UpdateRecord);
+        }
+        steps.extend(self.crds(wanted, diff));
+        if let Some(event) = self
+            .event("pre", action)
+            .filter(|event| record.has_hooks_due(event))
+        {
+            steps.extend([
+                Step::RunHooks(event),
+                Step::UpdateRecord,
+                Step::ObserveAgain,
+            ]);
+        }
+        steps.extend(self.convergence(action, record, token, wanted, diff));
+        steps
+    }
+
+    /// The steps from the first object's write to the end.
+    fn convergence(
+        &self,
+        action: Action,
+        record: &Record,
+        token: Option<&Token>,
         wanted: &Revision,
         diff: &Diff,
     ) -> Vec<Step> {
         let (history, options) = (&self.observed.history, &self.spec.options);
-        let wording = self.wording(action);
-        let mut steps = Vec::new();
-        if action.adds_revision() {
-            steps.push(Step::CreateRecord);
-        } else if wording.is_some() {
-            steps.push(Step::UpdateRecord);
-        }
-        steps.extend(self.crds(wanted, diff));
-        if let Some(event) = wording.as_ref().map(|(verb, ..)| format!("pre-{verb}"))
-            && record.has_hooks_due(&event)
-        {
-            steps.extend([Step::RunHooks(event), Step::UpdateRecord]);
-        }
-        if !diff.unsettled.is_empty() {
-            let writes = diff.unsettled.iter().map(|object| diff.write(object));
-            steps.push(Step::Apply(stages(writes, |write| write.object.kind())));
-        }
-        steps.extend((!diff.stale.is_empty()).then(|| Step::delete(diff.stale.clone(), false)));
+        let apply = |writes: Vec<Write>| {
+            (!writes.is_empty()).then(|| Step::Apply(stages(writes, |write| write.object.kind())))
+        };
+        let (obstacles, stale) = diff.stale_before_and_after();
+        let mut steps = Vec::from_iter(Step::delete(diff.replaced.clone(), true));
+        steps.extend(apply(
+            diff.unsettled
+                .iter()
+                .map(|object| diff.write(object))
+                .collect(),
+        ));
+        steps.extend(Step::delete(obstacles, false));
         steps.extend((options.wait || options.atomic).then_some(Step::Wait));
-        if let Some((verb, _, done)) = wording {
-            let event = format!("post-{verb}");
-            steps.extend(record.has_hooks(&event).then_some(Step::RunHooks(event)));
+        if let Some(event) = self
+            .event("post", action)
+            .filter(|event| record.has_hooks(event))
+        {
+            // A hook deletes or overwrites an object of its own name.
+            let hooks = || record.hooks.iter().filter(|hook| hook.fires_on(&event));
+            let twins = (wanted.objects.iter()).filter(|object| {
+                hooks().any(|hook| hook.kind == object.kind() && hook.name == object.name())
+            });
+            let writes = twins
+                .map(|object| Write {
+                    live: None,
+                    ..diff.write(object)
+                })
+                .collect();
+            steps.push(Step::RunHooks(event));
+            steps.extend(apply(writes));
+        }
+        steps.extend(Step::delete(stale, false));
+        if let Some((.., done)) = self.wording(action) {
             steps.push(Step::MarkDeployed(done));
         } else {
             let is_signed =
                 (history.newest_record()).is_some_and(|stored| stored.chart == record.chart);
-            let is_stamped = history.token().as_ref() == Some(token);
-            steps.extend((!is_signed || !is_stamped).then_some(Step::UpdateRecord));
+            steps.extend((!is_signed || history.token().as_ref() != token).then_some(Step::Stamp));
         }
         let trims = history.trims(record.revision, options.max_history);
         steps.extend((!trims.is_empty()).then_some(Step::TrimHistory(trims)));
         steps
+    }
+
+    /// The hooks' event, such as `pre-upgrade`, if the action runs any.
+    fn event(&self, when: &str, action: Action) -> Option<String> {
+        let (verb, ..) = self
+            .wording(action)
+            .filter(|_| !self.spec.options.disable_webhooks)?;
+        Some(format!("{when}-{verb}"))
     }
 
     fn crds(&self, wanted: &Revision, diff: &Diff) -> Option<Step> {

@@ -3,10 +3,16 @@
 use apiserver::Write;
 use manifest::{Object, Token};
 
-use super::{changes::ObjectChange, ownership::Claim, state::Action};
+use super::{
+    changes::{Change, ObjectChange},
+    ownership::Claim,
+    state::Action,
+};
 use crate::{
     error::Conflict,
+    event::Event,
     history::{Entry, Trim},
+    objects::is_admission,
     revision::Revision,
 };
 
@@ -23,6 +29,8 @@ pub struct Plan {
     /// What the Lease and the record need before the first step.
     pub(crate) namespace: Option<Namespace>,
     pub(crate) steps: Vec<Step>,
+    /// The records to delete if a step fails, so that failures too keep to `max_history`.
+    pub(crate) spent: Vec<(Entry, Trim)>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -39,8 +47,10 @@ pub enum Step {
     CreateRecord,
     /// Stores the record as it now is, with how its hooks have run.
     UpdateRecord,
-    /// Stores the record as `deployed`, with this description.
+    /// Stores the record as `deployed`, with this description and the plan's token.
     MarkDeployed(String),
+    /// Stamps the plan's token on a record that is deployed already.
+    Stamp,
     /// Creates those of `crds/` that are missing. Those that exist are left as they are, as Helm leaves them.
     ApplyCrds {
         missing: Vec<Write>,
@@ -56,9 +66,35 @@ pub enum Step {
     },
     Wait,
     TrimHistory(Vec<(Entry, Trim)>),
+    /// Deletes these records, the last one after the others.
+    DeleteRecords(Vec<(Entry, Trim)>),
 }
 
 impl Plan {
+    /// The live objects that it deletes.
+    pub(crate) fn deletes(&self) -> Vec<&Object> {
+        let stages = self.steps.iter().flat_map(|step| match step {
+            Step::Delete { stages, .. } => stages.as_slice(),
+            _ => &[],
+        });
+        stages.flatten().collect()
+    }
+
+    /// The CRDs and Namespaces that it leaves for the sake of what they hold.
+    pub(crate) fn occupied(&self) -> Option<Event> {
+        let occupied = self.changes.iter().filter_map(|one| match &one.change {
+            Change::Occupied(occupants) => Some((one.object.clone(), occupants.clone())),
+            _ => None,
+        });
+        let occupied: Vec<_> = occupied.collect();
+        (!occupied.is_empty()).then_some(Event::Occupied(occupied))
+    }
+
+    /// The token for a record that is not finished. What is taken from another state stays that state's until the end.
+    pub(crate) fn early_token(&self) -> Option<&Token> {
+        self.token.as_ref().filter(|_| !self.claim.takes())
+    }
+
     /// The server-side applies of the release's own objects.
     pub(crate) fn writes(&self) -> impl Iterator<Item = &Write> {
         self.steps
@@ -73,9 +109,14 @@ impl Plan {
 
 impl Step {
     /// Deletes the objects in the reverse of the order in which they are applied.
-    pub fn delete(objects: Vec<&Object>, wait: bool) -> Self {
-        let mut stages = manifest::order::stages(objects.into_iter().cloned(), Object::kind);
+    ///
+    /// Admission comes first, since a webhook that is down would refuse the other deletes.
+    pub fn delete(objects: Vec<&Object>, wait: bool) -> Option<Self> {
+        let (admission, others): (Vec<_>, Vec<_>) =
+            objects.into_iter().cloned().partition(is_admission);
+        let mut stages = manifest::order::stages(others, Object::kind);
+        stages.extend((!admission.is_empty()).then_some(admission));
         stages.reverse();
-        Self::Delete { stages, wait }
+        (!stages.is_empty()).then_some(Self::Delete { stages, wait })
     }
 }

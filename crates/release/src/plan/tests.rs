@@ -151,6 +151,11 @@ fn steps(plan: &Plan) -> String {
             format!("delete {}", names(stages.iter().flatten().collect()))
         }
         Step::Wait => "wait".into(),
+        Step::Stamp => "stamp".into(),
+        Step::DeleteRecords(records) => format!(
+            "delete {}",
+            names(records.iter().map(|(entry, _)| &entry.secret).collect())
+        ),
         Step::TrimHistory(trims) => format!("trim {}", trims.len()),
     };
     plan.steps.iter().map(word).collect::<Vec<_>>().join(", ")
@@ -178,7 +183,7 @@ fn each_state_has_its_action_and_its_steps() {
             "a=1 b=1",
             "a=2",
             Action::Install,
-            "create v2, apply a, delete b, wait, Install complete",
+            "create v2, apply a, wait, delete b, Install complete",
         ),
         (
             &["pending-install a=1 b=1"],
@@ -199,14 +204,14 @@ fn each_state_has_its_action_and_its_steps() {
             "a=1 b=1 c=1",
             "a=2 b=1",
             Action::Upgrade,
-            "create v2, apply a, delete c, wait, Upgrade complete, trim 1",
+            "create v2, apply a, wait, delete c, Upgrade complete, trim 1",
         ),
         (
             &["deployed a=1", "pending-upgrade a=2 b=1"],
             "a=2 b=1",
             "a=1",
             Action::Upgrade,
-            "create v3, apply a, delete b, wait, Upgrade complete, trim 2",
+            "create v3, apply a, wait, delete b, Upgrade complete, trim 2",
         ),
         (
             &["deployed a=1 b=1"],
@@ -235,7 +240,7 @@ fn each_state_has_its_action_and_its_steps() {
             "",
             "a=1 hook:pre-install hook:post-install hook:pre-upgrade",
             Action::Install,
-            "create v1, pre-install, update v1, apply a, wait, post-install, Install complete",
+            "create v1, pre-install, update v1, observe, apply a, wait, post-install, Install complete",
         ),
     ];
     for (revisions, live, wanted, action, expected) in cases {
@@ -308,7 +313,7 @@ fn a_takeover_stamps_a_token_that_shuts_out_the_state_before_it() {
     .unwrap();
     assert_eq!(
         (plan.claim, &*steps(&plan)),
-        (Claim::TakeOver, "wait, update v1")
+        (Claim::TakeOver, "wait, stamp")
     );
     assert!(plan.token.unwrap().supersedes(Some(&token("1-a"))));
 }
@@ -340,16 +345,20 @@ fn the_namespace_of_the_records_comes_before_the_lease_and_is_never_pruned() {
 #[test]
 fn a_rollback_writes_the_deployed_revision_again_and_prunes_what_the_failure_added() {
     let seen = observed(
-        &["deployed a=1 b=1", "failed a=2 b=1 c=1"],
+        &["deployed a=1 b=1", "failed a=2 b=1 c=1 adopted=1"],
         None,
-        "a=2 b=1 c=1",
+        "a=2 b=1 c=1 adopted=1",
     );
     let plan = with_planner(&spec(), &seen, |planner| {
-        planner.rollback(token("1-a"), revision("a=1 b=1"))
+        planner.rollback(
+            None,
+            revision("a=1 b=1"),
+            &[revision("adopted=1").objects[0].key()].into(),
+        )
     });
     assert_eq!(
         steps(&plan),
-        "create v3, apply a, delete c, wait, Rollback to 1, trim 1"
+        "create v3, apply a, wait, delete c, Rollback to 1, trim 1"
     );
     assert_eq!(plan.revision.record.info.status, Status::PendingRollback);
 }
@@ -389,9 +398,79 @@ fn an_uninstall_deletes_the_newest_record_last() {
         ),
     ];
     for (revisions, live, can_create, expected) in cases {
-        let plan = uninstall(&id(), &observed(revisions, None, live), true, can_create);
+        let plan = uninstall(
+            &id(),
+            &observed(revisions, None, live),
+            &spec().options,
+            can_create,
+        );
         assert_eq!(steps(&plan), expected, "{revisions:?}");
     }
+}
+
+#[test]
+fn a_create_resumes_only_the_same_chart() {
+    let mut seen = observed(&["failed a=1"], None, "a=1");
+    seen.history.records.get_mut(&1).unwrap().chart = json!({"metadata": {"name": "other"}}).into();
+    let plan = plan(&spec(), &Ownership::New, &seen, "b=1").unwrap();
+    assert_eq!(plan.conflicts, [Conflict::Exists]);
+}
+
+#[test]
+fn a_takeover_that_fails_leaves_the_release_to_the_state_that_had_it() {
+    let mut spec = spec();
+    spec.options.take_ownership = true;
+    let plan = plan(
+        &spec,
+        &Ownership::New,
+        &observed(&["deployed a=1"], Some("1-a"), "a=1"),
+        "a=2",
+    )
+    .unwrap();
+    assert!(plan.token.is_some() && plan.early_token().is_none());
+}
+
+#[test]
+fn an_apply_deletes_nothing_that_came_after_its_plan() {
+    let seen = observed(
+        &["superseded a=1", "deployed a=1 late=1"],
+        None,
+        "a=1 late=1",
+    );
+    let outcome = |reviewed| {
+        plan(
+            &Spec {
+                reviewed: Some(reviewed),
+                ..spec()
+            },
+            &Ownership::Imported,
+            &seen,
+            "a=2",
+        )
+    };
+    assert!(matches!(outcome(1), Err(Error::Unreviewed(objects)) if objects[0].name == "late"));
+    assert!(steps(&outcome(2).unwrap()).contains("delete late"));
+}
+
+#[test]
+fn a_failure_keeps_to_max_history_but_forgets_no_object() {
+    let mut spec = spec();
+    spec.options.max_history = 2;
+    let history = [
+        "superseded a=0",
+        "deployed a=1",
+        "failed a=2",
+        "failed a=3 extra=1",
+    ];
+    let plan = plan(
+        &spec,
+        &Ownership::Imported,
+        &observed(&history, None, ""),
+        "a=4",
+    )
+    .unwrap();
+    let spent: Vec<u32> = plan.spent.iter().map(|(entry, _)| entry.revision).collect();
+    assert_eq!(spent, [1, 3]);
 }
 
 proptest::proptest! {
@@ -406,12 +485,9 @@ proptest::proptest! {
             let changes = plan.changes.iter().filter(|one| is_wanted(&one.change));
             changes.map(|one| one.object.clone()).collect::<Vec<_>>()
         };
-        let deleted = plan.steps.iter().flat_map(|step| match step {
-            Step::Delete { stages, .. } => stages.concat(),
-            _ => Vec::new(),
-        });
+        let deleted = plan.deletes().into_iter();
         let written = plan.writes().map(|write| write.object.reference());
-        assert_eq!(shown(|change| *change == Change::Delete), deleted.map(|live| live.reference()).collect::<Vec<_>>());
+        assert_eq!(shown(|change| *change == Change::Delete), deleted.map(Object::reference).collect::<Vec<_>>());
         assert_eq!(shown(|change| matches!(change, Change::Add | Change::Update(_))), written.collect::<Vec<_>>());
     }
 }

@@ -4,20 +4,22 @@ use helm::record::Status;
 use manifest::{Id, Object};
 
 use super::{
-    changes::Change,
+    changes::{Change, occupied},
     ownership::Claim,
     state::Action,
     steps::{Plan, Step},
 };
 use crate::{
+    history::Trim,
     objects::{belongs, is_home, is_kept},
     observe::Observed,
     revision::Revision,
+    spec::Options,
 };
 
 /// Without `can_create`, as in a namespace that is being deleted, no hook runs.
-pub fn uninstall(id: &Id, observed: &Observed, wait: bool, can_create: bool) -> Plan {
-    let history = &observed.history;
+pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bool) -> Plan {
+    let (history, wait) = (&observed.history, options.wait);
     let mut record = history.newest_record().filter(|_| can_create).cloned();
     let mut steps = Vec::new();
     if let Some(record) = &mut record {
@@ -28,7 +30,7 @@ pub fn uninstall(id: &Id, observed: &Observed, wait: bool, can_create: bool) -> 
             steps.push(Step::UpdateRecord);
         }
         // They are not repeated, since what they need may be gone by then.
-        if record.has_hooks_due("pre-delete") {
+        if !options.disable_webhooks && record.has_hooks_due("pre-delete") {
             steps.extend([
                 Step::RunHooks("pre-delete".into()),
                 Step::UpdateRecord,
@@ -41,32 +43,29 @@ pub fn uninstall(id: &Id, observed: &Observed, wait: bool, can_create: bool) -> 
     let is_spared = |live: &&Object| {
         is_kept(live) || observed.versions(live).last().is_some_and(is_kept) || !belongs(live, id)
     };
-    let (kept, doomed): (Vec<_>, Vec<_>) = observed.live.objects().partition(is_spared);
+    let (kept, doomed): (Vec<_>, Vec<_>) = (observed.live.objects())
+        .filter(|live| !observed.occupied.contains_key(&live.key()))
+        .partition(is_spared);
     let changes = (doomed.iter().map(|live| Change::Delete.of(live)))
         .chain(kept.iter().map(|live| Change::Keep.of(live)))
+        .chain(occupied(observed))
         .collect();
     let (home, others): (Vec<_>, Vec<_>) = doomed.into_iter().partition(|live| is_home(live, id));
-    steps.push(Step::delete(others, wait));
+    steps.extend(Step::delete(others, wait));
     steps.extend(
-        record
-            .has_hooks("post-delete")
+        (!options.disable_webhooks && record.has_hooks("post-delete"))
             .then(|| Step::RunHooks("post-delete".into())),
     );
-    steps.push(if home.is_empty() {
-        let mut older: Vec<Object> = history
-            .entries
-            .values()
-            .map(|entry| entry.secret.clone())
-            .collect();
-        let newest = Vec::from_iter(older.pop());
-        Step::Delete {
-            stages: vec![older, newest],
-            wait: false,
-        }
-    } else {
-        // The namespace takes the records with it.
-        Step::delete(home, wait)
-    });
+    // The namespace takes the records with it.
+    steps.push(Step::delete(home, wait).unwrap_or_else(|| {
+        Step::DeleteRecords(
+            history
+                .entries
+                .values()
+                .map(|entry| (entry.clone(), Trim::Delete))
+                .collect(),
+        )
+    }));
     Plan {
         action: Action::Uninstall,
         changes,
@@ -78,6 +77,7 @@ pub fn uninstall(id: &Id, observed: &Observed, wait: bool, can_create: bool) -> 
             ..Revision::default()
         },
         namespace: None,
+        spent: Vec::new(),
         steps,
     }
 }

@@ -1,0 +1,200 @@
+//! What others made is never deleted, and what runs is never forgotten.
+
+use lab::{Cluster, Fault, Image, When};
+use serde_json::{Value, json};
+
+use crate::site::{Site, path, plain_chart, pool_definition};
+
+fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}})
+}
+
+fn is_there(site: &Site, kind: &str, id: &str) -> bool {
+    let live = site.cluster.get(kind, id);
+    live.is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null())
+}
+
+#[test]
+fn a_crd_or_a_namespace_that_holds_others_objects_stays_unless_asked() {
+    let site = Site::new("occupied");
+    let namespace = |name: &str| object("v1", "Namespace", "", name);
+    let all = json!([
+        pool_definition("shared"),
+        pool_definition("forced"),
+        namespace("occupied-annex"),
+        namespace("occupied-empty"),
+        object("v1", "ConfigMap", "occupied-empty", "own"),
+    ]);
+    site.configure_bare(&format!("manifests = {all}"));
+    site.apply();
+    for group in ["shared", "forced"] {
+        site.cluster.apply(&object(
+            &format!("{group}.example.com/v1"),
+            "Pool",
+            "occupied",
+            "theirs",
+        ));
+    }
+    site.cluster
+        .apply(&object("v1", "ConfigMap", "occupied-annex", "theirs"));
+
+    site.configure_bare(&format!("manifests = {}\nwait = false", json!([all[1]])));
+    site.apply()
+        .assert_says("pools.shared.example.com, for Pool occupied/theirs")
+        .assert_says("Namespace occupied-annex, for ConfigMap occupied-annex/theirs");
+    assert!(site.has("Pool.shared.example.com", "theirs"));
+    assert!(is_there(&site, "Namespace", "occupied-annex"));
+    assert!(!is_there(&site, "Namespace", "occupied-empty"));
+
+    site.configure_bare(&format!(
+        "manifests = {}\ndelete_foreign_objects = true",
+        json!([all[1]])
+    ));
+    site.apply();
+    site.destroy();
+    assert!(!is_there(
+        &site,
+        "CustomResourceDefinition",
+        "pools.forced.example.com"
+    ));
+}
+
+#[test]
+fn a_destroy_keeps_an_occupied_crd_and_finds_what_a_deleted_namespace_left() {
+    let site = Site::new("homeless");
+    let role = object(
+        "rbac.authorization.k8s.io/v1",
+        "ClusterRole",
+        "",
+        "homeless",
+    );
+    site.configure_bare(&format!(
+        "manifests = {}",
+        json!([role, pool_definition("homeless")])
+    ));
+    site.apply();
+    site.cluster.apply(&object(
+        "homeless.example.com/v1",
+        "Pool",
+        "default",
+        "theirs",
+    ));
+    site.cluster.delete("Namespace", "homeless");
+    site.cluster.wait_until_gone("Namespace", "homeless");
+    site.destroy().assert_says("for Pool default/theirs");
+    assert!(!is_there(&site, "ClusterRole", "homeless"));
+    assert!(is_there(
+        &site,
+        "Pool.homeless.example.com",
+        "default/theirs"
+    ));
+}
+
+#[test]
+fn an_object_that_another_release_takes_is_drift_and_is_not_pruned_behind_its_back() {
+    let (mut site, chart) = (Site::new("claimed"), plain_chart());
+    let proxy = site.proxy();
+    site.configure(
+        path(&chart),
+        "values = { maps = { stays = {}, moves = {} } }",
+    );
+    site.apply();
+    let cluster = site.cluster.clone();
+    let take = move |name: &str| {
+        let mut map = object("v1", "ConfigMap", "claimed", name);
+        map["metadata"]["annotations"] = json!({"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "claimed"});
+        cluster.apply_as("helm", &map);
+    };
+    let take_later = take.clone();
+    let new_record =
+        When::matching(|request| request.method == "POST" && request.path.ends_with("/secrets"));
+    let race = proxy.inject(new_record, Fault::call(move || take_later("moves")));
+    site.configure(path(&chart), "values = { maps = { stays = {} } }");
+    site.apply();
+    race.assert_fired();
+    assert!(site.has("ConfigMap", "moves"));
+
+    take("stays");
+    site.plan()
+        .assert_says("1 to change")
+        .assert_says("ConfigMap claimed/stays, of release claimed/other");
+}
+
+#[test]
+fn a_rollback_loses_neither_what_was_adopted_nor_what_was_to_be_pruned() {
+    let site = Site::new("undone");
+    site.cluster.set_image("undone-job", Image::Crashes);
+    let map = |name: &str| object("v1", "ConfigMap", "undone", name);
+    let mut job = object("batch/v1", "Job", "undone", "fails");
+    let pod =
+        json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "undone-job"}]});
+    job["spec"] = json!({"backoffLimit": 0, "template": {"spec": pod}});
+    site.configure_bare(&format!("manifests = [{}]", map("dropped")));
+    site.apply();
+    site.cluster.apply(&map("adopted"));
+    let uids = || {
+        ["dropped", "adopted"]
+            .map(|name| site.cluster.object("ConfigMap", &site.id(name))["metadata"]["uid"].clone())
+    };
+    let before = uids();
+
+    let settings = "atomic = true\nwait_for_jobs = true\ntake_ownership = true";
+    site.configure_bare(&format!(
+        "manifests = [{}, {job}]\n{settings}",
+        map("adopted")
+    ));
+    site.apply_fails().assert_says("Rollback to 1");
+    assert_eq!(uids(), before);
+    assert!(!site.has("Job", "fails"));
+}
+
+#[test]
+fn a_saved_plan_does_not_prune_what_helm_added_since() {
+    let (site, chart) = (Site::new("outdated"), plain_chart());
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "1" } } }"#);
+    site.apply();
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "2" } } }"#);
+    site.run(&["plan", "-out=saved"]).assert_success();
+    site.helm(&[
+        "upgrade",
+        "outdated",
+        path(&chart),
+        "--reuse-values",
+        "--set",
+        "maps.late.a=x",
+    ]);
+    site.run(&["apply", "saved"])
+        .assert_failure()
+        .assert_says("Plan again");
+    assert!(site.has("ConfigMap", "late"));
+}
+
+#[test]
+fn another_cluster_at_another_address_is_neither_written_to_nor_taken_for_a_destroy() {
+    let (site, chart, other) = (Site::new("misled"), plain_chart(), Cluster::api_only());
+    other.namespace("misled");
+    let configure = |value: u8| {
+        let maps = format!(r#"{{ m = {{ a = "{value}" }} }}"#);
+        site.configure(
+            path(&chart),
+            &format!(
+                "values = {{ maps = {maps} }}\nkubernetes = {{ config_path = \"kubeconfig\" }}"
+            ),
+        );
+    };
+    site.file("kubeconfig", site.cluster.kubeconfig_text());
+    configure(1);
+    site.apply();
+    configure(2);
+    site.run(&["plan", "-out=saved"]).assert_success();
+
+    site.file("kubeconfig", other.kubeconfig_text());
+    site.run(&["apply", "saved"])
+        .assert_failure()
+        .assert_says("in another cluster");
+    assert!(other.get("ConfigMap", "misled/m").is_none());
+    site.destroy_fails()
+        .assert_says("in another cluster")
+        .assert_says("state rm");
+    assert!(site.is_in_state());
+}
