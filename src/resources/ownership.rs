@@ -6,7 +6,7 @@ use crate::terraform::Diagnostic;
 pub fn will_resume(subject: &str) -> Diagnostic {
     Diagnostic::warning(
         format!("The creation of {subject} did not finish"),
-        "The next apply resumes it. Terraform shows that as a replacement, but nothing is deleted and nothing that is already right restarts.",
+        "The next apply resumes it. Terraform shows that as a replacement, but nothing is deleted and nothing that is already right restarts, unless its name or target changes or is unknown.",
     )
 }
 

@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use helm::record::Record;
 use manifest::{Id, Json, Object, health::is_crd};
 use serde_json::Value;
+use yaml::Budget;
 
 use crate::error::Error;
 
@@ -27,6 +28,10 @@ pub fn is_helm(manager: &str) -> bool {
 
 /// The objects in text that a chart produced, as they are applied but not yet in their namespaces.
 pub fn parse(text: &str) -> Result<Vec<Object>, Error> {
+    parse_within(text, &mut Budget::default())
+}
+
+fn parse_within(text: &str, budget: &mut Budget) -> Result<Vec<Object>, Error> {
     let invalid = |line: usize, cause: &dyn std::fmt::Display| {
         let source = text
             .lines()
@@ -39,7 +44,10 @@ pub fn parse(text: &str) -> Result<Vec<Object>, Error> {
         }
     };
     let mut objects = Vec::new();
-    for document in yaml::documents(text).map_err(|error| invalid(error.line, &error))? {
+    for document in budget
+        .documents(text)
+        .map_err(|error| invalid(error.line, &error))?
+    {
         objects.extend(
             Object::all_in(document.value).map_err(|error| invalid(document.line, &error))?,
         );
@@ -48,23 +56,27 @@ pub fn parse(text: &str) -> Result<Vec<Object>, Error> {
 }
 
 /// The objects in a file under `crds/`.
-pub fn in_file(name: &str, data: &[u8]) -> Result<Vec<Object>, Error> {
+pub fn in_file(name: &str, data: &[u8], budget: &mut Budget) -> Result<Vec<Object>, Error> {
     let text = String::from_utf8_lossy(data);
-    parse(&format!(
-        "# Source: {name}\n{}",
-        text.trim_start_matches('\u{feff}')
-    ))
+    let text = text.trim_start_matches('\u{feff}');
+    parse_within(&format!("# Source: {name}\n{text}"), budget)
 }
 
 /// The CRDs in the `crds/` of a record's own chart, as far as the record has its files.
 pub fn stored_crds(record: &Record) -> Vec<Object> {
+    let budget = &mut Budget::default();
     let objects = |file: &Value| {
         let name = file["name"].as_str()?.strip_prefix("crds/")?;
         let extension = name.rsplit_once('.')?.1.to_ascii_lowercase();
         ["yaml", "yml", "json"]
             .contains(&extension.as_str())
             .then_some(())?;
-        in_file(name, &BASE64_STANDARD.decode(file.text("/data")).ok()?).ok()
+        in_file(
+            name,
+            &BASE64_STANDARD.decode(file.text("/data")).ok()?,
+            budget,
+        )
+        .ok()
     };
     let all = record
         .chart

@@ -140,10 +140,10 @@ impl Renderer<'_> {
 
     /// The objects in `crds/`.
     fn crds(&self, chart: &Chart<'_>) -> Result<Vec<Object>, Error> {
-        let mut crds = Vec::new();
+        let (mut crds, mut budget) = (Vec::new(), yaml::Budget::default());
         if let Some(chart) = chart.content().filter(|_| !self.spec.options.skip_crds) {
             for file in render::crds(&chart, &self.spec.values).map_err(Error::Render)? {
-                crds.extend(objects::in_file(&file.name, &file.data)?);
+                crds.extend(objects::in_file(&file.name, &file.data, &mut budget)?);
             }
         }
         for crd in &mut crds {

@@ -244,6 +244,11 @@ impl Subject {
 
     pub fn not_uninstalled(&self, fault: Fault) -> Message {
         use apiserver::Error::{Busy, Cancelled, LeaseLost};
+        if matches!(fault, Fault::WrongCluster { .. }) {
+            return self.fault("uninstall", fault).advice(
+                "Nothing was changed. Check the kubeconfig and its context. If the first cluster is gone for good, forget the release with `state rm`.",
+            );
+        }
         let will_pass = matches!(
             fault.of_cluster(),
             Some(Cancelled { .. } | Busy { .. } | LeaseLost { .. })

@@ -37,7 +37,9 @@ pub async fn read(
     match attempt.await {
         Ok(None) | Err(Fault::NoSuchTenant(_)) => return Ok(None),
         Ok(Some(refreshed)) => state = refreshed,
-        Err(Fault::UnknownConnection) => {}
+        Err(Fault::UnknownConnection) => {
+            drop(state.private.insert(note::UNSEEN.to_owned(), String::new()))
+        }
         Err(fault) if cx.cancel.is_cancelled() => return Err(call.to_diagnostic("refresh", fault)),
         // Only the stored credentials have been tried. Plan tries the configured ones, and fails there.
         Err(fault) => {
@@ -70,6 +72,7 @@ pub async fn refreshed(
     );
     let mut state = prior.clone();
     state.private.remove(note::UNREAD);
+    state.private.remove(note::UNSEEN);
     if prior.status.cluster_uid != Some(cluster_uid?) {
         state.status.drift = vec![drift_entry(&Drift::OtherCluster)];
         return Ok(Some(state));

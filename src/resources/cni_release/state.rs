@@ -27,6 +27,8 @@ pub mod note {
     pub const UNBOUND: &str = "unbound";
     /// The last refresh could not read the release.
     pub const UNREAD: &str = "unread";
+    /// The last refresh had no connection to try.
+    pub const UNSEEN: &str = "unseen";
     /// The revision that this state applied, once refresh has seen another.
     pub const APPLIED: &str = "applied_revision";
     /// From the plan of a create to the delete that may come before it: the tenant or the URL that it is for.
@@ -185,6 +187,7 @@ pub fn is_rebuilt(state: &State<Status>, address: &str) -> bool {
 /// Whether the refresh before the plan found the state's own cluster.
 pub fn was_planned_at_home(state: &State<Status>) -> bool {
     !state.private.contains_key(note::UNREAD)
+        && !state.private.contains_key(note::UNSEEN)
         && !state
             .status
             .drift

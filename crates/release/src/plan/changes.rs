@@ -142,6 +142,29 @@ impl<'a> Diff<'a> {
         })
     }
 
+    /// The admission that is dropped without a successor, and that which stops failing closed. Either
+    /// comes before the other writes, which a webhook that is down would refuse.
+    pub fn relaxed_admission(&self) -> (Vec<&'a Object>, Vec<&'a Object>) {
+        let admission = || {
+            self.unsettled
+                .iter()
+                .copied()
+                .filter(|object| is_admission(object))
+        };
+        let has_successor = admission().any(|object| self.observed.live(object).is_none());
+        let dropped = self
+            .stale
+            .iter()
+            .filter(|live| is_admission(live) && !has_successor);
+        let fails_closed = |object: &Object| {
+            (object.items("/webhooks").iter()).any(|webhook| webhook["failurePolicy"] != "Ignore")
+        };
+        let opened = admission().filter(|object| {
+            !fails_closed(object) && self.observed.live(object).is_some_and(fails_closed)
+        });
+        (dropped.copied().collect(), opened.collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.unsettled.is_empty() && self.stale.is_empty() && self.missing_crds.is_empty()
     }

@@ -265,14 +265,19 @@ impl Planner<'_> {
         let apply = |writes: Vec<Write>| {
             (!writes.is_empty()).then(|| Step::Apply(stages(writes, |write| write.object.kind())))
         };
-        let (obstacles, stale) = diff.stale_before_and_after();
-        let mut steps = Vec::from_iter(Step::delete(diff.replaced.clone(), true));
+        let (dropped, opened) = diff.relaxed_admission();
+        let (mut obstacles, stale) = diff.stale_before_and_after();
+        obstacles.retain(|live| !dropped.contains(live));
+        let others = diff
+            .unsettled
+            .iter()
+            .filter(|object| !opened.contains(object));
+        let mut steps = Vec::from_iter(Step::delete(dropped, false));
         steps.extend(apply(
-            diff.unsettled
-                .iter()
-                .map(|object| diff.write(object))
-                .collect(),
+            opened.iter().map(|object| diff.write(object)).collect(),
         ));
+        steps.extend(Step::delete(diff.replaced.clone(), true));
+        steps.extend(apply(others.map(|object| diff.write(object)).collect()));
         steps.extend(Step::delete(obstacles, false));
         steps.extend((options.wait || options.atomic).then_some(Step::Wait));
         if let Some(event) = self

@@ -51,6 +51,13 @@ fn revision(words: &str) -> Revision {
                 });
                 continue;
             }
+            ("webhook", policy) => json!({
+                "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+                "metadata": {"name": "webhook"}, "webhooks": [{"name": "w", "failurePolicy": policy}],
+            }),
+            ("agent", name) => {
+                json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name, "namespace": "home"}})
+            }
             ("ns", name) => {
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
             }
@@ -405,6 +412,35 @@ fn an_uninstall_deletes_the_newest_record_last() {
             can_create,
         );
         assert_eq!(steps(&plan), expected, "{revisions:?}");
+    }
+}
+
+#[test]
+fn only_what_can_hold_an_upgrade_up_goes_before_its_wait() {
+    for (before, after, expected) in [
+        ("a=1 webhook:Fail", "a=2", "delete webhook, apply a, wait"),
+        (
+            "a=1 webhook:Fail",
+            "a=2 webhook:Ignore",
+            "apply webhook, apply a, wait",
+        ),
+        (
+            "a=1 webhook:Ignore",
+            "a=2 webhook:Fail",
+            "apply a webhook, wait",
+        ),
+        (
+            "a=1 agent:old",
+            "agent:new",
+            "apply new, delete old, wait, delete a",
+        ),
+        ("a=1 agent:old", "a=2", "apply a, wait, delete old"),
+    ] {
+        let plan = owned_plan(&[&format!("deployed {before}")], before, after);
+        assert_eq!(
+            steps(&plan),
+            format!("create v2, {expected}, Upgrade complete, trim 1")
+        );
     }
 }
 
