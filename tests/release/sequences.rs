@@ -215,3 +215,27 @@ fn a_failed_replacement_that_goes_first_leaves_the_release_to_its_state() {
     site.apply();
     assert_eq!(site.data("m")["a"], "2");
 }
+
+#[test]
+fn an_install_that_is_killed_after_its_last_record_is_taken_up_with_other_values() {
+    let (mut site, chart) = (Site::new("unsaved"), plain_chart());
+    let proxy = site.proxy();
+    site.shorten_leases();
+    let release =
+        When::matching(|request| request.method == "DELETE" && request.path.contains("/leases/"));
+    let stall = proxy.inject(release, Fault::Stall);
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "1" } } }"#);
+    let running = site.spawn_apply();
+    lab::eventually("the install gives up its Lease", || {
+        stall.fired().then_some(())
+    });
+    running.kill();
+    stall.lift();
+    assert_eq!(site.history(), ["deployed"]);
+
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "2" } } }"#);
+    site.apply()
+        .assert_says("killed just before it ended")
+        .assert_never_says("will refuse");
+    assert_eq!(site.data("m")["a"], "2");
+}

@@ -81,14 +81,14 @@ impl Session {
                     return Ok(self.hold(held, asked));
                 }
                 Created::New(other) | Created::Exists(other) => {
-                    self.urgent().outlast(&other).await?;
+                    self.outlast(&other).await?;
                 }
             }
         }
     }
 
-    /// Returns once `other` is gone, removing it if its holder is dead.
-    async fn outlast(&self, other: &Object) -> Result<(), Error> {
+    /// Waits until the Lease `other` is gone. If its holder is dead, it removes it and returns true.
+    pub async fn outlast(&self, other: &Object) -> Result<bool, Error> {
         let (reference, holder) = (other.reference(), other.text("/spec/holderIdentity"));
         let stated = other.integer("/spec/leaseDurationSeconds");
         let stated = stated.map_or(LEASE_DURATION, |seconds| {
@@ -105,6 +105,7 @@ impl Session {
             Some(_) | None => Readiness::Ready,
         };
         match self
+            .urgent()
             .until(expiry.min(self.deadline))
             .wait(&[Query::one(&reference)], check)
             .await
@@ -117,7 +118,7 @@ impl Session {
                     lease: reference.to_string(),
                     holder: holder.to_owned(),
                 }),
-                None => Ok(()),
+                None => Ok(false),
             },
             Err(Error::TimedOut { .. } | Error::Unreachable { .. }) if expiry <= self.deadline => {
                 // The precondition fails if a renewal slipped in unseen.
@@ -125,7 +126,10 @@ impl Session {
                     resource_version: Some(other.resource_version()),
                     ..Deletion::of(other)
                 };
-                self.delete(&reference, unchanged).await.map(drop)
+                self.urgent()
+                    .delete(&reference, unchanged)
+                    .await
+                    .map(|_| true)
             }
             Err(error) => Err(error),
         }

@@ -18,6 +18,8 @@ pub enum Event {
     OddChart(String),
     /// A finished release with just this content now belongs to this state.
     Adopted,
+    /// An install was killed after its last record, and before its state was saved.
+    Recovered,
     Resuming {
         revision: u32,
         status: Status,

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use helm::record::{Record, Status};
-use manifest::{Object, Token};
+use manifest::{Json, Object, Token};
+
+/// Helm's description of a revision that installed the release.
+pub const INSTALLED: &str = "Install complete";
 
 /// One revision, as the labels of its Secret describe it.
 #[derive(Clone, Debug, PartialEq)]
@@ -120,6 +123,24 @@ impl History {
         record.info.rest.remove("deleted");
         record.forget_hook_runs();
         record
+    }
+
+    /// Whether `lease` is still that of the install which made the release, so that no state can have been saved.
+    pub fn was_installed_under(&self, lease: &Object) -> bool {
+        // Both times are from the installer's own clock.
+        let acquired = lease
+            .text("/spec/acquireTime")
+            .parse::<jiff::Timestamp>()
+            .ok();
+        let finished = self
+            .newest()
+            .and_then(|newest| newest.secret.label("modifiedAt")?.parse::<i64>().ok());
+        let is_install = |record: &Record| record.info.description == INSTALLED;
+        self.token().is_some()
+            && self.newest_record().is_some_and(is_install)
+            && acquired
+                .zip(finished)
+                .is_some_and(|(acquired, finished)| acquired.as_second() <= finished)
     }
 
     /// The token of the state that manages the release.

@@ -150,13 +150,25 @@ impl<'a> Storage<'a> {
         owner: Option<&Entry>,
         work: impl FnOnce(Session) -> Work,
     ) -> Result<Work::Output, apiserver::Error> {
-        let (name, owner) = (
-            format!("kaas.release.{}", self.id.name),
-            owner.map(|entry| &entry.secret),
-        );
+        let (name, owner) = (self.lease_name(), owner.map(|entry| &entry.secret));
         self.session
             .with_lease(&self.id.namespace, &name, owner, work)
             .await
+    }
+
+    /// The Lease, if there is one and we may read it.
+    pub async fn lease(self) -> Option<Object> {
+        let lease = ObjectRef::new(
+            "coordination.k8s.io/v1",
+            "Lease",
+            &self.id.namespace,
+            &self.lease_name(),
+        );
+        self.session.get(&lease).await.ok().flatten()
+    }
+
+    fn lease_name(self) -> String {
+        format!("kaas.release.{}", self.id.name)
     }
 
     fn query(self) -> Query {

@@ -205,6 +205,10 @@ impl Subject {
                 format!("Adopted the existing {self}"),
                 "It was installed by this provider with the same chart and values, so it is now managed from this state and from no other.",
             ),
+            Event::Recovered => Message::warning(
+                format!("Adopted the existing {self}"),
+                "Its install was killed just before it ended, so it is now managed from this state and from no other.",
+            ),
             Event::Resuming { revision, status } => Message::warning(
                 format!("Resuming the unfinished {self}"),
                 format!(

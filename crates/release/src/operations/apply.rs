@@ -7,12 +7,12 @@ use helm::record::{Record, Status};
 use manifest::{Object, ObjectKey, Ownership, Token};
 use tokio::time::Instant;
 
-use super::prepare::{prepare, stamp};
+use super::prepare::{prepare, stamp, unreleased_install};
 use crate::{
     chart::Chart,
     check,
     context::Context,
-    error::Error,
+    error::{Conflict, Error},
     event::Event,
     execute::{Executed, Executor, Progress, make_namespace},
     objects::{belongs, place},
@@ -58,7 +58,20 @@ pub async fn apply(
     ownership: &Ownership,
     chart: &mut Chart<'_>,
 ) -> Outcome {
-    let (mut plan, mut observed) = checked_plan(cx, &cached, spec, ownership, chart).await?;
+    let (mut plan, mut observed) =
+        prepare(cx, &cached, spec, ownership, chart, Purpose::Apply).await?;
+    let unreleased = unreleased_install(cx, &cached, &plan, &observed.history).await;
+    if unreleased.is_some() {
+        plan.conflicts.clear();
+    }
+    check_all(&cached, spec, &plan).await?;
+    if let Some(lease) = unreleased {
+        // An installer that is alive goes on to save its state.
+        if !session.outlast(&lease).await? {
+            return Err(Error::Conflict(Conflict::Exists).into());
+        }
+        cx.report(Event::Recovered);
+    }
     drop(cached);
     make_namespace(cx, session, &plan).await?;
     let work = |session: Session| async move {
@@ -67,7 +80,9 @@ pub async fn apply(
             .await?
             .is_same(&observed.history)
         {
-            (plan, observed) = checked_plan(cx, &session, spec, ownership, chart).await?;
+            (plan, observed) =
+                prepare(cx, &session, spec, ownership, chart, Purpose::Apply).await?;
+            check_all(&session, spec, &plan).await?;
         }
         run(cx, &session, spec, plan, observed).await
     };
@@ -75,24 +90,16 @@ pub async fn apply(
 }
 
 /// Everything that can refuse the apply, before anything is written.
-async fn checked_plan(
-    cx: &Context<'_>,
-    session: &Session,
-    spec: &Spec,
-    ownership: &Ownership,
-    chart: &mut Chart<'_>,
-) -> Result<(Plan, Observed), Error> {
-    let (plan, observed) = prepare(cx, session, spec, ownership, chart, Purpose::Apply).await?;
+async fn check_all(session: &Session, spec: &Spec, plan: &Plan) -> Result<(), Error> {
     if let Some(conflict) = plan.conflicts.first() {
         return Err(Error::Conflict(conflict.clone()));
     }
     check::kinds(session, spec, &plan.revision).await?;
     // A hook may delete what cannot be updated, so then this check comes after it.
     if !plan.steps.contains(&Step::ObserveAgain) {
-        check_updates(session, &plan, false).await?;
+        check_updates(session, plan, false).await?;
     }
-    check_size(&plan.revision.record)?;
-    Ok((plan, observed))
+    check_size(&plan.revision.record)
 }
 
 async fn check_updates(session: &Session, plan: &Plan, is_after_hooks: bool) -> Result<(), Error> {

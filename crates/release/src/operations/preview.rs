@@ -3,7 +3,7 @@
 use apiserver::Session;
 use manifest::Ownership;
 
-use super::prepare::{prepare, stamp};
+use super::prepare::{prepare, stamp, unreleased_install};
 use crate::{
     chart::Chart,
     check,
@@ -23,7 +23,14 @@ pub async fn preview(
     ownership: &Ownership,
     chart: &mut Chart<'_>,
 ) -> Result<Plan, Error> {
-    let (plan, _) = prepare(cx, session, spec, ownership, chart, Purpose::Preview).await?;
+    let (mut plan, observed) =
+        prepare(cx, session, spec, ownership, chart, Purpose::Preview).await?;
+    if unreleased_install(cx, session, &plan, &observed.history)
+        .await
+        .is_some()
+    {
+        plan.conflicts.clear();
+    }
     // A create cannot tell whether the same run removes what it sees first.
     if *ownership != Ownership::New {
         let fixed = check::updates(session, &plan).await?;

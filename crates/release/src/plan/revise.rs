@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     error::{Conflict, Error},
-    history::{Entry, Trim},
+    history::{Entry, INSTALLED, Trim},
     objects::is_home,
     observe::Observed,
     revision::Revision,
@@ -219,7 +219,7 @@ impl Planner<'_> {
                 format!("Rollback to {to}"),
             ),
             (_, Some(_)) => ("upgrade", Status::PendingUpgrade, "Upgrade complete".into()),
-            (_, None) => ("install", Status::PendingInstall, "Install complete".into()),
+            (_, None) => ("install", Status::PendingInstall, INSTALLED.into()),
         })
     }
 
