@@ -144,7 +144,8 @@ async fn a_call_that_makes_no_sense_gets_an_error_and_not_a_crash() {
     for msgpack in [vec![0x82, 0xa1], vec![0x91; 100_000], wrong_type] {
         let config = Some(proto::Encoded { msgpack });
         let request = proto::ValidateProviderRequest { config };
-        let reply = connection.call::<proto::Verdict>("ValidateProviderConfig", request);
+        let reply =
+            connection.call::<proto::ValidateProviderReply>("ValidateProviderConfig", request);
         let diagnostics = reply.await.unwrap().diagnostics;
         assert_eq!(diagnostics[0].summary, "Cannot read a value");
         assert!(!diagnostics[0].detail.contains("canary"));

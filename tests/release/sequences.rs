@@ -148,6 +148,24 @@ fn a_webhook_of_its_own_that_is_down_blocks_no_destroy() {
 }
 
 #[test]
+fn an_object_gets_its_namespace_although_a_hook_brings_its_kind() {
+    let crd = pool_definition("hooked").replace(
+        "example.com}",
+        "example.com, annotations: {helm.sh/hook: pre-install}}",
+    );
+    let pool = "apiVersion: hooked.example.com/v1\nkind: Pool\nmetadata: {name: p}";
+    let chart = chart::write(
+        "hooked",
+        "1.0.0",
+        &[("templates/crd.yaml", &crd), ("templates/pool.yaml", pool)],
+    );
+    let site = Site::new("hook-crd");
+    site.configure(path(&chart), "");
+    site.apply();
+    assert!(site.has("Pool.hooked.example.com", "p"));
+}
+
+#[test]
 fn a_deleted_crd_of_the_chart_is_made_again() {
     let chart = chart::write(
         "crds",
@@ -167,7 +185,7 @@ fn a_deleted_crd_of_the_chart_is_made_again() {
 }
 
 #[test]
-fn a_write_only_value_that_is_a_key_stays_out_of_drift() {
+fn a_write_only_value_that_is_a_key_stays_out_of_drift_and_previews() {
     let template =
         "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata:\n  {{ .Values.key }}: a";
     let (site, chart) = (
@@ -190,6 +208,14 @@ fn a_write_only_value_that_is_a_key_stays_out_of_drift() {
         site.release()["drift"],
         json!(["ConfigMap keyed/m: data.(sensitive)"])
     );
+
+    site.configure(
+        path(&chart),
+        "set_wo = [{ name = \"key\", value = \"hunter-three\" }]\nset_wo_revision = 2",
+    );
+    site.apply()
+        .assert_says("Change: - ConfigMap keyed/m")
+        .assert_never_says("hunter");
 }
 
 #[test]

@@ -74,7 +74,10 @@ pub async fn updates(
     session: &Session,
     plan: &Plan,
 ) -> Result<Vec<(ObjectRef, String)>, apiserver::Error> {
-    let brief = session.within(DRY_RUNS);
+    let left = session
+        .deadline()
+        .saturating_duration_since(tokio::time::Instant::now());
+    let brief = session.within(DRY_RUNS.min(left / 3));
     let trials: Vec<_> = plan
         .writes()
         .map(|write| try_update(&brief, write))

@@ -29,6 +29,8 @@ pub struct Spec {
     pub applied: Option<u32>,
     /// The newest revision that the plan had seen, where an apply can know that.
     pub reviewed: Option<u32>,
+    /// The values in state, if `set_wo` is in use. What stored revisions hold beyond these may be an earlier secret.
+    pub stated: Option<Values>,
 }
 
 /// Each means what the argument of its name does.

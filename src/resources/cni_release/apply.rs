@@ -93,9 +93,7 @@ async fn apply_at(
         Some(token) => Ownership::Owned(token),
         None => ownership_in(call, prior, &cluster_uid),
     };
-    spec.applied = prior
-        .filter(|_| matches!(ownership, Ownership::Owned(_)))
-        .map(state::applied_revision);
+    state::add_prior(&mut spec, planned, prior, &ownership)?;
 
     let engine = call.engine(Some(target));
     let outcome = release::apply(&engine, session, cached, &spec, &ownership, &mut chart).await;

@@ -184,7 +184,7 @@ impl Subject {
             Event::Immutable(fields) => self
                 .immutable(
                     &fields,
-                    "Unless a hook deletes these objects first, the apply will refuse.",
+                    "Unless a hook or a replacement deletes these objects first, the apply will refuse.",
                 )
                 .into_warning(format!("The update of {self} changes immutable fields")),
             Event::Occupied(containers) => {
@@ -198,7 +198,7 @@ impl Subject {
                     }
                 };
                 let list = bullets(capped(containers.iter().map(describe).collect(), 25));
-                Message::warning(format!("Keeping CRDs or Namespaces of {self}"), format!("Objects that are not the release's would go with them:\n{list}"))
+                Message::warning(format!("Keeping CRDs or Namespaces of {self}"), format!("Objects that are not being deleted would go with them:\n{list}"))
                     .advice("The release no longer tracks what it keeps. To delete such objects too, set `delete_foreign_objects = true` beforehand, or use kubectl afterwards.")
             }
             Event::Adopted => Message::warning(

@@ -146,10 +146,7 @@ impl<'a> Planning<'a> {
         };
         match (spec, &reached) {
             (Some(mut spec), Some((session, ownership))) => {
-                spec.applied = self
-                    .prior
-                    .filter(|_| matches!(ownership, Ownership::Owned(_)))
-                    .map(state::applied_revision);
+                state::add_prior(&mut spec, self.config, self.prior, ownership)?;
                 self.preview(session, &spec, ownership, &mut chart).await?;
                 session.hand_over(call.topic(Phase::Apply));
             }

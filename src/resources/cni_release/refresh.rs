@@ -38,7 +38,7 @@ pub async fn read(
         Ok(None) | Err(Fault::NoSuchTenant(_)) => return Ok(None),
         Ok(Some(refreshed)) => state = refreshed,
         Err(Fault::UnknownConnection) => {
-            drop(state.private.insert(note::UNSEEN.to_owned(), String::new()))
+            state.private.insert(note::UNSEEN.to_owned(), String::new());
         }
         Err(fault) if cx.cancel.is_cancelled() => return Err(call.to_diagnostic("refresh", fault)),
         // Only the stored credentials have been tried. Plan tries the configured ones, and fails there.

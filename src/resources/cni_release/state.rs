@@ -124,6 +124,28 @@ pub fn stored_spec(
     Ok(spec)
 }
 
+/// Adds what a state that owns the release knows of it.
+pub fn add_prior(
+    spec: &mut Spec,
+    arguments: &Attributes,
+    prior: Option<&State<Status>>,
+    ownership: &Ownership,
+) -> Result<(), Diagnostic> {
+    let (Some(prior), Ownership::Owned(_)) = (prior, ownership) else {
+        return Ok(());
+    };
+    spec.applied = Some(applied_revision(prior));
+    if arguments.is_set("set_wo") || prior.arguments.is_set("set_wo_revision") {
+        let stated = UserValues::new(
+            &prior.arguments.get()?,
+            &[],
+            prior.status.cluster_address.as_deref(),
+        );
+        spec.stated = stated.ok().map(|stated| stated.values);
+    }
+    Ok(())
+}
+
 pub fn objects_of(given: &Manifests) -> Result<Vec<Object>, Diagnostic> {
     let objects = (given.manifests.as_ref())
         .map_or_else(|| Ok(Vec::new()), |given| manifests::parse(given, None))?;

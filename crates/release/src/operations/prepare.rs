@@ -60,6 +60,12 @@ pub async fn prepare(
     {
         purpose = Purpose::Outline;
     }
+    if let Some(stated) = &spec.stated {
+        history
+            .records
+            .values()
+            .for_each(|record| cx.learn_values(record, stated));
+    }
     let mut observed = Observed::new(cx.id, history, &cluster.discovery)?;
 
     let renderer = Renderer {

@@ -122,7 +122,7 @@ impl World {
         match trim {
             Trim::Delete => drop(self.records.remove(&entry.revision)),
             Trim::Mark(status) => {
-                self.records.get_mut(&entry.revision).unwrap().0.info.status = *status
+                self.records.get_mut(&entry.revision).unwrap().0.info.status = *status;
             }
         }
     }
@@ -141,7 +141,7 @@ impl World {
         for step in &plan.steps {
             match step {
                 Step::CreateRecord | Step::UpdateRecord => {
-                    turn().map(|()| self.store(&record, plan.early_token()))?
+                    turn().map(|()| self.store(&record, plan.early_token()))?;
                 }
                 Step::Stamp => turn().map(|()| self.store(&record, plan.token.as_ref()))?,
                 Step::MarkDeployed(_) => {
@@ -198,7 +198,7 @@ impl World {
         &mut self,
         state: usize,
         wanted: &str,
-        options: Options,
+        options: &Options,
         fault: Option<Fault>,
     ) -> Option<Action> {
         self.random += 1;
@@ -210,7 +210,7 @@ impl World {
                 options: Options {
                     wait: true,
                     max_history: 2,
-                    ..options
+                    ..*options
                 },
                 ..Spec::default()
             },
@@ -222,6 +222,12 @@ impl World {
         if observed.history.is_absent() {
             self.states[state] = None;
         }
+        // As a render does, this reuses a stored revision that holds what is wanted.
+        let mut wanted = revision(wanted);
+        let mut stored = observed.history.records_in_effect();
+        if let Some(record) = stored.find(|record| record.manifest == wanted.record.manifest) {
+            wanted.record = record.clone();
+        }
         let ownership = self.states[state]
             .clone()
             .map_or(Ownership::New, Ownership::Owned);
@@ -231,7 +237,7 @@ impl World {
             observed: &observed,
             stamp,
         }
-        .plan(&ownership, revision(wanted), None);
+        .plan(&ownership, wanted, None);
         let plan = plan.ok().filter(|plan| plan.conflicts.is_empty())?;
 
         let result = self.execute(&plan, take_ownership, fault);
@@ -327,7 +333,7 @@ impl World {
                     take_ownership,
                     ..Options::default()
                 };
-                if self.apply(state, &wanted, options, fault).is_some() {
+                if self.apply(state, &wanted, &options, fault).is_some() {
                     self.assert_holds(&wanted);
                 }
             }
@@ -407,13 +413,13 @@ proptest! {
             world.happen(event);
         }
         let forceful = || Options { take_ownership: true, ..Options::default() };
-        if world.apply(0, "a=1 b=2", forceful(), None).is_none() {
+        if world.apply(0, "a=1 b=2", &forceful(), None).is_none() {
             // The way out for a state that has been superseded is to remove the release from it.
             world.states[0] = None;
-            assert!(world.apply(0, "a=1 b=2", forceful(), None).is_some());
+            assert!(world.apply(0, "a=1 b=2", &forceful(), None).is_some());
         }
         world.assert_holds("a=1 b=2");
-        assert_eq!(world.apply(0, "a=1 b=2", Options::default(), None), Some(Action::Keep));
+        assert_eq!(world.apply(0, "a=1 b=2", &Options::default(), None), Some(Action::Keep));
         world.destroy(0, None);
         assert!(world.records.is_empty() && world.ours().next().is_none());
     }
