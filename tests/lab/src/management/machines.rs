@@ -136,6 +136,18 @@ impl Group {
                 .first()
                 .or(new.iter().find(|machine| !has_node(machine)))
                 .or(new.first());
+            // As upstream, an old `MachineSet` is scaled down before its Machine goes.
+            let owns_victim = |set: &&Object| {
+                old.first()
+                    .is_some_and(|victim| shape::is_owned_by(victim, set))
+            };
+            if let Some(set) = self.sets.iter().find(owns_victim) {
+                let left = old
+                    .iter()
+                    .skip(1)
+                    .filter(|machine| shape::is_owned_by(machine, set));
+                world.patch(set, json!({"spec": {"replicas": left.count()}}))?;
+            }
             victim.map(|machine| world.delete(machine)).transpose()?;
         }
         Ok(())
