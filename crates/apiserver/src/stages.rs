@@ -34,6 +34,16 @@ pub struct Write {
     pub stale_keys: Vec<String>,
 }
 
+impl Write {
+    pub fn new(object: Object, live: Option<Object>) -> Self {
+        Self {
+            object,
+            live,
+            stale_keys: Vec::new(),
+        }
+    }
+}
+
 impl Session {
     /// Applies each stage, and waits for its CRDs before the next.
     ///

@@ -37,6 +37,7 @@ pub enum Error {
     },
     /// Another tool, which takes no Lease, wrote this record while we were writing it.
     Overtaken(ObjectRef),
+    Gate(crate::gates::Failure),
     Panicked(tokio::task::JoinError),
 }
 

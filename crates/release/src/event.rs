@@ -31,6 +31,7 @@ pub enum Event {
         revision: u32,
     },
     RollbackFailed(Error),
+    Gate(crate::gates::Notice),
     /// Another state has taken the release over, so an uninstall deleted nothing.
     LeftToSuccessor,
     /// An uninstall leaves these in place.

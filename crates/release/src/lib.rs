@@ -16,6 +16,7 @@ mod drift;
 mod error;
 mod event;
 mod execute;
+pub mod gates;
 mod history;
 mod lookup;
 mod objects;

@@ -34,7 +34,7 @@ pub struct Spec {
 }
 
 /// Each means what the argument of its name does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[expect(
     clippy::struct_excessive_bools,
     reason = "they are independent switches"
@@ -50,6 +50,7 @@ pub struct Options {
     pub delete_foreign_objects: bool,
     pub disable_webhooks: bool,
     pub max_history: usize,
+    pub gates: crate::gates::Gates,
     /// A rollback gets as long again.
     pub timeout: Duration,
 }

@@ -126,6 +126,7 @@ impl Subject {
                 "The release was changed by someone else",
                 format!("{secret} was written or removed by another tool, such as Helm, during this apply. Let it finish, then plan again."),
             ),
+            Error::Gate(failure) => super::gates::failure(&self.to_string(), failure),
             Error::Panicked(error) => Diagnostic::bug(error).into(),
         }
     }
@@ -228,6 +229,7 @@ impl Subject {
                 let summary = error.diagnostic.summary.clone();
                 error.into_warning(summary)
             }
+            Event::Gate(notice) => super::gates::notice(&self.to_string(), notice),
             Event::LeftToSuccessor => {
                 Message::verbatim(ownership::left_to_successor(&self.to_string()))
             }

@@ -3,13 +3,14 @@
 //! The engine is `crates/release`. Here its input is read from Terraform, and its outcome told.
 
 mod apply;
-mod call;
-mod fault;
+pub(super) mod call;
+pub(super) mod fault;
+mod gates;
 mod import;
-mod messages;
+pub(super) mod messages;
 mod plan;
 mod refresh;
-mod schema;
+pub(super) mod schema;
 mod state;
 
 use async_trait::async_trait;
@@ -32,7 +33,7 @@ impl Resource<Clusters> for CniRelease {
     type Status = Status;
 
     fn schema() -> Schema {
-        Schema::new(
+        let schema = Schema::new(
             "Installs a chart, plain manifests or both as a Helm release: a CNI first, then whatever else a cluster needs. \
              It waits until the release is ready, and any interrupted apply can simply be run again.",
         )
@@ -46,11 +47,13 @@ impl Resource<Clusters> for CniRelease {
         .arguments::<Manifests>()
         .arguments::<Behaviour>()
         .arguments::<Adoption>()
-        .arguments::<Timing>()
+        .arguments::<Timing>();
+        gates::schema(schema)
     }
 
     fn validate(config: &Attributes) -> Vec<Diagnostic> {
         let mut found = charts::validate(config);
+        found.extend(gates::validate(config));
         if config.is_set("tenant") && config.is_set("kubernetes") {
             let detail = "`tenant` and `kubernetes` both say where to install. Keep one of them.";
             found.push(Diagnostic::error("Conflicting targets", detail).at("kubernetes"));

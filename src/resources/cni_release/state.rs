@@ -56,6 +56,7 @@ pub fn allowed(arguments: &Attributes, operation: Operation) -> Result<Duration,
 pub fn options(arguments: &Attributes, operation: Operation) -> Result<Options, Diagnostic> {
     let mut options = Options {
         timeout: allowed(arguments, operation)?,
+        gates: super::gates::read(arguments)?,
         ..Options::default()
     };
     if let Some(adoption) = arguments.known::<Adoption>()? {

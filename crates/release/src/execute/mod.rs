@@ -135,6 +135,7 @@ impl Executor<'_> {
                 let ready = watch.until_ready(cx, session).await;
                 watch.explain(session, ready).await?;
             }
+            Step::Gate(gate) => match *gate {},
             Step::DeleteRecords(records) => {
                 let (older, newest) = records.split_at(records.len().saturating_sub(1));
                 storage.trim(self.history, older).await?;

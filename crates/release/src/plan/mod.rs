@@ -5,6 +5,7 @@
 mod changes;
 mod ownership;
 mod revise;
+pub(crate) mod rollout;
 mod state;
 mod steps;
 #[cfg(test)]

@@ -12,6 +12,7 @@ use manifest::{Id, Json, Object, ObjectKey, Ownership, Token, order::stages};
 use super::{
     changes::Diff,
     ownership::{Claim, claim},
+    rollout::Rollout,
     state::{self, Action, State},
     steps::{Namespace, Plan, Step},
 };
@@ -277,9 +278,15 @@ impl Planner<'_> {
             opened.iter().map(|object| diff.write(object)).collect(),
         ));
         steps.extend(Step::delete(diff.replaced.clone(), true));
-        steps.extend(apply(others.map(|object| diff.write(object)).collect()));
-        steps.extend(Step::delete(obstacles, false));
-        steps.extend((options.wait || options.atomic).then_some(Step::Wait));
+        let rollout = Rollout {
+            action,
+            options,
+            wanted,
+            observed: self.observed,
+            writes: others.map(|object| diff.write(object)).collect(),
+            obstacles,
+        };
+        steps.extend(rollout.steps());
         if let Some(event) = self
             .event("post", action)
             .filter(|event| record.has_hooks(event))
@@ -345,12 +352,7 @@ impl Planner<'_> {
             return is_asked.then_some(Namespace::Ensure);
         };
         let live = self.observed.live(home);
-        live.is_none_or(Object::is_terminating).then(|| {
-            Namespace::Apply(Write {
-                object: home.clone(),
-                live: live.cloned(),
-                stale_keys: Vec::new(),
-            })
-        })
+        live.is_none_or(Object::is_terminating)
+            .then(|| Namespace::Apply(Write::new(home.clone(), live.cloned())))
     }
 }

@@ -6,6 +6,7 @@ use manifest::{Object, Token};
 use super::{
     changes::{Change, ObjectChange},
     ownership::Claim,
+    rollout::Gate,
     state::Action,
 };
 use crate::{
@@ -65,6 +66,8 @@ pub enum Step {
         wait: bool,
     },
     Wait,
+    #[allow(dead_code, reason = "there is no gate yet")]
+    Gate(Gate),
     TrimHistory(Vec<(Entry, Trim)>),
     /// Deletes these records, the last one after the others.
     DeleteRecords(Vec<(Entry, Trim)>),

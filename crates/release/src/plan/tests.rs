@@ -160,6 +160,7 @@ fn steps(plan: &Plan) -> String {
             format!("delete {}", names(stages.iter().flatten().collect()))
         }
         Step::Wait => "wait".into(),
+        Step::Gate(gate) => format!("{gate:?}"),
         Step::Stamp => "stamp".into(),
         Step::DeleteRecords(records) => format!(
             "delete {}",

@@ -77,15 +77,10 @@ pub struct Prune {
 /// anything that runs is changed.
 pub(super) fn writes(observed: &Observed) -> [Step; 3] {
     let is_template = |part: &Object| observed.wanted.template(&part.key()).is_some();
-    let write = |part: &Object| Write {
-        object: part.clone(),
+    let write = |part: &Object| {
         // A template never loses a field, and its installer's may be defaults that it cannot do without.
-        live: observed
-            .live
-            .get(&part.reference())
-            .filter(|_| !is_template(part))
-            .cloned(),
-        stale_keys: Vec::new(),
+        let live = (observed.live.get(&part.reference())).filter(|_| !is_template(part));
+        Write::new(part.clone(), live.cloned())
     };
     let staged = |parts: Vec<Write>| {
         let (running, rest): (Vec<_>, Vec<_>) = parts

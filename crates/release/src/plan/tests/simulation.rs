@@ -184,7 +184,7 @@ impl World {
                         turn().map(|()| self.trim(trim))?;
                     }
                 }
-                Step::Wait => turn()?,
+                Step::Wait | Step::Gate(_) => turn()?,
                 Step::ApplyCrds { .. } | Step::RunHooks(_) | Step::ObserveAgain => {
                     unreachable!("no chart has these")
                 }
@@ -210,7 +210,7 @@ impl World {
                 options: Options {
                     wait: true,
                     max_history: 2,
-                    ..*options
+                    ..options.clone()
                 },
                 ..Spec::default()
             },
