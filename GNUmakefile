@@ -53,7 +53,7 @@ lint: ## Check formatting and lints
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
 docs: tools ## Write the reference pages and the schema snapshot
-	UPDATE_DOCS=1 $(TEST) --test docs
+	KAAS_WRITE_DOCS=1 $(TEST) --test docs
 
 dist: ## Write the release files to target/dist
 	.ci/dist

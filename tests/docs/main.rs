@@ -1,6 +1,6 @@
 //! What is published beside the binary: reference pages, examples and the schema's promises.
 //!
-//! With `UPDATE_DOCS=1`, which `make docs` sets, generated files are rewritten and not compared.
+//! With `KAAS_WRITE_DOCS=1`, which `make docs` sets, generated files are rewritten and not compared.
 
 mod examples;
 mod links;
@@ -58,7 +58,7 @@ fn subjects() -> Vec<Subject> {
 }
 
 fn updating() -> bool {
-    std::env::var_os("UPDATE_DOCS").is_some_and(|value| value == "1")
+    std::env::var_os("KAAS_WRITE_DOCS").is_some_and(|value| value == "1")
 }
 
 /// Whether a generated file holds `content`, as it always does after an update.
