@@ -18,13 +18,16 @@ use super::connection::Connection;
 pub use super::connection::Unusable;
 use crate::terraform::{Diagnostic, Secret};
 
+/// Makes the client for a connection.
+type Connect = Box<dyn Fn(&Settings) -> Result<Api, Invalid> + Send + Sync>;
+
 pub struct Clusters {
     /// None while it is unknown.
     management: Option<Connection>,
     registries: Option<Vec<Registry>>,
     environment: Environment,
     pub charts: Fetcher,
-    lease_duration: Duration,
+    connect: Connect,
     /// Keyed by content, so a file that is rewritten during an apply gives a new client.
     apis: Mutex<HashMap<Settings, Api>>,
     pub fleet: lifecycle::Cache,
@@ -80,7 +83,7 @@ impl Clusters {
                 .transpose()?,
             registries,
             charts: Fetcher::new(source::Settings::of(&environment)),
-            lease_duration: lease_duration(&environment)?,
+            connect: over_network(environment.clone(), lease_duration(&environment)?),
             environment,
             apis: Mutex::default(),
             fleet: lifecycle::Cache::default(),
@@ -92,6 +95,16 @@ impl Clusters {
             return Err(error);
         }
         Ok(clusters)
+    }
+
+    /// The same provider with other clients, such as the simulator's.
+    #[must_use]
+    pub fn connecting(self, connect: impl Fn(&Settings) -> Api + Send + Sync + 'static) -> Self {
+        Self {
+            connect: Box::new(move |settings| Ok(connect(settings))),
+            apis: Mutex::default(),
+            ..self
+        }
     }
 
     /// The provider's cluster, or `None` while its connection is unknown.
@@ -142,12 +155,16 @@ impl Clusters {
         if let Some(api) = apis.get(&settings) {
             return Ok(api.clone());
         }
-        let (client, server) = connect::client(&settings, &self.environment)?;
-        Ok(apis
-            .entry(settings)
-            .or_insert(Api::new(client, server, self.lease_duration))
-            .clone())
+        let api = (self.connect)(&settings)?;
+        Ok(apis.entry(settings).or_insert(api).clone())
     }
+}
+
+fn over_network(environment: Environment, lease_duration: Duration) -> Connect {
+    Box::new(move |settings| {
+        let (client, server) = connect::client(settings, &environment)?;
+        Ok(Api::new(client, server, lease_duration))
+    })
 }
 
 /// Only the lab sets the variable, so that its tests wait less for a killed command's Lease.

@@ -1,7 +1,5 @@
 //! The planner on plain values: a history, what is live, and what is wanted.
 
-mod simulation;
-
 use apiserver::{Discovery, Endpoint};
 use helm::record::{Hook, Record, Status};
 use manifest::{Id, OWNER_LABEL, Object, Ownership, Token};
