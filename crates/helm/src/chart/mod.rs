@@ -42,6 +42,26 @@ pub struct Chart {
     pub dependencies: Vec<Chart>,
 }
 
+impl Chart {
+    /// The dependencies that are not in `charts/`. Helm looks only at the top chart, only at names,
+    /// and also at what is switched off.
+    pub fn missing_dependencies(&self) -> Vec<String> {
+        let is_present = |name: &str| {
+            self.dependencies
+                .iter()
+                .any(|one| one.metadata.name == name)
+        };
+        let listed = self
+            .metadata
+            .dependencies
+            .iter()
+            .map(|one| one.name.clone());
+        let mut missing: Vec<_> = listed.filter(|name| !is_present(name)).collect();
+        missing.dedup();
+        missing
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct File {
     /// The path inside its chart, with forward slashes: `templates/agent.yaml`.

@@ -41,17 +41,7 @@ fn check_installable(chart: &Chart) -> Result<(), Error> {
     if !matches!(&*metadata.api_version, "" | "v1" | "v2") {
         return Err(Error::ApiVersion(metadata.api_version.clone()));
     }
-    // Helm looks only at the top chart, only at names, and also at what is switched off.
-    let mut missing: Vec<String> = (metadata.dependencies.iter())
-        .map(|dependency| dependency.name.clone())
-        .filter(|name| {
-            !chart
-                .dependencies
-                .iter()
-                .any(|present| present.metadata.name == *name)
-        })
-        .collect();
-    missing.dedup();
+    let missing = chart.missing_dependencies();
     if missing.is_empty() {
         Ok(())
     } else {

@@ -74,10 +74,49 @@ pub enum Error {
         origin: String,
         cause: Arc<chart::Error>,
     },
+    #[error("cannot verify {archive}: {reason}")]
+    Unverified { archive: String, reason: Unverified },
+    #[error("cannot get the dependency {name}: {error}{}", login_advice(error))]
+    Dependency { name: String, error: Box<Error> },
     #[error("{error}. The registry says: {words}")]
     Explained { error: Box<Error>, words: String },
     #[error("loading the chart was interrupted")]
     Interrupted,
+}
+
+/// Why `verify` refuses a chart.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unverified {
+    #[error("it is a folder, and only an archive can be signed")]
+    Folder,
+    #[error("it has no provenance (.prov) file, which `helm package --sign` writes")]
+    Unsigned,
+    #[error("its provenance file is not what `helm package --sign` writes")]
+    Malformed,
+    #[error("it is signed by the key {id}, which is not in {}", keyring.display())]
+    UnknownKey { id: String, keyring: PathBuf },
+    #[error("its provenance file was changed after it was signed")]
+    Altered,
+    #[error("the key that signed it has been revoked")]
+    Revoked,
+    #[error("it is signed by a subkey that its key has not approved for signing")]
+    NotASigningKey,
+    #[error("it is signed with MD5 or SHA-1, which can be forged")]
+    WeakHash,
+    #[error("the signature is for an archive with another name: {}", .0.join(", "))]
+    OtherName(Vec<String>),
+    #[error("the archive that was signed has another digest, so this one was changed or replaced")]
+    OtherDigest,
+}
+
+fn login_advice(error: &Error) -> &'static str {
+    match error {
+        Error::Explained { error, .. } => login_advice(error),
+        Error::Denied { .. } => {
+            ". For a dependency, repository_username and repository_password are not sent; its login comes from `helm repo add`, `helm registry login` or the provider's `registries`"
+        }
+        _ => "",
+    }
 }
 
 /// How one request went wrong.
@@ -125,6 +164,8 @@ impl Error {
             | Self::OtherVersion { .. } => "version",
             Self::Denied { .. } => "repository_password",
             Self::NotAnIndex { .. } => "repository",
+            Self::Unverified { .. } => "verify",
+            Self::Dependency { .. } => "dependency_update",
             Self::NoSuchPath(_)
             | Self::NoSuchChart { .. }
             | Self::Unusable { .. }

@@ -83,10 +83,40 @@ impl Location {
         }
         let added = text
             .split_once('/')
-            .and_then(|(alias, name)| Some((added_repository(alias, settings)?, name)));
-        let Some((entry, name)) = added else {
-            return Ok(Self::Path(path.into()));
+            .and_then(|(alias, name)| Some((added_repository(settings, "name", alias)?, name)));
+        match added {
+            Some((entry, name)) => Self::added(&entry, name, request),
+            None => Ok(Self::Path(path.into())),
+        }
+    }
+
+    /// Reads `request` as a dependency of the chart in `folder`, whose `repository` has more forms.
+    pub fn of_dependency(
+        request: &Request,
+        folder: &Path,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let repository = given(request.repository.as_ref()).unwrap_or_default();
+        if let Some(path) = repository.strip_prefix("file://") {
+            return Ok(Self::Path(folder.join(path)));
+        }
+        let alias = (repository.strip_prefix('@')).or_else(|| repository.strip_prefix("alias:"));
+        let added = match alias {
+            Some(alias) => added_repository(settings, "name", alias),
+            None => added_repository(settings, "url", repository),
         };
+        match added {
+            Some(entry) => Self::added(&entry, &request.chart, request),
+            None if repository.contains("://") => Self::of(request, settings),
+            None => Err(Error::Argument {
+                argument: "repository",
+                problem: "must be a URL, a file:// path, or @ and a name known to `helm repo add`",
+            }),
+        }
+    }
+
+    /// The chart `name` in the repository of an entry that `helm repo add` wrote.
+    fn added(entry: &Value, name: &str, request: &Request) -> Result<Self, Error> {
         let field = |key: &str| {
             entry
                 .get(key)
@@ -114,12 +144,13 @@ impl Location {
     }
 }
 
-fn added_repository(alias: &str, settings: &Settings) -> Option<Value> {
+fn added_repository(settings: &Settings, field: &str, wanted: &str) -> Option<Value> {
     let bytes = std::fs::read(settings.repositories_file.as_ref()?).ok()?;
     let file = yaml::first(&yaml::decode(&bytes).ok()?).ok()?;
     let mut entries = file.get("repositories")?.as_array()?.iter();
+    let is_wanted = |found: &str| found.trim_end_matches('/') == wanted.trim_end_matches('/');
     entries
-        .find(|entry| entry.get("name").and_then(Value::as_str) == Some(alias))
+        .find(|entry| entry[field].as_str().is_some_and(is_wanted))
         .cloned()
 }
 

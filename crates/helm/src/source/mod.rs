@@ -3,28 +3,33 @@
 mod address;
 mod cache;
 mod credentials;
+mod dependencies;
 mod digest;
 mod error;
 mod http;
 mod index;
+mod keyring;
+mod local;
 mod location;
 mod oci;
+mod provenance;
 mod request;
 mod settings;
 mod tls;
 mod wanted;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use digest::Digest;
-pub use error::{Error, Failure};
+pub use error::{Error, Failure, Unverified};
 use futures::FutureExt;
 use http::{Call, Http};
 use index::Entry;
+use keyring::Keyring;
 use location::{Location, Server};
 use net::{Environment, SingleFlight};
 pub use request::{Registry, Request};
-use reqwest::header;
+use reqwest::{StatusCode, header};
 pub use settings::Settings;
 use url::Url;
 pub use wanted::Fetched;
@@ -57,6 +62,7 @@ pub struct Fetcher {
     settings: Settings,
     requests: Memo<Fetched>,
     indexes: Memo<Arc<Vec<u8>>>,
+    files: Memo<Arc<Vec<u8>>>,
     charts: Memo<Arc<Chart>>,
 }
 
@@ -66,6 +72,7 @@ impl Fetcher {
             settings,
             requests: Memo::default(),
             indexes: Memo::default(),
+            files: Memo::default(),
             charts: Memo::default(),
         }
     }
@@ -74,20 +81,44 @@ impl Fetcher {
     /// retried for [`Settings::patience`]. Dropping the future is safe.
     pub async fn fetch(&self, request: &Request) -> Result<Fetched, Error> {
         // Boxed, or every caller up to the resource would hold a whole HTTP exchange inline.
-        let result = self.find(request).boxed().await;
+        let result = match Location::of(request, &self.settings) {
+            Ok(Location::Path(path)) if path.is_dir() => self.folder(&path, request).boxed().await,
+            Ok(location) => self.find(location, request).boxed().await,
+            Err(error) => Err(error),
+        };
         match request::given(request.repository.as_ref()) {
             Some(_) => result,
             None => result.map_err(Error::in_chart_url),
         }
     }
 
-    async fn find(&self, request: &Request) -> Result<Fetched, Error> {
+    /// A plain file at an `http://` or `https://` URL, which may hold a login. It is downloaded once.
+    pub async fn file(&self, url: &str, limit: usize) -> Result<Arc<Vec<u8>>, Error> {
+        let request = Request {
+            chart: url.into(),
+            ..Request::default()
+        };
+        let Ok(Location::Archive(server)) = Location::of(&request, &self.settings) else {
+            return Err(Error::Argument {
+                argument: "source",
+                problem: "is not an http:// or https:// URL",
+            });
+        };
+        let read = async {
+            let http = Http::to(&server, &self.settings)?;
+            let reply = http.send(&Call::get(&server.url, limit)).await?;
+            Ok(Arc::new(reply.successful()?.body))
+        };
+        once(&self.files, server.fingerprint(), read).await
+    }
+
+    async fn find(&self, location: Location, request: &Request) -> Result<Fetched, Error> {
         let wanted = Wanted::of(request)?;
         let key = request.fingerprint();
-        match Location::of(request, &self.settings)? {
-            Location::Path(path) => wanted.admit(self.local(&path).await?),
+        match location {
+            Location::Path(path) => wanted.admit(self.local(&path, request).await?),
             Location::Archive(server) => {
-                wanted.admit(once(&self.requests, key, self.at_url(&server)).await?)
+                wanted.admit(once(&self.requests, key, self.at_url(&server, request)).await?)
             }
             Location::Repository { server, name } => {
                 once(
@@ -108,29 +139,10 @@ impl Fetcher {
         }
     }
 
-    async fn local(&self, path: &Path) -> Result<Fetched, Error> {
-        let origin = path.display().to_string();
-        let owned = path.to_owned();
-        if path.is_dir() {
-            let files = load(&origin, move || chart::read_folder(&owned)).await?;
-            let digest = Digest::of_files(&files);
-            self.parsed(digest, load(&origin, move || Chart::from_files(files)))
-                .await
-        } else if matches!(path.try_exists(), Ok(false)) {
-            Err(Error::NoSuchPath(address::shown_path(&origin)))
-        } else {
-            self.unpacked(
-                load(&origin, move || chart::read_archive(&owned)).await?,
-                &origin,
-            )
-            .await
-        }
-    }
-
-    async fn at_url(&self, server: &Server) -> Result<Fetched, Error> {
-        let http = Http::to(server, &self.settings)?;
-        self.archive(&server.url, None, download(&http, &server.url))
-            .await
+    async fn at_url(&self, server: &Server, request: &Request) -> Result<Fetched, Error> {
+        let (http, url) = (Http::to(server, &self.settings)?, &server.url);
+        let fetched = self.archive(url, None, download(&http, url)).await?;
+        self.verified_beside(fetched, &http, url, request).await
     }
 
     async fn in_repository(
@@ -166,10 +178,22 @@ impl Fetcher {
             });
         }
         let entry = wanted.choose(name, &entries, |entry| &entry.version)?;
-        if entry.url.starts_with("oci://") {
-            return self.linked_registry(entry, server, request).await;
+        let fetched = if entry.url.starts_with("oci://") {
+            self.linked_registry(entry, server, request).await?
+        } else {
+            self.linked_archive(entry, server, http, request).await?
+        };
+        // An index is not signed, so it could list an old archive under a new version.
+        let found = &fetched.chart.metadata;
+        if request.verify
+            && (found.name != name || found.version.parse().ok().as_ref() != Some(&entry.version))
+        {
+            return Err(Error::Unverified {
+                archive: archive_name(name, &entry.version.original),
+                reason: Unverified::OtherName(vec![archive_name(&found.name, &found.version)]),
+            });
         }
-        self.linked_archive(entry, server, http).await
+        Ok(fetched)
     }
 
     /// The registry vouches for its archive, so the index's digest has no say.
@@ -204,6 +228,7 @@ impl Fetcher {
         entry: &Entry,
         server: &Server,
         mut http: Http,
+        request: &Request,
     ) -> Result<Fetched, Error> {
         let url = server.resolve(&entry.url)?;
         if server.pass_credentials {
@@ -221,7 +246,7 @@ impl Fetcher {
                 fetched.digest
             ));
         }
-        Ok(fetched)
+        self.verified_beside(fetched, &http, &url, request).await
     }
 
     async fn in_registry(
@@ -231,17 +256,75 @@ impl Fetcher {
         wanted: &Wanted,
     ) -> Result<Fetched, Error> {
         let mut registry = oci::Client::connect(reference, request, &self.settings).await?;
-        let digest = registry.find_chart(wanted).await?;
-        let url = registry.blob_url(digest);
-        let fetched = self
-            .archive(&url, Some(digest), registry.download(&url))
-            .await?;
+        let layers = registry.find_chart(wanted).await?;
+        let url = registry.blob_url(layers.archive);
+        let archive = registry.download(&url, MAX_CHART_BYTES);
+        let fetched = self.archive(&url, Some(layers.archive), archive).await?;
+        let name = archive_name(
+            reference.name.rsplit('/').next().unwrap_or_default(),
+            (layers.version.as_ref()).unwrap_or(&fetched.chart.metadata.version),
+        );
+        let provenance = async {
+            match layers.provenance.map(|digest| registry.blob_url(digest)) {
+                Some(url) => registry
+                    .download(&url, provenance::MAX_BYTES)
+                    .await
+                    .map(Some),
+                None => Ok(None),
+            }
+        };
+        let fetched = self.verified(fetched, name, provenance, request).await?;
         // A digest leaves `version` no say in the choice, so it must at least agree.
         if reference.digest.is_some() {
             wanted.admit(fetched)
         } else {
             Ok(fetched)
         }
+    }
+
+    /// For an archive at `url`, whose provenance is next to it.
+    async fn verified_beside(
+        &self,
+        fetched: Fetched,
+        http: &Http,
+        url: &Url,
+        request: &Request,
+    ) -> Result<Fetched, Error> {
+        let (url, name) = provenance::beside(url);
+        let provenance = async {
+            match http.send(&Call::get(&url, provenance::MAX_BYTES)).await? {
+                reply if reply.status == StatusCode::NOT_FOUND => Ok(None),
+                reply => Ok(Some(reply.successful()?.body)),
+            }
+        };
+        self.verified(fetched, name, provenance, request).await
+    }
+
+    /// Without `verify`, passes the chart and never runs `provenance`.
+    async fn verified(
+        &self,
+        fetched: Fetched,
+        archive: String,
+        provenance: impl Future<Output = Result<Option<Vec<u8>>, Error>>,
+        request: &Request,
+    ) -> Result<Fetched, Error> {
+        if !request.verify {
+            return Ok(fetched);
+        }
+        let provenance = provenance.await?;
+        let keyring = Keyring::path(request, &self.settings.environment);
+        blocking(move || {
+            let verdict = match provenance {
+                Some(text) => {
+                    provenance::check(&text, &archive, &fetched.digest, &Keyring::read(keyring)?)
+                }
+                None => Err(Unverified::Unsigned),
+            };
+            verdict
+                .map(|()| fetched)
+                .map_err(|reason| Error::Unverified { archive, reason })
+        })
+        .await?
     }
 
     /// Runs `download` unless the digest is known and the cache has it.
@@ -306,6 +389,10 @@ fn once<T: Clone>(
 ) -> impl Future<Output = Result<T, Error>> {
     let work = Box::pin(work);
     async move { memo.turn(key).await.share(|_| true, work).await }
+}
+
+fn archive_name(chart: &str, version: &str) -> String {
+    format!("{chart}-{version}.tgz")
 }
 
 async fn download(http: &Http, url: &Url) -> Result<Vec<u8>, Error> {

@@ -8,6 +8,10 @@ use super::digest::Digest;
 
 /// The fields mean what they do on `helm_release`. An empty string is the same as `None`.
 #[derive(Clone, Default)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is an argument of its own"
+)]
 pub struct Request {
     pub chart: String,
     pub repository: Option<String>,
@@ -22,6 +26,12 @@ pub struct Request {
     pub pass_credentials: bool,
     /// Without a `version`, whether a pre-release may be the newest.
     pub devel: bool,
+    /// Whether the archive must be signed by a key in `keyring`.
+    pub verify: bool,
+    /// Without one, `pubring.gpg` in `$GNUPGHOME`.
+    pub keyring: Option<PathBuf>,
+    /// Whether a folder that lacks a dependency gets its dependencies from their repositories.
+    pub dependency_update: bool,
     pub registries: Vec<Registry>,
     /// The version of this chart that is installed. It is kept while it fits `version`.
     pub installed: Option<String>,
@@ -48,6 +58,9 @@ impl Request {
             key_file,
             pass_credentials,
             devel,
+            verify,
+            keyring,
+            dependency_update,
             registries,
             installed,
         } = self;
@@ -55,8 +68,22 @@ impl Request {
         let logins = registries
             .iter()
             .map(|one| (&one.url, &one.username, one.password.expose_secret()));
-        let what = (chart, repository, version, devel, installed);
-        let how = (ca_file, cert_file, key_file, pass_credentials);
+        let what = (
+            chart,
+            repository,
+            version,
+            devel,
+            installed,
+            dependency_update,
+        );
+        let how = (
+            ca_file,
+            cert_file,
+            key_file,
+            pass_credentials,
+            verify,
+            keyring,
+        );
         let who = (username, password, logins.collect::<Vec<_>>());
         Digest::of(format!("{what:?}{how:?}{who:?}").as_bytes())
     }

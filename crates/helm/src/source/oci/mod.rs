@@ -21,16 +21,25 @@ use super::{
     location::Server,
     wanted::{Wanted, is_full},
 };
-use crate::{chart::MAX_CHART_BYTES, version::Version};
+use crate::version::Version;
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, application/vnd.oci.image.index.v1+json";
 const CHART_TYPES: [&str; 2] = [
     "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
     "application/tar+gzip",
 ];
+const PROVENANCE_TYPE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 const MAX_MANIFESTS: usize = 32;
 const MAX_TAG_PAGES: usize = 1000;
 const MAX_TAGS: usize = 100_000;
+
+/// What a registry holds of one version.
+pub(super) struct Layers {
+    pub archive: Digest,
+    pub provenance: Option<Digest>,
+    /// The tag as a version, unless a digest chose.
+    pub version: Option<String>,
+}
 
 pub(super) struct Client<'a> {
     reference: &'a Reference,
@@ -63,8 +72,7 @@ impl<'a> Client<'a> {
         })
     }
 
-    /// The digest of the wanted version's archive.
-    pub async fn find_chart(&mut self, wanted: &Wanted) -> Result<Digest, Error> {
+    pub async fn find_chart(&mut self, wanted: &Wanted) -> Result<Layers, Error> {
         let Reference {
             host,
             name,
@@ -100,7 +108,14 @@ impl<'a> Client<'a> {
                 .iter()
                 .find(|layer| CHART_TYPES.contains(&&*layer.media_type))
             {
-                return parse(&chart.digest);
+                let provenance = layers
+                    .iter()
+                    .find(|layer| layer.media_type == PROVENANCE_TYPE);
+                return Ok(Layers {
+                    archive: parse(&chart.digest)?,
+                    provenance: provenance.and_then(|layer| Digest::parse(&layer.digest)),
+                    version: pinned.is_none().then(|| target.replace('_', "+")),
+                });
             }
             for listed in manifests {
                 let digest = parse(&listed.digest)?;
@@ -114,11 +129,8 @@ impl<'a> Client<'a> {
         self.url(&format!("blobs/{digest}"))
     }
 
-    pub async fn download(&mut self, blob: &Url) -> Result<Vec<u8>, Error> {
-        Ok(self
-            .send(&Call::get(blob, MAX_CHART_BYTES), None)
-            .await?
-            .body)
+    pub async fn download(&mut self, blob: &Url, limit: usize) -> Result<Vec<u8>, Error> {
+        Ok(self.send(&Call::get(blob, limit), None).await?.body)
     }
 
     /// A tag cannot hold `+`, so Helm writes it as `_`.
