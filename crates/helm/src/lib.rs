@@ -6,15 +6,19 @@
 //! values     values files; `set` is the `--set` grammar
 //! resolve    chart + user values → enabled subcharts and final values
 //! render     those → manifests, through `template`
+//! postrender the user's program and patches, which rewrite those manifests
+//! unread     the user's values that no template can read
 //! record     what Helm stores in the cluster
 //! ```
 
 pub mod chart;
+pub mod postrender;
 pub mod record;
 pub mod render;
 pub mod resolve;
 pub mod set;
 pub mod source;
 pub mod template;
+pub mod unread;
 pub mod values;
 pub mod version;

@@ -1,4 +1,4 @@
-//! Runs a program that prints credentials: with no terminal, and with bounds on time and output.
+//! Runs one of the user's programs: with no terminal, and with bounds on time and output.
 
 use std::{
     ffi::OsStr,
@@ -13,12 +13,14 @@ use tokio::{
     time::timeout,
 };
 
-const OUTPUT_LIMIT: u64 = 1 << 20;
+const OUTPUT_LIMIT: usize = 1 << 20;
 /// How long the last words of a helper that has failed may take to arrive.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 pub struct Helper {
     command: Command,
+    /// How much of stdout is read. The pipe is then closed.
+    pub stdout_limit: usize,
     pub stdout: Vec<u8>,
     /// What it has said so far, even if it did not finish.
     pub stderr: Vec<u8>,
@@ -49,6 +51,7 @@ impl Helper {
         command.process_group(0);
         Self {
             command,
+            stdout_limit: OUTPUT_LIMIT,
             stdout: Vec::new(),
             stderr: Vec::new(),
         }
@@ -61,16 +64,21 @@ impl Helper {
         let child = &mut running.0;
         let mut stderr = child.stderr.take();
         let listen = async {
-            drain(stderr.as_mut(), &mut self.stderr).await?;
+            drain(stderr.as_mut(), &mut self.stderr, OUTPUT_LIMIT).await?;
             stderr = None;
             std::future::pending().await
         };
         let finish = async {
-            if let Some(mut stdin) = child.stdin.take() {
-                // A helper that needs no input may have exited already.
-                stdin.write_all(input.as_bytes()).await.ok();
-            }
-            drain(child.stdout.take(), &mut self.stdout).await?;
+            let stdin = child.stdin.take();
+            let feed = async {
+                if let Some(mut stdin) = stdin {
+                    // A helper that needs no input may have exited already.
+                    stdin.write_all(input.as_bytes()).await.ok();
+                }
+            };
+            // At once, because a filter stops reading while its own output waits.
+            let read = drain(child.stdout.take(), &mut self.stdout, self.stdout_limit);
+            tokio::join!(feed, read).1?;
             child.wait().await
         };
         let status = tokio::select! {
@@ -79,7 +87,7 @@ impl Helper {
         };
         let status = status.map_err(Unfinished::Read)?;
         if !status.success() {
-            let rest = drain(stderr.as_mut(), &mut self.stderr);
+            let rest = drain(stderr.as_mut(), &mut self.stderr, OUTPUT_LIMIT);
             timeout(LAST_WORDS, rest).await.ok();
         } else if let Some(mut stderr) = stderr {
             // A closed pipe would kill that agent at its next word.
@@ -103,9 +111,13 @@ impl Drop for Running {
     }
 }
 
-async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) -> io::Result<()> {
+async fn drain(
+    pipe: Option<impl AsyncRead + Unpin>,
+    into: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<()> {
     if let Some(pipe) = pipe {
-        let mut pipe = pipe.take(OUTPUT_LIMIT);
+        let mut pipe = pipe.take(limit as u64);
         while pipe.read_buf(into).await? > 0 {}
     }
     Ok(())

@@ -24,13 +24,22 @@ pub fn assemble(outputs: &BTreeMap<String, Vec<u8>>) -> Result<(String, Vec<Hook
     });
     let (mut manifest, mut hooks) = (String::new(), Vec::new());
     for (head, path, text) in documents {
-        if head.annotations.contains_key("helm.sh/hook") {
-            hooks.extend(head.into_hook(path, text));
-        } else {
-            write_document(&mut manifest, path, text);
-        }
+        head.sort_in(path, text, &mut manifest, &mut hooks);
     }
     Ok((manifest, hooks))
+}
+
+/// Adds one document to the hooks if its annotations make it one, and otherwise to the manifest.
+pub fn sort_in(
+    path: &str,
+    document: &Value,
+    manifest: &mut String,
+    hooks: &mut Vec<Hook>,
+) -> Result<(), String> {
+    let text = yaml::write(document);
+    // Only the one line break, since a block of text at the end may keep more.
+    let text = text.strip_suffix('\n').unwrap_or(&text);
+    Head::of(document).map(|head| head.sort_in(path, text, manifest, hooks))
 }
 
 /// Helm cuts at any line that starts with `---`, and lets that separator swallow the space after
@@ -98,6 +107,14 @@ impl Head {
             name: text(meta("name")?, "metadata.name")?,
             annotations,
         })
+    }
+
+    fn sort_in(self, path: &str, text: &str, manifest: &mut String, hooks: &mut Vec<Hook>) {
+        if self.annotations.contains_key("helm.sh/hook") {
+            hooks.extend(self.into_hook(path, text));
+        } else {
+            write_document(manifest, path, text);
+        }
     }
 
     fn words(&self, annotation: &str) -> Vec<String> {

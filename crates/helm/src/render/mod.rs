@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 pub use cluster::Cluster;
 pub use context::Release;
-use documents::write_document;
+pub(crate) use documents::{sort_in, write_document};
 pub use error::Error;
 
 pub use super::template::{Entropy, Lookup};
@@ -31,6 +31,8 @@ pub struct Rendered {
     pub crds: Vec<File>,
     /// The `NOTES.txt` of the top chart.
     pub notes: String,
+    /// The other `NOTES.txt` files, which are those of subcharts, in the order of their paths.
+    pub subchart_notes: Vec<String>,
     /// Whether a template drew on chance or the clock, so that another render may differ.
     pub volatile: bool,
     /// The chart as Helm stores it: with its enabled subcharts only, and imported values.
@@ -52,13 +54,17 @@ pub fn render(
         let mut engine = Engine::new(cluster.lookup, entropy);
         let mut outputs = run(&mut engine, files)?;
         let notes = outputs.remove(&format!("{}/templates/NOTES.txt", chart.metadata.name));
-        outputs.retain(|path, _| !path.ends_with("NOTES.txt"));
+        let subchart_notes = outputs
+            .extract_if(.., |path, _| path.ends_with("NOTES.txt"))
+            .map(|(_, notes)| template::lossy(&notes).into_owned())
+            .collect();
         let (manifest, hooks) = documents::assemble(&outputs)?;
         Ok(Rendered {
             manifest,
             hooks,
             crds: crds_below(&chart, &chart.metadata.name),
             notes: template::lossy(&notes.unwrap_or_default()).into_owned(),
+            subchart_notes,
             volatile: engine.host.chance.was_used(),
             chart,
         })
@@ -121,15 +127,28 @@ fn crds_below(chart: &Chart, path: &str) -> Vec<File> {
 }
 
 impl Rendered {
-    /// What `helm template` prints.
-    pub fn printed(&self, include_crds: bool) -> String {
+    /// The notes as `--render-subchart-notes` gives them. Helm's order is random; here the top chart is first.
+    pub fn all_notes(&self) -> String {
+        let all = std::iter::once(&self.notes).chain(&self.subchart_notes);
+        let filled = all.map(String::as_str).filter(|notes| !notes.is_empty());
+        filled.collect::<Vec<_>>().join("\n")
+    }
+
+    /// Moves the files of `crds/` to the start of the manifest, as `--include-crds` does.
+    pub fn include_crds(&mut self) {
         let mut text = String::new();
-        for crd in self.crds.iter().filter(|_| include_crds) {
+        for crd in self.crds.drain(..) {
             write_document(&mut text, &crd.name, &template::lossy(&crd.data));
         }
-        text += &self.manifest;
-        text.truncate(text.trim_end().len());
-        text.push('\n');
+        self.manifest.insert_str(0, &text);
+    }
+
+    /// What `helm template` prints.
+    pub fn printed(mut self, include_crds: bool) -> String {
+        if include_crds {
+            self.include_crds();
+        }
+        let mut text = format!("{}\n", self.manifest.trim_end());
         for hook in &self.hooks {
             write_document(&mut text, &hook.path, &hook.manifest);
         }

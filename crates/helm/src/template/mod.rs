@@ -22,7 +22,7 @@ mod functions;
 mod go;
 mod host;
 mod key_search;
-mod syntax;
+pub(super) mod syntax;
 mod value;
 
 pub use chance::Entropy;
