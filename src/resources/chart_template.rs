@@ -1,5 +1,7 @@
 //! `kaas_chart_template`: what `helm template` prints, with no cluster.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use helm::{
     render::{self, Cluster, Entropy, Release},
@@ -11,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{
-    charts::{self, ChartSource, RepositoryAccess, UserValues, ValueArguments},
+    charts::{
+        self, ChartSource, PostRenderArguments, RepositoryAccess, UserValues, ValueArguments,
+    },
     clusters::Clusters,
     report::Reporter,
 };
@@ -59,6 +63,7 @@ impl Lookup<Clusters> for ChartTemplate {
             .arguments::<ChartSource>()
             .arguments::<RepositoryAccess>()
             .arguments::<ValueArguments>()
+            .arguments::<PostRenderArguments>()
     }
 
     fn validate(config: &Attributes) -> Vec<Diagnostic> {
@@ -83,9 +88,11 @@ impl Lookup<Clusters> for ChartTemplate {
 
     async fn read(cx: &Context<Clusters>, config: &Attributes) -> Result<Output, Diagnostic> {
         let options: Options = config.get()?;
-        let UserValues { values, redactor } = UserValues::new(&config.get()?, &[], None)?;
+        let arguments: ValueArguments = config.get()?;
+        let UserValues { values, redactor } = UserValues::new(&arguments, &[], None)?;
         let request = charts::request(config.get()?, config.get()?, Some(&cx.provider))
             .ok_or_else(no_chart)?;
+        let post_render = config.get::<PostRenderArguments>()?.read()?;
         let reporter = Reporter::new(cx);
         *reporter.redactor.lock() = redactor;
         let fetched = release::fetch(&cx.provider.charts, &request, Instant::now(), &cx.cancel);
@@ -95,6 +102,7 @@ impl Lookup<Clusters> for ChartTemplate {
         if let Some(warning) = &fetched.warning {
             reporter.warn(charts::fetch_warning(warning));
         }
+        let (chart, namespace) = (Arc::clone(&fetched.chart), options.namespace.to_string());
         let rendering = tokio::task::spawn_blocking(move || {
             let release = Release {
                 name: options.name.to_string(),
@@ -103,17 +111,34 @@ impl Lookup<Clusters> for ChartTemplate {
                 is_upgrade: false,
             };
             let cluster = Cluster::offline(options.kube_version.as_deref(), &options.api_versions);
-            let rendered =
-                render::render(&fetched.chart, &values, &release, &cluster, Entropy::Real);
-            Ok(Output {
-                manifest: rendered?.printed(options.include_crds).into(),
-                chart_version: fetched.chart.metadata.version.clone(),
-                app_version: fetched.chart.metadata.app_version.clone(),
-                chart_digest: fetched.digest,
-            })
+            let rendered = render::render(&chart, &values, &release, &cluster, Entropy::Real);
+            (
+                rendered,
+                charts::unread_values(&chart, &values, arguments.preset),
+            )
         });
-        let rendered = rendering.await.map_err(Diagnostic::bug)?;
-        rendered.map_err(|error| reporter.redact(charts::render_failure(&error)))
+        let (rendered, unread) = rendering.await.map_err(Diagnostic::bug)?;
+        // Before any error, which a mistyped key may have caused.
+        if let Some(warning) = unread {
+            reporter.warn(warning);
+        }
+        let mut rendered =
+            rendered.map_err(|error| reporter.redact(charts::render_failure(&error)))?;
+        if options.include_crds {
+            rendered.include_crds();
+        }
+        let rewriting = cx
+            .cancel
+            .run_until_cancelled(post_render.apply(rendered, &namespace));
+        let rendered = (rewriting.await)
+            .ok_or_else(|| Diagnostic::error("Interrupted", "The post-renderer had not finished."))?
+            .map_err(|error| reporter.redact(charts::post_render_failure(&error)))?;
+        Ok(Output {
+            manifest: rendered.printed(false).into(),
+            chart_version: fetched.chart.metadata.version.clone(),
+            app_version: fetched.chart.metadata.app_version.clone(),
+            chart_digest: fetched.digest,
+        })
     }
 }
 

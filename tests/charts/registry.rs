@@ -26,7 +26,7 @@ use crate::{
     server::{Identity, Reply, Seen, Server},
 };
 
-fn listening(command: &mut Command, port: &Port) -> Run {
+pub fn listening(command: &mut Command, port: &Port) -> Run {
     let (run, start) = (Run::start(command), Instant::now());
     while TcpStream::connect(port.address()).is_err() {
         assert!(

@@ -77,7 +77,7 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 /// Every chart folder and archive, but not the subcharts inside them.
-fn charts(path: &Path) -> Vec<PathBuf> {
+pub fn charts(path: &Path) -> Vec<PathBuf> {
     if has_extension(path, "tgz") || path.join("Chart.yaml").exists() {
         return vec![path.to_owned()];
     }
@@ -89,7 +89,7 @@ fn charts(path: &Path) -> Vec<PathBuf> {
 
 /// Each chart with its defaults and each `ci/*.yaml`. The newest archive of each Cilium minor
 /// version also gets our own value sets.
-fn jobs(charts: &[PathBuf]) -> Vec<Job> {
+pub fn jobs(charts: &[PathBuf]) -> Vec<Job> {
     let cilium_version = |chart: &Path| {
         let name = chart.file_stem()?.to_str()?;
         name.strip_prefix("cilium-")?.parse::<Version>().ok()

@@ -10,3 +10,4 @@ mod fuzz;
 mod job;
 mod limits;
 mod probe;
+mod unread;

@@ -1,13 +1,19 @@
 //! The chart and values arguments, which a release and `kaas_chart_template` share.
 
 mod model;
+mod post_render;
 mod preset;
+mod unread;
 mod values;
 
 use helm::{render, source};
-pub use model::{ChartSource, Name, Preset, RepositoryAccess, SetEntry, ValueArguments};
+pub use model::{
+    ChartSource, Name, PostRenderArguments, Preset, RepositoryAccess, SetEntry, ValueArguments,
+};
+pub use post_render::post_render_failure;
 pub use preset::lacks_api_endpoint;
 use release::FetchError;
+pub use unread::unread_values;
 pub use values::UserValues;
 
 use super::{
@@ -42,6 +48,9 @@ pub fn request(
         key_file: access.repository_key_file.map(Into::into),
         pass_credentials: access.pass_credentials,
         devel: source.devel,
+        verify: source.verify,
+        keyring: source.keyring.map(Into::into),
+        dependency_update: source.dependency_update,
         registries: registries.collect(),
         installed: None,
     })
@@ -81,6 +90,13 @@ pub fn validate(config: &Attributes) -> Vec<Diagnostic> {
     }
     if let Ok(Some(arguments)) = config.known() {
         found.extend(UserValues::new(&arguments, &[], None).err());
+    }
+    if let Ok(Some(arguments)) = config.known::<PostRenderArguments>() {
+        found.extend(arguments.read().err());
+    }
+    if config.is_set("keyring") && config.is_null("verify") {
+        let detail = "`keyring` has no effect without `verify = true`.";
+        found.push(Diagnostic::warning("The chart is not verified", detail).at("keyring"));
     }
     found
 }

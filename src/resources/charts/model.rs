@@ -25,6 +25,15 @@ pub struct ChartSource {
     /// Without a `version`, let a pre-release be the newest.
     #[serde(default)]
     pub devel: bool,
+    /// Refuse the chart unless a key in `keyring` has signed its archive, as `helm --verify` does.
+    #[serde(default)]
+    pub verify: bool,
+    /// Path of a file with the public keys that `verify` trusts, as `gpg --export` writes it. The default is `~/.gnupg/pubring.gpg`.
+    pub keyring: Option<String>,
+    /// If the chart is a folder that lacks a dependency, get its dependencies as `helm dependency update`
+    /// does. Nothing is written to the folder.
+    #[serde(default)]
+    pub dependency_update: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -62,6 +71,25 @@ pub struct ValueArguments {
     /// Cilium without kube-proxy. `kubeadm` takes `k8sServiceHost` and `k8sServicePort` from the
     /// connection when `kubeProxyReplacement` is on.
     pub preset: Option<Preset>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct PostRenderArguments {
+    /// A program that rewrites what the chart renders, as Helm 3's `--post-renderer` does. It does not see hooks.
+    pub postrender: Option<PostRenderer>,
+    /// Changes to what the chart renders, made in order after `postrender`: a list of `{ kind, name, patch }`.
+    /// Without `name`, an entry is for every object of its kind; `namespace` and `api_version` narrow it.
+    /// A `patch` that is an object is a merge patch, and one that is a list is a JSON Patch.
+    pub patches: Option<Dynamic>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct PostRenderer {
+    /// The program's path, or its name on `PATH`. It reads the manifest on stdin, and prints the new one.
+    pub binary_path: String,
+    /// Its arguments.
+    #[serde(default)]
+    pub args: Vec<Option<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -21,6 +21,24 @@ pub(super) fn values(preset: Preset, user: &Values, server: Option<&str>) -> Val
     all
 }
 
+/// Takes out of `merged` each key that the preset can set.
+pub(super) fn remove(preset: Preset, merged: &mut Values) {
+    fn subtract(from: &mut Values, keys: &Values) {
+        from.retain(|key, value| match (value, keys.get(key)) {
+            (Value::Object(inner), Some(Value::Object(keys))) => {
+                subtract(inner, keys);
+                !inner.is_empty()
+            }
+            (_, found) => found.is_none(),
+        });
+    }
+    let needs_endpoint = map(json!({"kubeProxyReplacement": true}));
+    subtract(
+        merged,
+        &values(preset, &needs_endpoint, Some("https://api")),
+    );
+}
+
 fn talos() -> Value {
     json!({
         "ipam": {"mode": "kubernetes"},

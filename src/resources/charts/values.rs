@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::{SetEntry, ValueArguments, preset};
 use crate::{resources::report::sentence, terraform::Diagnostic};
 
+const COMMA: &str = r#"the value has a comma, or text after a list, which starts a new name=value pair as it does in `helm --set`. For a comma in a string, write "a\\,b" or use `values`. For a list, use `set_list`"#;
+
 pub struct UserValues {
     pub values: Values,
     /// Knows every value, and which of them are secret.
@@ -94,12 +96,29 @@ fn file(item: &Value, budget: &mut yaml::Budget) -> Result<Values, String> {
     match values::from_json(item.clone()) {
         Value::Null => Ok(Values::new()),
         Value::String(text) => {
-            values::parse_within(&text, budget).map_err(|error| error.to_string())
+            values::parse_within(&text, budget).map_err(|error| not_values(&text, &error))
         }
         Value::Object(map) => Ok(map),
         Value::Bool(_) | Value::Number(_) | Value::Array(_) => {
             Err("there is neither an object nor YAML text".to_owned())
         }
+    }
+}
+
+/// The text is not quoted, since it may be a secret that was put in the wrong place.
+fn not_values(text: &str, error: &values::Error) -> String {
+    let text = text.trim();
+    let is_one_line = matches!(error, values::Error::NotAMap { .. }) && !text.contains('\n');
+    let is_file = [".yaml", ".yml", ".json", ".tpl", ".tftpl"]
+        .iter()
+        .any(|end| text.ends_with(end));
+    if is_one_line && text.contains('=') && !text.contains("://") {
+        "the text is a name=value pair, and not YAML. Write `name: value`, or move it to `set`"
+            .into()
+    } else if is_one_line && (is_file || text.contains(['/', '\\'])) {
+        "the text looks like the name of a file, but `values` takes a file's content. Wrap the name in file(), as in values = [file(\"${path.module}/values.yaml\")]".into()
+    } else {
+        error.to_string()
     }
 }
 
@@ -126,7 +145,12 @@ impl<'a> Pair<'a> {
         budget: &mut Budget,
     ) -> Result<(), Diagnostic> {
         self.assign(target, budget).map_err(|cause| {
-            let detail = sentence(&format!("in {attribute}[{index}], {cause}"));
+            // A name with = holds a value too.
+            let name = self.name.split_inclusive('=').next().unwrap_or_default();
+            let name: String = name.chars().take(200).collect();
+            let detail = sentence(&format!(
+                "in {attribute}[{index}], named \"{name}\", {cause}"
+            ));
             Diagnostic::error(format!("Invalid entry in {attribute}"), detail)
                 .at(attribute)
                 .index(index)
@@ -150,13 +174,24 @@ impl<'a> Pair<'a> {
             }
             _ => return Err("`type` must be \"auto\", \"string\" or \"literal\"".to_owned()),
         };
-        set::apply_within(target, &format!("{name}={value}"), typing, &mut budget.set)
-            .map_err(|error| error.to_string())
+        set::apply_within(target, &format!("{name}={value}"), typing, &mut budget.set).map_err(
+            |error| match error {
+                set::Error::NoValue if !name.contains([',', '=']) && !name.ends_with('\\') => {
+                    COMMA.into()
+                }
+                error => error.to_string(),
+            },
+        )
     }
 
     /// The value as written, and as it reads once escapes and lists are resolved.
     fn hide(&self, redactor: &mut Redactor) {
         redactor.add(self.value);
+        // After a comma, a part of the value is a key, which a warning may name.
+        for pair in self.value.split([',', '}']).skip(1) {
+            let key = pair.split_once('=').map_or("", |(key, _)| key);
+            key.split(['.', '[']).for_each(|part| redactor.add(part));
+        }
         let mut alone = Values::new();
         if self.assign(&mut alone, &mut Budget::default()).is_ok() {
             redactor.add_all(&Value::Object(alone));
@@ -222,10 +257,29 @@ mod tests {
         assert!(
             error
                 .detail
-                .starts_with("In set_sensitive[0], a name has no value")
+                .starts_with("In set_sensitive[0], named \"a\", the value has a comma")
                 && !error.detail.contains("two"),
             "{error}"
         );
+    }
+
+    #[test]
+    fn text_that_is_no_map_is_explained_by_what_it_looks_like() {
+        for (text, words) in [
+            ("values.yaml", "Wrap the name in file()"),
+            ("./config/hunter2\n", "Wrap the name in file()"),
+            ("a.b=hunter2", "move it to `set`"),
+            ("- hunter2", "must be a map"),
+        ] {
+            let detail = merged(json!({"values": [text]}), json!([]))
+                .err()
+                .unwrap()
+                .detail;
+            assert!(
+                detail.contains(words) && !detail.contains("hunter2"),
+                "{detail}"
+            );
+        }
     }
 
     #[test]
