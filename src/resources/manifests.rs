@@ -1,34 +1,38 @@
 //! The `manifests` argument: YAML or JSON text and HCL objects, as Kubernetes objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use manifest::Object;
 use serde_json::{Value, json};
 
-use super::substitution::Slots;
+use super::substitution::{self, Slots};
 use crate::terraform::{Diagnostic, Dynamic, Secret};
+
+#[derive(Default)]
+pub struct Parsed {
+    /// In the order written.
+    pub objects: Vec<Object>,
+    pub has_skipped: bool,
+    /// The keys of `substitutions` that nothing uses.
+    pub unused: BTreeSet<String>,
+    /// Without `substitutions`: the variables that have a default, and were surely meant to be filled.
+    pub unfilled: BTreeSet<String>,
+}
 
 /// The objects, in the order written. Null items are skipped, so that a module can switch one off.
 pub fn parse(
     manifests: &Dynamic,
     substitutions: Option<&BTreeMap<String, Secret>>,
 ) -> Result<Vec<Object>, Diagnostic> {
-    Ok(parse_without(manifests, substitutions, |_| false)?.0)
+    Ok(parse_without(manifests, substitutions, |_| false)?.objects)
 }
 
-/// As [`parse`], and also returns whether a document `is_skipped`. Such a one needs no values for its variables.
+/// As [`parse`], less each document that `is_skipped`. Such a one needs no values for its variables.
 pub fn parse_without(
     manifests: &Dynamic,
     substitutions: Option<&BTreeMap<String, Secret>>,
     is_skipped: fn(&Object) -> bool,
-) -> Result<(Vec<Object>, bool), Diagnostic> {
-    let mut has_skipped = false;
-    let mut skip = |document: &Value| {
-        let kind = json!({"apiVersion": document["apiVersion"], "kind": document["kind"]});
-        let is_skipped = is_skipped(&kind.into());
-        has_skipped |= is_skipped;
-        is_skipped
-    };
+) -> Result<Parsed, Diagnostic> {
     let items = match &manifests.0 {
         Value::Array(items) => items.as_slice(),
         Value::Null => &[],
@@ -37,71 +41,128 @@ pub fn parse_without(
             return Err(Diagnostic::error("Invalid manifests", detail).at("manifests"));
         }
     };
-    let (mut objects, mut budget) = (Vec::new(), yaml::Budget::default());
+    let mut reader = Reader {
+        slots: substitutions.map(Slots::new),
+        is_skipped,
+        budget: yaml::Budget::default(),
+        unset: BTreeSet::new(),
+        parsed: Parsed::default(),
+    };
     for (index, item) in items.iter().enumerate() {
-        objects.extend(
-            parse_item(item, substitutions, &mut skip, &mut budget).map_err(|cause| {
-                Diagnostic::error(
-                    "Invalid manifest",
-                    format!("In manifests[{index}], {cause}."),
-                )
+        reader.item(item).map_err(|cause| {
+            let detail = format!("In manifests[{index}], {cause}.");
+            Diagnostic::error("Invalid manifest", detail)
                 .at("manifests")
                 .index(index)
-            })?,
-        );
+        })?;
     }
-    objects.retain(|object| !skip(object.json()));
-    Ok((objects, has_skipped))
+    if let Some(first) = reader.unset.first() {
+        let names: Vec<_> = reader
+            .unset
+            .iter()
+            .map(|name| format!("${{{name}}}"))
+            .collect();
+        let detail = format!(
+            "`manifests` uses {}, which `substitutions` does not set. A shell's own variable is written $${{{first}}}.",
+            names.join(", ")
+        );
+        return Err(Diagnostic::error("Missing substitutions", detail).at("manifests"));
+    }
+    if let Some((given, slots)) = substitutions.zip(reader.slots) {
+        let unused = given.keys().filter(|name| !slots.used.contains(*name));
+        reader.parsed.unused = unused.cloned().collect();
+    }
+    Ok(reader.parsed)
 }
 
-fn parse_item(
-    item: &Value,
-    substitutions: Option<&BTreeMap<String, Secret>>,
-    skip: &mut impl FnMut(&Value) -> bool,
-    budget: &mut yaml::Budget,
-) -> Result<Vec<Object>, String> {
-    let mut slots = substitutions.map(Slots::new);
-    let text = match item {
-        Value::Null => return Ok(Vec::new()),
-        Value::String(text) => slots
-            .as_mut()
-            .map_or_else(|| text.clone(), |slots| slots.mark(text)),
-        Value::Object(_) if skip(item) => return Ok(Vec::new()),
-        Value::Object(_) => {
-            let filled =
-                slots.map_or_else(|| Ok(item.clone()), |mut slots| slots.fill_object(item));
-            let wrong =
-                |cause: &dyn std::fmt::Display| format!("the object cannot be used: {cause}");
-            return named(filled.map_err(|error| wrong(&error))?).map_err(|cause| wrong(&cause));
+struct Reader<'a> {
+    slots: Option<Slots<'a>>,
+    is_skipped: fn(&Object) -> bool,
+    budget: yaml::Budget,
+    /// Gathered over all documents, so that one run names them all.
+    unset: BTreeSet<String>,
+    parsed: Parsed,
+}
+
+impl Reader<'_> {
+    fn item(&mut self, item: &Value) -> Result<(), String> {
+        match item {
+            Value::Null => Ok(()),
+            Value::String(text) => self.text(text),
+            Value::Object(_) => {
+                let marked = self.mark(&item.to_string());
+                self.document(item, &marked, |slots| slots.fill_object(item))
+                    .map_err(|cause| format!("the object cannot be used: {cause}"))
+            }
+            Value::Array(_) => Err("there is another list. Use flatten() or concat()".to_owned()),
+            Value::Bool(_) | Value::Number(_) => {
+                Err("there is neither text nor an object".to_owned())
+            }
         }
-        Value::Array(_) => {
-            return Err("there is another list. Use flatten() or concat()".to_owned());
-        }
-        Value::Bool(_) | Value::Number(_) => {
-            return Err("there is neither text nor an object".to_owned());
-        }
-    };
-    let mut objects = Vec::new();
-    for document in budget.documents(&text).map_err(|error| error.to_string())? {
-        if skip(&document.value) {
-            continue;
-        }
-        let (number, line) = (document.number, document.line);
-        let wrong = |cause: &dyn std::fmt::Display| {
-            format!("document {number} (line {line}) cannot be used: {cause}")
-        };
-        if document.value.is_string() && !text.trim().contains('\n') {
-            return Err(wrong(
-                &"it is a single line of text. To read a file, use file(\"path\")",
-            ));
-        }
-        let filled = match &slots {
-            Some(slots) => slots.fill(document.value).map_err(|error| wrong(&error))?,
-            None => document.value,
-        };
-        objects.extend(named(filled).map_err(|cause| wrong(&cause))?);
     }
-    Ok(objects)
+
+    fn mark(&mut self, text: &str) -> String {
+        (self.slots.as_mut()).map_or_else(|| text.to_owned(), |slots| slots.mark(text))
+    }
+
+    fn text(&mut self, text: &str) -> Result<(), String> {
+        let text = self.mark(text);
+        for document in self
+            .budget
+            .documents(&text)
+            .map_err(|error| error.to_string())?
+        {
+            let (number, line, value) = (document.number, document.line, document.value);
+            let outcome = if value.is_string() && !text.trim().contains('\n') {
+                Err("it is a single line of text. To read a file, use file(\"path\")".to_owned())
+            } else {
+                self.document(&value, &value.to_string(), |slots| {
+                    slots.fill(value.clone())
+                })
+            };
+            outcome.map_err(|cause| {
+                format!("document {number} (line {line}) cannot be used: {cause}")
+            })?;
+        }
+        Ok(())
+    }
+
+    /// `marked` is the document as JSON, with markers for its variables.
+    fn document(
+        &mut self,
+        document: &Value,
+        marked: &str,
+        fill: impl FnOnce(&mut Slots) -> Result<Value, substitution::Error>,
+    ) -> Result<(), String> {
+        if self.skips(document) {
+            return Ok(());
+        }
+        let filled = if let Some(slots) = &mut self.slots {
+            self.unset.extend(slots.unset_in(marked));
+            if !self.unset.is_empty() {
+                return Ok(());
+            }
+            fill(slots).map_err(|error| error.to_string())?
+        } else {
+            self.parsed
+                .unfilled
+                .extend(substitution::with_defaults(marked));
+            document.clone()
+        };
+        for object in named(filled)? {
+            if !self.skips(object.json()) {
+                self.parsed.objects.push(object);
+            }
+        }
+        Ok(())
+    }
+
+    fn skips(&mut self, document: &Value) -> bool {
+        let kind = json!({"apiVersion": document["apiVersion"], "kind": document["kind"]});
+        let is_skipped = (self.is_skipped)(&kind.into());
+        self.parsed.has_skipped |= is_skipped;
+        is_skipped
+    }
 }
 
 fn named(document: Value) -> Result<Vec<Object>, String> {
@@ -154,6 +215,27 @@ mod tests {
             "{error}"
         );
         assert!(error.detail.ends_with("it has no apiVersion."), "{error}");
+    }
+
+    #[test]
+    fn variables_that_are_missing_unused_or_unfilled_are_all_named() {
+        let text = format!(
+            "{MAP}data: {{a: '${{A}}', c: '${{C:=x}}'}} # ${{NOTE}}\n---\n{MAP}data: {{b: '${{B%x}}'}}"
+        );
+        let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${NAME}"}});
+        let parsed = |keys: Option<&[&str]>| {
+            let value = |key: &&str| ((*key).to_owned(), "v".to_owned().into());
+            let given = keys.map(|keys| keys.iter().map(value).collect());
+            parse_without(&Dynamic(json!([text, object])), given.as_ref(), |_| false)
+        };
+        let error = parsed(Some(&[])).err().unwrap();
+        assert!(
+            error.detail.contains("uses ${A}, ${B}, ${NAME}, which"),
+            "{error}"
+        );
+        let unused = parsed(Some(&["A", "B", "NAME", "TYPO"])).unwrap().unused;
+        assert_eq!(Vec::from_iter(unused), ["TYPO"]);
+        assert_eq!(Vec::from_iter(parsed(None).unwrap().unfilled), ["C"]);
     }
 
     #[test]

@@ -15,3 +15,4 @@ mod rollouts;
 mod scenarios;
 mod site;
 mod snapshots;
+mod topology;

@@ -134,14 +134,13 @@ fn a_part_that_changes_hands_just_before_its_delete_stays() {
     );
     let taken =
         json!({"metadata": {"annotations": {"terraform-provider-kaas/part-of": "Cluster a/b"}}});
-    // The apply plans again and observes. Its third read comes right before the delete.
-    let read = When::matching(|request| {
-        request.method == "GET" && request.path.ends_with("/secrets/cloud")
-    });
+    // The apply lists its parts last, and deletes by what that list showed.
+    let read =
+        When::matching(|request| request.method == "GET" && request.path.ends_with("/secrets"));
     site.configure(&[&site.class(&Class::default(), "")]);
     site.run(&["plan", "-out=saved"]).assert_success();
     let take = Fault::call(move || drop(client.patch("Secret", &id, &taken)));
-    site.proxy().inject(read.nth(3), take);
+    site.proxy().inject(read.nth(1), take);
     site.run(&["apply", "saved"]).assert_success();
     let deletes = site
         .proxy()

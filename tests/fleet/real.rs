@@ -9,6 +9,7 @@ use crate::{
     fixtures::Class,
     scenarios,
     site::{Site, TENANT},
+    topology,
 };
 
 fn run(cli: Cli, version: Version, scenario: fn(&Site)) {
@@ -106,4 +107,14 @@ fn a_timeout_resumes_and_a_lasting_reconcile_failure_is_reported() {
         site.destroy();
         site.assert_nothing_left();
     });
+}
+
+#[test]
+#[ignore = "needs real controllers"]
+fn pools_are_held_ordered_and_replaced() {
+    run(
+        Cli::Tofu,
+        Version::V1beta2,
+        topology::pools_are_held_ordered_and_replaced,
+    );
 }

@@ -9,7 +9,7 @@ resource "kaas_tenant_cluster" "one" {
   deletion_protection    = true
 
   workers = {
-    cpu-node = { class = "default-worker", replicas = 2 }
+    cpu-node = { class = "default-worker", replicas = 2, order = 1, deletion = { node_drain_timeout = "10m" } }
     burst    = { class = "default-worker", min_replicas = 0, max_replicas = 10 }
   }
 

@@ -4,7 +4,10 @@ mod schema;
 mod state;
 
 use async_trait::async_trait;
-use capi::{api::checks, lifecycle::Role};
+use capi::{
+    api::checks,
+    lifecycle::{Role, class_documents},
+};
 
 use self::schema::{Documents, Name, Waiting};
 use super::{
@@ -50,10 +53,9 @@ impl Resource<Clusters> for ClusterClass {
             .iter()
             .flatten()
             .map(|problem| messages::in_manifests(&problem.text));
-        let has_sample = matches!(state::documents(config), Ok(Some((_, true))));
-        errors
-            .chain(has_sample.then(messages::skipped_clusters))
-            .collect()
+        let parsed = state::documents(config).ok().flatten();
+        let warnings = parsed.iter().flat_map(messages::remarks);
+        errors.chain(warnings).collect()
     }
 
     async fn read(
@@ -61,7 +63,7 @@ impl Resource<Clusters> for ClusterClass {
         mut state: State<Status>,
     ) -> Result<Option<State<Status>>, Diagnostic> {
         let exists = match CLASS.start(cx, &state.arguments, Operation::Read)? {
-            Some(call) => call.read(&mut state.status).await?.is_some(),
+            Some(call) => call.read(&mut state.status, None).await?.is_some(),
             None => true,
         };
         Ok(exists.then_some(state))
@@ -119,7 +121,15 @@ impl Resource<Clusters> for ClusterClass {
     async fn import(cx: &Context<Clusters>, id: &str) -> Result<State<Status>, Diagnostic> {
         let arguments = fleet::state::imported(id)?;
         let call = CLASS.connect(cx, &arguments, Operation::Read)?;
-        let status = Status::new(&call.engine.owner, &call.import().await?, false);
-        Ok(State::new(arguments, status))
+        let written = call.import().await?;
+        let status = Status::new(&call.engine.owner, &written, false);
+        let documents = match &written.root {
+            Some(class) => call.conclude("import", class_documents(&call.engine, class).await)?,
+            None => None,
+        };
+        Ok(State::new(
+            arguments.clone().with("manifests", documents),
+            status,
+        ))
     }
 }

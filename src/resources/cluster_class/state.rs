@@ -4,7 +4,6 @@ use capi::{
     api::{ApiVersion, GROUP, readiness::Goal},
     lifecycle::{Owner, Spec},
 };
-use manifest::Object;
 
 use super::schema::{Documents, Waiting};
 use crate::{
@@ -18,7 +17,7 @@ pub fn spec(
     owner: &Owner,
     _: ApiVersion,
 ) -> Result<Option<Spec>, Diagnostic> {
-    let Some((documents, _)) = documents(arguments)? else {
+    let Some(parsed) = documents(arguments)? else {
         return Ok(None);
     };
     let waits = arguments
@@ -26,12 +25,12 @@ pub fn spec(
         .is_some_and(|waiting| waiting.wait_for_rollout);
     Ok(Some(Spec {
         goal: waits.then_some(Goal::RolledOut),
-        ..fleet::state::spec(arguments, owner, documents)?
+        ..fleet::state::spec(arguments, owner, parsed.objects)?
     }))
 }
 
-/// The documents without any sample Cluster, and whether there was one.
-pub fn documents(arguments: &Attributes) -> Result<Option<(Vec<Object>, bool)>, Diagnostic> {
+/// The documents without any sample Cluster.
+pub fn documents(arguments: &Attributes) -> Result<Option<manifests::Parsed>, Diagnostic> {
     if arguments.is_null("manifests") {
         return Ok(None);
     }

@@ -3,7 +3,7 @@
 pub(super) mod messages;
 pub(super) mod state;
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use apiserver::Query;
 use capi::{
@@ -117,6 +117,12 @@ impl Kind {
             Err(error) => Err(error.into()),
         };
         match result {
+            // The apply plans again once the providers are in.
+            Err(
+                Error::NotServed(..)
+                | Error::TopologyOff(_)
+                | Error::Api(apiserver::Error::NotServed { .. }),
+            ) if cx.provider.fleet.awaits_providers.load(Ordering::Relaxed) => {}
             Err(Error::Api(error @ apiserver::Error::Unreachable { .. })) if prior.is_none() => {
                 call.reporter
                     .warn(messages::postponed(&call.engine.owner, &error));
@@ -133,8 +139,17 @@ impl Kind {
 
 impl Call<'_> {
     /// Refreshes `status`. Gives `None` if nothing is left, and else the root if it could be judged.
-    pub async fn read(&self, status: &mut Status) -> Result<Option<Refreshed>, Diagnostic> {
-        let (spec, prior) = (self.spec("read").await?, self.prior(status)?);
+    ///
+    /// `applied` is the digest of the last apply, if the arguments have followed the cluster since.
+    pub async fn read(
+        &self,
+        status: &mut Status,
+        applied: Option<&String>,
+    ) -> Result<Option<Refreshed>, Diagnostic> {
+        let (mut spec, prior) = (self.spec("read").await?, self.prior(status)?);
+        if let Some((spec, applied)) = spec.as_mut().zip(applied) {
+            spec.digest.clone_from(applied);
+        }
         let result = lifecycle::refresh(&self.engine, spec.as_ref(), &prior).await;
         let refreshed = self.conclude("read", result)?;
         if let Some(refreshed) = &refreshed {

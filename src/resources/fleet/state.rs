@@ -165,15 +165,11 @@ pub fn spec(
     let adoption: Adoption = arguments.known()?.unwrap_or_default();
     let protection: Protection = arguments.known()?.unwrap_or_default();
     Ok(Spec {
-        owner: owner.clone(),
-        digest: bundle.digest(),
-        bundle,
         is_from_class: arguments.is_null("manifests"),
-        is_whole: true,
         protected: protection.deletion_protection,
         create_namespace: adoption.create_namespace,
         take_ownership: adoption.take_ownership,
-        goal: None,
+        ..Spec::new(owner.clone(), bundle)
     })
 }
 
@@ -188,6 +184,7 @@ pub fn add_secrets(
         substitutions: Option<Dynamic>,
         variables: Option<Dynamic>,
         worker_variables: Option<Dynamic>,
+        control_plane_variables: Option<Dynamic>,
     }
     redactor.add_secrets(bundle.objects());
     let is_public = |text: &str| {

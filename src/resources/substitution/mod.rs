@@ -6,7 +6,10 @@
 
 mod functions;
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -48,14 +51,17 @@ enum Slot {
 /// The variables of one text, between marking and filling.
 pub struct Slots<'a> {
     variables: &'a BTreeMap<String, Secret>,
-    slots: Vec<Slot>,
+    marked: Vec<Slot>,
+    /// Every variable that was met.
+    pub used: BTreeSet<String>,
 }
 
 impl<'a> Slots<'a> {
     pub fn new(variables: &'a BTreeMap<String, Secret>) -> Self {
         Self {
             variables,
-            slots: Vec::new(),
+            marked: Vec::new(),
+            used: BTreeSet::new(),
         }
     }
 
@@ -73,6 +79,7 @@ impl<'a> Slots<'a> {
         }
         let [length, name, operator, argument] =
             [1, 2, 3, 4].map(|group| found.get(group).map(|text| text.as_str()));
+        self.used.extend(name.map(str::to_owned));
         let value = name
             .and_then(|name| self.variables.get(name))
             .map(Secret::expose);
@@ -103,8 +110,8 @@ impl<'a> Slots<'a> {
             Ok(value) if before.ends_with('[') && after.starts_with(']') => Slot::Items(value),
             Ok(value) => Slot::Bare(value),
         };
-        self.slots.push(slot);
-        format!("{MARK}{}{MARK}", self.slots.len() - 1)
+        self.marked.push(slot);
+        format!("{MARK}{}{MARK}", self.marked.len() - 1)
     }
 
     fn function(&mut self, value: &str, operator: &str, text: &str) -> Result<String, Error> {
@@ -116,6 +123,16 @@ impl<'a> Slots<'a> {
     fn substitute(&mut self, text: &str) -> Result<String, Error> {
         let marked = self.mark(text);
         self.fill_text(&marked)
+    }
+
+    /// The variables without a value whose markers are in `text`.
+    pub fn unset_in(&self, text: &str) -> Vec<String> {
+        let markers = text.split(MARK).skip(1).step_by(2);
+        let unset = |marker: &str| match self.marked.get(marker.parse::<usize>().ok()?)? {
+            Slot::Faulty(Error::Unset(name)) => Some(name.clone()),
+            _ => None,
+        };
+        markers.filter_map(unset).collect()
     }
 
     /// Fills the markers in parsed YAML.
@@ -166,7 +183,7 @@ impl<'a> Slots<'a> {
     }
 
     fn whole(&self, text: &str) -> Option<&Slot> {
-        self.slots.get(
+        self.marked.get(
             text.strip_prefix(MARK)?
                 .strip_suffix(MARK)?
                 .parse::<usize>()
@@ -181,7 +198,7 @@ impl<'a> Slots<'a> {
                 .parse::<usize>()
                 .ok()
                 .filter(|_| position % 2 == 1)
-                .and_then(|index| self.slots.get(index));
+                .and_then(|index| self.marked.get(index));
             filled += match slot {
                 Some(Slot::Text(value) | Slot::Bare(value) | Slot::Items(value)) => value,
                 Some(Slot::Faulty(error)) => return Err(error.clone()),
@@ -190,6 +207,14 @@ impl<'a> Slots<'a> {
         }
         Ok(filled)
     }
+}
+
+/// The variables that `text` gives a default in clusterctl's usual way, which few scripts use.
+pub fn with_defaults(text: &str) -> impl Iterator<Item = String> {
+    VARIABLE.captures_iter(text).filter_map(|found| {
+        let (name, operator) = (found.get(2)?.as_str(), found.get(3)?.as_str());
+        (operator == ":=" && name == name.to_uppercase()).then(|| name.to_owned())
+    })
 }
 
 pub fn has_dollars(manifests: &Value) -> bool {

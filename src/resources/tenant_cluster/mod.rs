@@ -9,13 +9,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use capi::{
     api::{
-        cluster,
+        cluster, is_same_version,
         topology::{Metadata, Topology},
     },
-    lifecycle::{Role, plan::destroy::guard},
+    lifecycle::{Drift, Record, Role, plan::destroy::guard, running_version},
 };
+use manifest::{Json, Object, drift::ObjectDrift};
 
-use self::schema::{Documents, Name, Status, Variables, Waiting};
+use self::schema::{Documents, FreeForm, Name, Status, Waiting};
 use super::{
     arguments::{Adoption, Operation, Placement, Timing},
     clusters::{self, Clusters, Tenant},
@@ -29,6 +30,9 @@ const TENANT: Kind = Kind {
     role: Role::Tenant,
     spec: state::spec,
 };
+
+/// A private note: the digest of the last apply, from before the arguments followed an outside change.
+const APPLIED: &str = "applied";
 
 pub struct TenantCluster;
 
@@ -45,7 +49,7 @@ impl Resource<Clusters> for TenantCluster {
         .arguments::<Name>()
         .arguments::<Placement>()
         .arguments::<Topology>()
-        .arguments::<Variables>()
+        .arguments::<FreeForm>()
         .arguments::<Documents>()
         .arguments::<Metadata>()
         .arguments::<Waiting>()
@@ -62,19 +66,33 @@ impl Resource<Clusters> for TenantCluster {
         cx: &Context<Clusters>,
         mut state: State<Status>,
     ) -> Result<Option<State<Status>>, Diagnostic> {
-        if let Some(call) = TENANT.start(cx, &state.arguments, Operation::Read)? {
-            let status = &mut state.status;
+        // Once more after following the cluster, to see what drift is left.
+        for _ in 0..2 {
+            let Some(call) = TENANT.start(cx, &state.arguments, Operation::Read)? else {
+                return Ok(Some(state));
+            };
+            let (status, applied) = (&mut state.status, state.private.get(APPLIED));
             let uid = status.root.uid.clone();
-            let Some(refreshed) = call.read(&mut status.root).await? else {
+            let Some(refreshed) = call.read(&mut status.root, applied).await? else {
                 return Ok(None);
             };
-            if let Some(root) = &refreshed.root {
-                let is_known = status.cluster_ca_certificate.is_some() && uid == status.root.uid;
-                if cluster::is_initialized(root) && !is_known {
-                    status.cluster_ca_certificate = authority(&call).await;
-                }
-                status.endpoint = cluster::endpoint(root);
+            let Some(root) = &refreshed.root else {
+                return Ok(Some(state));
+            };
+            update_status(&call, root, uid == status.root.uid, status).await;
+            let is_edited = |drift: &Drift| matches!(drift, Drift::Object(ObjectDrift::Field(..)));
+            let followed = state::followed(&state.arguments, root)?;
+            let Some(followed) = followed.filter(|_| refreshed.drift.iter().any(is_edited)) else {
+                return Ok(Some(state));
+            };
+            // The plan now shows the outside change as one of arguments, where `ignore_changes` can reach it.
+            if let Some(applied) = Record::on(root).applied
+                && !refreshed.drift.contains(&Drift::Unapplied)
+            {
+                state.private.insert(APPLIED.to_owned(), applied);
             }
+            drop(call);
+            state.arguments = followed;
         }
         Ok(Some(state))
     }
@@ -93,17 +111,31 @@ impl Resource<Clusters> for TenantCluster {
         }
         let (status, before) = (&state.status.root, &state.arguments);
         let prior = status.prior(Role::Tenant, before)?;
-        if prior.is_lost() {
+        let is_lost = prior.is_lost();
+        if is_lost {
             plan.after_apply("endpoint");
             plan.after_apply("cluster_ca_certificate");
             cx.warn(messages::will_be_created_again(&status.owner(Role::Tenant)));
         }
         let is_same = config.same::<Topology>(before)
-            && config.same::<Variables>(before)
+            && config.same::<FreeForm>(before)
             && config.same::<Metadata>(before);
-        if fleet::state::plan_update(plan, &prior, config.same::<Documents>(before)) || !is_same {
+        let is_rewritten =
+            fleet::state::plan_update(plan, &prior, config.same::<Documents>(before));
+        if is_rewritten || !is_same {
             let prior = TENANT.with_documents(prior, before)?;
             TENANT.preview(cx, config, Some(&prior), plan).await?;
+        }
+        let wanted = config
+            .known::<Topology>()?
+            .and_then(|t| t.kubernetes_version);
+        let running = state.status.running_version.as_deref().filter(|_| !is_lost);
+        let stays = running.is_some_and(|running| match wanted {
+            Some(wanted) => is_same_version(running, &wanted.to_string()),
+            None => !is_rewritten && config.is_set("manifests"),
+        });
+        if stays {
+            plan.keep("running_version");
         }
         Ok(())
     }
@@ -182,8 +214,29 @@ async fn write(
         if status.cluster_ca_certificate.is_none() && status.endpoint.is_some() {
             status.cluster_ca_certificate = authority(&call).await;
         }
+        status.running_version = match state.filter(|_| planned.is_set("running_version")) {
+            Some(state) => state.status.running_version.clone(),
+            None => match call.engine.root().await {
+                Ok(Some(root)) => running_version(&call.engine, &root, true).await,
+                Ok(None) | Err(_) => None,
+            },
+        };
     }
     Ok(outcome)
+}
+
+/// Takes what a refresh can learn from the root, and reads only what may have changed.
+async fn update_status(call: &Call<'_>, root: &Object, is_same_root: bool, status: &mut Status) {
+    let is_known = status.cluster_ca_certificate.is_some() && is_same_root;
+    if cluster::is_initialized(root) && !is_known {
+        status.cluster_ca_certificate = authority(call).await;
+    }
+    status.endpoint = cluster::endpoint(root);
+    let has_arrived = |running: &str| is_same_version(running, root.text("/spec/topology/version"));
+    if !(is_same_root && status.running_version.as_deref().is_some_and(has_arrived)) {
+        let running = running_version(&call.engine, root, false).await;
+        status.running_version = running.or(status.running_version.take());
+    }
 }
 
 /// The cluster's CA, if its kubeconfig can be read now. A later refresh tries again.

@@ -21,11 +21,15 @@ pub struct Name {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Variables {
+pub struct FreeForm {
     /// Values for the variables of the class, as an object. A null, at any depth, leaves the class's default.
     pub variables: Option<Dynamic>,
-    /// Overrides of `variables` for single pools, as an object by pool name.
+    /// Overrides of `variables` for single pools of `workers` and `machine_pools`, as an object by pool name.
     pub worker_variables: Option<Dynamic>,
+    /// Overrides of `variables` for the control plane, as an object.
+    pub control_plane_variables: Option<Dynamic>,
+    /// An object that is merged into the Cluster, for fields that have no argument: `spec`, `metadata.labels` and `metadata.annotations`. Pools and variables merge by `name`. With `apiVersion`, the whole Cluster is written in that version.
+    pub overlay: Option<Dynamic>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,4 +78,6 @@ pub struct Status {
     /// PEM certificate of the cluster's authority. With `wait_for = "none"` it is null until a refresh finds it.
     #[schemars(extend("x-stable" = true))]
     pub cluster_ca_certificate: Option<String>,
+    /// Kubernetes version that the control plane reports. During an upgrade it is still the old one. Null until there is one.
+    pub running_version: Option<String>,
 }

@@ -8,16 +8,18 @@ use capi::{
     lifecycle::{Owner, Record, Spec, Written},
 };
 use manifest::Object;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::schema::{Documents, Status, Variables, Waiting};
+use super::schema::{Documents, FreeForm, Status, Waiting};
 use crate::{
     resources::{fleet, manifests},
     terraform::{Attributes, Diagnostic, Dynamic},
 };
 
 /// `None` while the shape of the cluster is unknown, and after the import of a cluster without a class.
-/// Unknown variables, labels and annotations are left out.
+/// Unknown variables, labels, annotations and `overlay` are left out.
 pub fn spec(
     arguments: &Attributes,
     owner: &Owner,
@@ -30,7 +32,7 @@ pub fn spec(
         return Ok(None);
     };
     let (variables, metadata) = (
-        arguments.known::<Variables>()?,
+        arguments.known::<FreeForm>()?,
         arguments.known::<Metadata>()?,
     );
     let is_whole = variables.is_some() && metadata.is_some();
@@ -70,6 +72,7 @@ pub fn status(owner: &Owner, written: &Written, unfinished: bool) -> Status {
         root: fleet::state::Status::new(owner, written, unfinished),
         endpoint: written.root.as_ref().and_then(cluster::endpoint),
         cluster_ca_certificate: None,
+        running_version: None,
     }
 }
 
@@ -80,6 +83,28 @@ pub fn imported(arguments: Attributes, cluster: &Object) -> Attributes {
     described.fold(arguments, |all, (name, value)| {
         all.with(&name, Dynamic(value))
     })
+}
+
+/// The arguments with the sizes and the version that have been set outside, or `None` if there are none.
+pub fn followed(arguments: &Attributes, live: &Object) -> Result<Option<Attributes>, Diagnostic> {
+    let topology = arguments.get::<Topology>()?;
+    if topology.class.is_none() {
+        return Ok(None);
+    }
+    let written = topology.without_overlay(&Value::Null, ApiVersion::of(live));
+    let changes = topology::followed(&json!(arguments.get::<AsWritten>()?), &written, live);
+    let follow = |all: Attributes, (name, value): (String, Value)| all.with(&name, Dynamic(value));
+    Ok((!changes.is_empty()).then(|| changes.into_iter().fold(arguments.clone(), follow)))
+}
+
+/// The arguments that a refresh may change, as the user spelled them.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct AsWritten {
+    control_plane_replicas: Option<Dynamic>,
+    kubernetes_version: Option<Dynamic>,
+    machine_pools: Option<Dynamic>,
+    paused: Option<Dynamic>,
+    workers: Option<Dynamic>,
 }
 
 #[cfg(test)]
@@ -137,7 +162,10 @@ mod tests {
             let cluster = root(&arguments, version);
             let again = root(&imported(Attributes::empty(), &cluster), version);
             assert_eq!(again.json(), cluster.json());
-            assert_eq!(topology::as_it_is(&cluster).unwrap().json(), cluster.json());
+            assert_eq!(
+                topology::as_it_is(&cluster, &cluster).unwrap().json(),
+                cluster.json()
+            );
             assert_eq!(
                 cluster.at("/spec/topology/workers/machineDeployments/0/metadata/annotations")
                     [cluster::AUTOSCALER_MAX],

@@ -21,14 +21,63 @@ fn fill(wanted: &mut Value, live: &Value, before: &Value) {
             text.push_str(live.text(""));
         }
         Value::Object(fields) => {
-            // An empty label is a value. Lists are left out, since their items cannot be paired safely.
-            for (key, value) in fields
-                .iter_mut()
-                .filter(|(key, _)| !["labels", "annotations"].contains(&key.as_str()))
-            {
+            // An empty label is a value, and so is that of an argument or an environment variable.
+            let is_entry = fields.contains_key("name");
+            let is_text = |key: &str| {
+                ["labels", "annotations"].contains(&key) || (is_entry && key == "value")
+            };
+            for (key, value) in fields.iter_mut().filter(|(key, _)| !is_text(key)) {
                 fill(value, &live[key], &before[key]);
             }
         }
+        Value::Array(items) => {
+            // Without names, only a list that has kept its length can be paired by position.
+            let fits = |list: &Value| list.items("").len() == items.len();
+            let is_in_step = fits(live) && (before.is_null() || fits(before));
+            for (index, item) in items.iter_mut().enumerate() {
+                let [live, before] = [live, before].map(|list| match item["name"].as_str() {
+                    Some(name) => list.items("").iter().find(|other| other["name"] == name),
+                    None => list.get(index).filter(|_| is_in_step),
+                });
+                if let Some(live) = live.filter(|_| item.is_object()) {
+                    fill(item, live, before.unwrap_or(&Value::Null));
+                }
+            }
+        }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::object;
+
+    #[test]
+    fn list_items_are_paired_by_name_or_else_by_position() {
+        let filled = |wanted: &str, live: &str, before: &str| {
+            let [mut wanted, live, before] =
+                [wanted, live, before].map(|list| object(&format!("spec: {{list: {list}}}")));
+            keep_filled(&mut wanted, &live, Some(&before));
+            wanted.at("/spec/list").to_string().contains("filled")
+        };
+        let (named, live) = (
+            "[{name: b, id: ''}]",
+            "[{name: a, id: x}, {name: b, id: filled}]",
+        );
+        assert!(filled(named, live, named));
+        assert!(!filled(named, live, live));
+        assert!(filled("[{id: ''}]", "[{id: filled}]", "[{id: ''}]"));
+        assert!(!filled(
+            "[{id: ''}]",
+            "[{id: filled}, {id: x}]",
+            "[{id: ''}]"
+        ));
+        assert!(!filled(
+            "[{name: a, value: ''}]",
+            "[{name: a, value: filled}]",
+            "[]"
+        ));
+        assert!(!filled("['']", "[filled]", "['']"));
     }
 }

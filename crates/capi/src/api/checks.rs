@@ -25,11 +25,12 @@ pub enum Subject {
     Class,
     Version,
     ControlPlaneReplicas,
-    Pool(String),
+    Pool(PoolKind, String),
     Variables,
     PoolVariables,
     PodCidrs,
     ServiceCidrs,
+    ServiceDomain,
     Documents,
 }
 
@@ -43,16 +44,18 @@ impl Subject {
 }
 
 const EVEN: &str = "a kubeadm control plane with stacked etcd needs an odd number of replicas";
+const LEFT_BEHIND: &str = "Cluster API would accept it, and leave the machines on the old one";
 const BOUNDS: &str =
     "has replicas together with autoscaler bounds, and each would undo the other; set only one";
 
 /// Faults that the documents show by themselves.
 pub fn documents(bundle: &Bundle) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for (_, pool) in cluster::pools(&bundle.root) {
+    for (kind, pool) in cluster::pools(&bundle.root) {
         if !pool["replicas"].is_null() && cluster::has_autoscaler_bounds(&pool["metadata"]) {
             let name = pool.text("/name");
-            problems.push(Subject::Pool(name.to_owned()).has(format!("pool {name} {BOUNDS}")));
+            problems
+                .push(Subject::Pool(kind, name.to_owned()).has(format!("pool {name} {BOUNDS}")));
         }
     }
     let mut fault = |object: &Object, text: &str| {
@@ -124,11 +127,15 @@ pub fn transition(bundle: &Bundle, live: &Snapshot, may_skip: bool) -> Vec<Probl
     let mut problems = Vec::new();
     match (cluster::class_of(old), cluster::class_of(new)) {
         (Some(_), Some(_)) => {
-            problems.extend(upgrade(
-                old.text("/spec/topology/version"),
-                new.text("/spec/topology/version"),
-                may_skip,
-            ));
+            let [from, to] = [old, new].map(|cluster| cluster.text("/spec/topology/version"));
+            let is_checked = [old, new].map(|c| c.annotation(cluster::ANY_VERSION).is_none());
+            problems.extend(upgrade(from, to, may_skip).filter(|_| is_checked == [true; 2]));
+            let [was, is] = [old, new].map(|c| c.at("/spec/clusterNetwork/serviceDomain").as_str());
+            if is.is_some_and(|is| is != was.unwrap_or("cluster.local")) {
+                problems.push(Subject::ServiceDomain.has(format!(
+                    "the service domain of a running cluster cannot change: {LEFT_BEHIND}"
+                )));
+            }
         }
         (Some(_), None) => problems.push(
             Subject::Class.has("the cluster was made from a class, and cannot do without one"),
@@ -174,9 +181,8 @@ pub fn transition(bundle: &Bundle, live: &Snapshot, may_skip: bool) -> Vec<Probl
         let is_filled_in =
             is.is_empty() && !owners::is_written(old, &["spec", "clusterNetwork", field]);
         if was != is && !is_filled_in {
-            let text = format!(
-                "the {what} CIDRs of a running cluster cannot change: Cluster API would accept it, and leave the machines on the old ones"
-            );
+            let text =
+                format!("the {what} CIDRs of a running cluster cannot change: {LEFT_BEHIND}s");
             problems.push(subject.has(text));
         }
     }
@@ -213,7 +219,7 @@ pub fn against_class(
     let mut problems = variables(cluster, class);
     for (kind, pool) in cluster::pools(cluster) {
         let (name, wanted) = (pool.text("/name"), pool.text("/class"));
-        let subject = Subject::Pool(name.to_owned());
+        let subject = Subject::Pool(kind, name.to_owned());
         match class::worker_class(class, kind, wanted).map(class::worker_body) {
             None => problems.push(subject.has(unknown_worker_class(class, kind, wanted))),
             Some(worker)
@@ -349,10 +355,23 @@ mod tests {
         }
         let stepping = object("spec: {kubernetesVersions: [v1.33.1, v1.34.0, v1.35.0]}");
         assert_eq!(change(TOPOLOGY, "v1.33.1", "v1.35.0", Some(&stepping)), []);
+        let annotated = format!("name: c, annotations: {{{}: ''}}}}", cluster::ANY_VERSION);
+        let unchecked = TOPOLOGY.replace("name: c}", &annotated);
+        assert_eq!(change(&unchecked, "v1.33.1", "v1.32.0", None), []);
     }
 
     #[test]
     fn networks_forms_and_control_planes_are_fixed() {
+        let domain = |name| {
+            change(
+                TOPOLOGY,
+                "{pods",
+                &format!("{{serviceDomain: {name}, pods"),
+                None,
+            )
+        };
+        assert_eq!(domain("other.local"), [Subject::ServiceDomain]);
+        assert_eq!(domain("cluster.local"), []);
         assert_eq!(
             change(TOPOLOGY, "10.0.", "10.1.", None),
             [Subject::PodCidrs]
@@ -409,14 +428,14 @@ mod tests {
         let own = TOPOLOGY.replace("class: small", &format!("class: small, {bounds}"));
         assert_eq!(
             subjects(documents(&bundle(&own))),
-            [Subject::Pool("p".into())]
+            [Subject::Pool(PoolKind::Deployment, "p".into())]
         );
         let class = object(&format!(
             "spec: {{workers: {{machineDeployments: [{{class: small, template: {{{bounds}}}}}]}}}}"
         ));
         assert_eq!(
             subjects(against_class(&object(TOPOLOGY), &class, None)),
-            [Subject::Pool("p".into())]
+            [Subject::Pool(PoolKind::Deployment, "p".into())]
         );
     }
 

@@ -7,6 +7,11 @@ use super::{ApiVersion, GROUP, refs};
 
 pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+pub(super) const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
+const HOLD_SEQUENCE: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
+/// With this annotation Cluster API takes any change of version, even to a lower one.
+pub const ANY_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
 
 /// The two ways to run workers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,17 +85,18 @@ pub fn pools(cluster: &Object) -> impl Iterator<Item = (PoolKind, &Value)> {
 
 /// Whether the topology keeps this pool from upgrading. A hold also stops every pool after it.
 pub(super) fn is_deferred(cluster: &Object, kind: PoolKind, name: &str) -> bool {
-    let has = |pool: &Value, key: &str| {
-        pool["metadata"]["annotations"][format!("topology.{GROUP}/{key}")].is_string()
-    };
+    let has = |pool: &Value, key: &str| pool["metadata"]["annotations"][key].is_string();
     let pools = cluster.at("/spec/topology/workers")[kind.field()].items("");
     let position = pools.iter().position(|pool| pool["name"] == name);
     position.is_some_and(|at| {
-        has(&pools[at], "defer-upgrade")
-            || pools[..=at]
-                .iter()
-                .any(|pool| has(pool, "hold-upgrade-sequence"))
+        has(&pools[at], DEFER_UPGRADE) || pools[..=at].iter().any(|pool| has(pool, HOLD_SEQUENCE))
     })
+}
+
+/// The time after which a control plane or a MachineDeployment replaces its older machines, or `""`.
+pub(super) fn replace_after(group: &Object) -> &str {
+    let spec = group.at("/spec");
+    (spec["rolloutAfter"].as_str()).unwrap_or(spec.text("/rollout/after"))
 }
 
 pub fn variables(cluster: &Object) -> &[Value] {
@@ -114,7 +120,7 @@ pub fn infrastructure(cluster: &Object) -> Option<refs::Ref> {
 }
 
 pub fn is_paused(cluster: &Object) -> bool {
-    cluster.flag("/spec/paused") || cluster.annotation("cluster.x-k8s.io/paused").is_some()
+    cluster.flag("/spec/paused") || cluster.annotation(PAUSED).is_some()
 }
 
 pub fn is_initialized(cluster: &Object) -> bool {

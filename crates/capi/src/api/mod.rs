@@ -5,7 +5,9 @@ pub mod bundle;
 pub mod checks;
 pub mod class;
 pub mod cluster;
+pub mod export;
 mod family;
+pub mod merge;
 pub mod owners;
 pub mod readiness;
 pub mod refs;
@@ -18,7 +20,7 @@ mod version;
 
 pub use family::Family;
 use manifest::{Condition, Json, Object};
-pub use version::KubernetesVersion;
+pub use version::{KubernetesVersion, has_reached, same as is_same_version};
 
 pub const GROUP: &str = "cluster.x-k8s.io";
 /// The label by which Cluster API finds the parts of a cluster.

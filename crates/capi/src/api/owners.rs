@@ -28,6 +28,10 @@ fn claims<'a>(object: &'a Object, path: &'a [&str]) -> impl Iterator<Item = &'a 
     })
 }
 
+pub fn is_manager(object: &Object, manager: &str) -> bool {
+    entries(object).iter().any(|e| e["manager"] == manager)
+}
+
 /// Whether someone asked for the field at `path`. Without a record, someone may have.
 pub(super) fn is_written(object: &Object, path: &[&str]) -> bool {
     entries(object).is_empty() || claims(object, path).next().is_some()

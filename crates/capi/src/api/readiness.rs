@@ -224,7 +224,10 @@ impl Check<'_> {
             .or(plane.integer("/spec/replicas"));
         self.group(plane, replicas);
         // Kamaji stays ready and available through an upgrade. Only this field tells.
-        let has_arrived = version::has_reached(plane.text("/status/version"), &version);
+        let running = plane.text("/status/version");
+        let may_go_down = cluster.annotation(cluster::ANY_VERSION).is_some();
+        let has_arrived = version::has_reached(running, &version)
+            && (!may_go_down || version::has_reached(&version, running));
         self.require_rolled(has_arrived, plane, || format!("does not run {version} yet"));
         // Talos counts no updated replicas, and has only this to show for a rollout.
         let is_rolling = plane
@@ -285,9 +288,16 @@ impl Check<'_> {
             PoolKind::Deployment => {
                 machines.clear();
                 // The counters are stale for seconds after a change of template. The sets are not.
-                for set in self.family.below(pool, "MachineSet") {
+                let sets = self.family.below(pool, "MachineSet");
+                // A set that is newer than this time shows that it has passed.
+                let is_newer = |set: &Object| {
+                    set.text("/metadata/creationTimestamp") >= cluster::replace_after(pool)
+                };
+                let has_passed = sets.iter().any(|set| is_newer(set));
+                for set in sets {
                     let own = self.family.below(set, "Machine");
-                    self.require_rolled(own.is_empty() || recipe(set) == recipe(pool), set, || {
+                    let is_current = recipe(set) == recipe(pool) && is_newer(set) == has_passed;
+                    self.require_rolled(own.is_empty() || is_current, set, || {
                         "still has Machines of the old template".into()
                     });
                     machines.extend(own);

@@ -33,7 +33,7 @@ impl KubernetesVersion {
 }
 
 /// Whether two spellings name one version: the server adds a missing `v`.
-pub(super) fn same(one: &str, other: &str) -> bool {
+pub fn same(one: &str, other: &str) -> bool {
     one.trim_start_matches('v') == other.trim_start_matches('v')
 }
 
@@ -41,7 +41,7 @@ pub(super) fn same(one: &str, other: &str) -> bool {
 ///
 /// A managed service may run a later patch than it was asked for, and may leave the patch out of
 /// either: EKS reports `1.33` for `v1.33.0`, and GKE `1.33.5` for `1.33`.
-pub(super) fn has_reached(running: &str, wanted: &str) -> bool {
+pub fn has_reached(running: &str, wanted: &str) -> bool {
     let numbers = |text: &str| {
         let core = text.trim_start_matches('v').split(['-', '+']).next()?;
         let numbers: Option<Vec<u32>> = core.split('.').map(|part| part.parse().ok()).collect();

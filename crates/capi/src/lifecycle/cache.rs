@@ -1,16 +1,18 @@
 //! What the classes and tenants of one provider share, by server.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use apiserver::{Error, Query, Session};
 use manifest::{Object, ObjectKey, ObjectRef, Snapshot};
 use net::{Kept, SingleFlight};
 use parking_lot::Mutex;
 
-use super::{
-    record::{Owner, PART_OF},
-    spec::Written,
-};
+use super::{record::Owner, spec::Written};
 use crate::api::bundle::Bundle;
 
 /// So many reads of one kind in one namespace show that a list will pay.
@@ -20,6 +22,8 @@ const FRESH_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Cache {
+    /// Set while a planned change to Cluster API's providers has yet to be applied, so a missing kind or feature gate may still come.
+    pub awaits_providers: AtomicBool,
     /// Terraform plans a class before the tenants that refer to it, and in the same process. So they
     /// can be checked against the class that they will meet, even in the plan that creates it.
     planned: Mutex<BTreeMap<(String, ObjectKey), Arc<Bundle>>>,
@@ -62,16 +66,17 @@ impl Cache {
         self.cluster_uids.get(server, is_fresh, read).await
     }
 
-    /// As [`Session::get`], but perhaps from a list that other resources share. Only a request for the
-    /// object itself ever says that it is gone.
+    /// As [`Session::get`], but perhaps from a list by `label` that other resources share. Only a
+    /// request for the object itself ever says that it is gone.
     pub(super) async fn get(
         &self,
         session: &Session,
         reference: &ObjectRef,
+        label: &str,
     ) -> Result<Option<Object>, Error> {
         let query = Query::all(&reference.api_version, &reference.kind)
             .within(&reference.namespace)
-            .has_label(PART_OF);
+            .has_label(label);
         let key = (session.api().server().to_owned(), query.clone());
         let reads = *(self.reads.lock().entry(key.clone()))
             .and_modify(|reads| *reads += 1)

@@ -85,6 +85,10 @@ pub enum Event {
     Repoints(Vec<ObjectRef>),
     /// The fields that change in a Cluster that a create takes over.
     TakesOver(Vec<FieldPath>),
+    /// The arguments that an imported Cluster has, and that its configuration leaves to their writer.
+    LeftAlone(Vec<String>),
+    /// An imported class has Secrets among its parts, so its documents were not read.
+    NotExported,
     NotAwaited(BTreeMap<Id, Skip>),
     OnlyControlPlaneAwaited,
     /// What was not awaited in a cluster, because only a person can bring it about.

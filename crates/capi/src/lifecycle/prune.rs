@@ -1,8 +1,8 @@
-//! Which of the parts that are no longer wanted can go now, and their deletion.
+//! Which of the parts that are no longer wanted can go now.
 
 use std::collections::BTreeSet;
 
-use apiserver::{Deletion, Error, Query, Session};
+use apiserver::{Error, Query, Session};
 use futures::future::try_join_all;
 use manifest::{Json, Object, health::is_crd};
 
@@ -58,35 +58,6 @@ async fn has_objects(session: &Session, part: &Object) -> Result<bool, Error> {
         Err(error) if error.is(403) => Ok(true),
         other => Ok(!other?.is_empty()),
     }
-}
-
-/// Deletes each part if it is still ours, and returns those that linger.
-///
-/// Someone may have taken it since it was observed, or may take it between our read and our delete.
-pub async fn delete(
-    cx: &Context<'_>,
-    session: &Session,
-    parts: &[Object],
-) -> Result<Vec<Object>, Error> {
-    let delete = async |reference| {
-        while let Some(live) = session
-            .get(&reference)
-            .await?
-            .filter(|live| cx.owner.owns(live))
-        {
-            let unchanged = Deletion {
-                resource_version: Some(live.resource_version()),
-                ..Deletion::of(&live)
-            };
-            if live.is_terminating() || session.delete(&reference, unchanged).await? {
-                return Ok(Some(live));
-            }
-        }
-        Ok::<_, Error>(None)
-    };
-    let references: Vec<_> = parts.iter().map(Object::reference).collect();
-    let lingering = try_join_all(references.into_iter().map(delete)).await?;
-    Ok(lingering.into_iter().flatten().collect())
 }
 
 /// Those of `parts` that are not a template which some class or machine group in the namespace still names.

@@ -1,7 +1,7 @@
 //! Comparing what a state has written with what is live.
 
 use futures::future::try_join_all;
-use manifest::{Object, Snapshot, drift::ObjectDrift};
+use manifest::{Json, Object, Snapshot, drift::ObjectDrift};
 
 use super::{
     context::Context,
@@ -9,9 +9,11 @@ use super::{
     observe::{Observed, related},
     plan::{class::Rendered, tenant},
     prune,
-    record::{Record, Role},
+    record::{PART_OF, Record, Role},
     spec::{Prior, Spec},
+    watch,
 };
+use crate::api::{CLUSTER_NAME, cluster};
 
 #[derive(Default)]
 pub struct Refreshed {
@@ -39,7 +41,7 @@ pub async fn refresh(
     prior: &Prior,
 ) -> Result<Option<Refreshed>, Error> {
     let reference = spec.map_or_else(|| cx.owner.root(), |spec| spec.bundle.root.reference());
-    let root = cx.cache.get(&cx.session, &reference).await?;
+    let root = cx.cache.get(&cx.session, &reference, PART_OF).await?;
     let cluster_uid = cx.cluster_uid().await?;
     if prior.is_elsewhere(cluster_uid.as_deref(), root.as_ref()) {
         return Err(Error::Elsewhere);
@@ -74,11 +76,32 @@ pub async fn refresh(
     let Some(spec) = spec else {
         return found(Vec::new(), None, Snapshot::default());
     };
+    // Only its first update finds out which templates of an imported class keep their names.
+    if cx.owner.role == Role::Class && Record::on(&root).inventory.is_none() {
+        return found(vec![Drift::Unapplied], Some(root), Snapshot::default());
+    }
     let mut observed = Observed::placed(cx, spec, Record::on(&root)).await?;
     let parts = observed.parts();
-    let live = try_join_all(parts.iter().map(|part| cx.cache.get(&cx.session, part))).await?;
+    let live = try_join_all(
+        parts
+            .iter()
+            .map(|part| cx.cache.get(&cx.session, part, PART_OF)),
+    )
+    .await?;
     observed.live = live.into_iter().flatten().chain([root.clone()]).collect();
     found(drift(cx, spec, &observed).await?, Some(root), observed.live)
+}
+
+/// The version that a cluster's control plane reports, if it can be read.
+/// With `is_fresh`, no answer will do that another resource has asked for.
+pub async fn running_version(cx: &Context<'_>, root: &Object, is_fresh: bool) -> Option<String> {
+    let plane = watch::locate(&cluster::control_plane(root)?);
+    let plane = if is_fresh {
+        cx.session.get(&plane).await
+    } else {
+        cx.cache.get(&cx.session, &plane, CLUSTER_NAME).await
+    };
+    Some(plane.ok()??.at("/status/version").as_str()?.to_owned())
 }
 
 async fn drift(cx: &Context<'_>, spec: &Spec, observed: &Observed) -> Result<Vec<Drift>, Error> {

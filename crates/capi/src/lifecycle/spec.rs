@@ -25,6 +25,23 @@ pub struct Spec {
     pub goal: Option<Goal>,
 }
 
+impl Spec {
+    /// For these documents, with every option off.
+    pub fn new(owner: Owner, bundle: Bundle) -> Self {
+        Self {
+            owner,
+            digest: bundle.digest(),
+            bundle,
+            is_from_class: false,
+            is_whole: true,
+            protected: false,
+            create_namespace: false,
+            take_ownership: false,
+            goal: None,
+        }
+    }
+}
+
 /// What goes into state.
 pub struct Written {
     pub token: Option<Token>,

@@ -29,13 +29,16 @@ use crate::{
     runtime::{Task, block_on},
 };
 
+const ANY_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
+
 pub struct Webhook {
+    called: Arc<AtomicBool>,
     _server: Task,
     _port: Port,
 }
 
 impl Webhook {
-    pub fn start(cluster: &Cluster, version: Version) -> Self {
+    pub fn start(cluster: &Cluster) -> Self {
         let port = Port::reserve();
         let listener = block_on(TcpListener::bind(port.address())).expect("listen on loopback");
         let (api, tls) = (cluster.0.clone(), cluster.authority.acceptor());
@@ -57,6 +60,15 @@ impl Webhook {
             }
         });
         cluster.create(&configuration(&port, &cluster.ca()));
+        Self {
+            called,
+            _server: server,
+            _port: port,
+        }
+    }
+
+    /// The API server takes a moment to notice a new webhook.
+    pub fn await_calls(&self, cluster: &Cluster, version: Version) {
         let path = format!(
             "/apis/{}/namespaces/default/clusters?dryRun=All",
             version.api_version()
@@ -64,12 +76,8 @@ impl Webhook {
         let probe = json!({"apiVersion": version.api_version(), "kind": "Cluster", "metadata": {"name": "probe"}});
         eventually("the API server calls the webhook", || {
             cluster.request("POST", &path, &probe);
-            called.load(Ordering::Relaxed).then_some(())
+            self.called.load(Ordering::Relaxed).then_some(())
         });
-        Self {
-            _server: server,
-            _port: port,
-        }
     }
 }
 
@@ -133,7 +141,8 @@ async fn answer(api: Api, request: Request<Incoming>) -> Result<Response<String>
 
 fn admit_cluster(new: &Value, old: &Value, class: Option<Value>) -> Result<Value> {
     let version = |cluster: &Value| shape::version_numbers(&cluster["spec"]["topology"]["version"]);
-    let (to, from) = (version(new), version(old));
+    let is_unchecked = new["metadata"]["annotations"][ANY_VERSION].is_string();
+    let (to, from) = (version(new), version(if is_unchecked { new } else { old }));
     ensure!(
         to >= from,
         "spec.topology.version: version cannot be decreased"

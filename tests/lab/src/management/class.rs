@@ -126,7 +126,7 @@ fn fill(value: &mut Value, schema: &Value) {
 }
 
 /// What the class's patches would feed into a template: those that select it, and the variables
-/// that they mention. Patches are not applied, but a change in these rolls machines as if they were.
+/// that they mention. A change in these rolls machines.
 pub fn patch_inputs(
     class: &Value,
     cluster: &Value,
@@ -155,5 +155,30 @@ pub fn patch_inputs(
         .map(|variable| (text(&variable["name"]), variable["value"].clone()))
         .filter(|(name, _)| source.contains(name))
         .collect();
-    json!([source, values])
+    json!([definitions, values])
+}
+
+/// Applies those of the [`patch_inputs`] that set a field of an existing mapping to a value, to a
+/// variable, or to a template that only fills in text as `{{ .name }}`.
+pub fn patch(copy: &mut Value, inputs: &Value) {
+    let definitions = items(&inputs[0]).iter();
+    for change in definitions.flat_map(|definition| items(&definition["jsonPatches"])) {
+        let mut template = text(&change["valueFrom"]["template"]).to_owned();
+        for (name, value) in inputs[1].as_object().into_iter().flatten() {
+            template = template.replace(&format!("{{{{ .{name} }}}}"), text(value));
+        }
+        let variable = inputs[1].get(text(&change["valueFrom"]["variable"]));
+        let rendered = || {
+            yaml::first(&template)
+                .ok()
+                .filter(|_| !template.contains("{{"))
+        };
+        let value = change.get("value").or(variable).cloned().or_else(rendered);
+        if let Some((parent, key)) = text(&change["path"]).rsplit_once('/')
+            && let Some(Value::Object(fields)) = copy.pointer_mut(parent)
+            && let Some(value) = value.filter(|value| !value.is_null())
+        {
+            fields.insert(key.to_owned(), value);
+        }
+    }
 }

@@ -133,6 +133,16 @@ impl Provider {
 }
 
 pub fn install(client: &Client, packages: &[Package]) {
+    let crds = definitions(packages);
+    for crd in &crds {
+        block_on(client.0.create(crd)).expect("create a CRD");
+    }
+    for crd in &crds {
+        client.wait_until_served(crd);
+    }
+}
+
+pub fn definitions(packages: &[Package]) -> Vec<Value> {
     let folder = std::env::var("LAB_CRDS")
         .ok()
         .filter(|folder| !folder.is_empty());
@@ -147,13 +157,10 @@ pub fn install(client: &Client, packages: &[Package]) {
                 let contract = format!("{CORE}/{}", package.contract.name());
                 crd["metadata"]["labels"][contract] = package.version.into();
             }
-            block_on(client.0.create(&crd)).expect("create a CRD");
             crds.push(crd);
         }
     }
-    for crd in &crds {
-        client.wait_until_served(crd);
-    }
+    crds
 }
 
 fn plural(kind: &str) -> String {
@@ -212,7 +219,7 @@ fn open(package: &Package, kind: &str) -> Value {
             "type": "array", "items": named,
             "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"],
         });
-        let workers = object(json!({"machineDeployments": list}));
+        let workers = object(json!({"machineDeployments": list, "machinePools": list}));
         let topology = object(json!({"variables": list, "workers": workers}));
         schema = object(json!({"spec": object(json!({"topology": topology}))}));
     }

@@ -26,7 +26,11 @@ impl Group {
     pub fn new(world: &World, cluster: &Value, object: Object) -> Result<Self> {
         let spec = &object["spec"];
         let (key, inputs) = match spec.get("template") {
-            Some(template) => (DEPLOYMENT_NAME, template["spec"].clone()),
+            // Any `rollout.after` counts as one that has just passed.
+            Some(template) => (
+                DEPLOYMENT_NAME,
+                json!([template["spec"], spec["rollout"]["after"]]),
+            ),
             None => (
                 "cluster.x-k8s.io/control-plane-name",
                 json!([

@@ -88,7 +88,7 @@ impl Shared {
 pub struct Management {
     shared: Arc<Shared>,
     controllers: Option<JoinHandle<()>>,
-    _webhook: Webhook,
+    webhook: Webhook,
     cluster: Cluster,
 }
 
@@ -109,7 +109,25 @@ impl Management {
         crds::install(&cluster, &crds::standard(version));
         // Only now, because the garbage collector is slow to notice new kinds.
         cluster.servers.start_controllers(COLLECTORS);
-        let webhook = Webhook::start(&cluster, version);
+        let management = Self::control(cluster, version, real_tenants);
+        management.webhook.await_calls(&management.cluster, version);
+        management
+    }
+
+    /// Plays the controllers on a cluster that will come by [`Self::crds`] in another way.
+    pub fn on(cluster: Cluster, version: Version) -> Self {
+        Self::control(cluster, version, true)
+    }
+
+    /// The CRDs of the core, kubeadm and `Dev` providers, and of `more`.
+    pub fn crds(version: Version, more: &[Provider]) -> Vec<Value> {
+        let mut packages = crds::standard(version);
+        packages.extend(more.iter().flat_map(|provider| provider.packages()));
+        crds::definitions(&packages)
+    }
+
+    fn control(cluster: Cluster, version: Version, real_tenants: bool) -> Self {
+        let webhook = Webhook::start(&cluster);
         let shared = Arc::<Shared>::default();
         let (api, controlled) = (cluster.0.clone(), Arc::clone(&shared));
         let controllers = std::thread::spawn(move || {
@@ -119,7 +137,7 @@ impl Management {
         Self {
             shared,
             controllers: Some(controllers),
-            _webhook: webhook,
+            webhook,
             cluster,
         }
     }
@@ -195,7 +213,11 @@ fn control(world: &World, shared: &Shared, real_tenants: bool) {
         let mut errors = Vec::new();
         let abandoned = shared.abandoned.lock().unwrap().clone();
         let is_tended = |object: &Value| !abandoned.contains(shape::namespace(object));
-        let clusters = world.all("Cluster", is_tended).unwrap_or_default();
+        let Ok(clusters) = world.all("Cluster", is_tended) else {
+            // Cluster API is not installed yet.
+            std::thread::sleep(Duration::from_secs(1));
+            continue;
+        };
         tenants.retain(|uid, tenant| {
             let exists = clusters
                 .iter()

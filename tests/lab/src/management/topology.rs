@@ -11,6 +11,7 @@ use super::{
 use crate::api::{self, items, text};
 
 const OWNED: &str = "topology.cluster.x-k8s.io/owned";
+const DEFER: &str = "topology.cluster.x-k8s.io/defer-upgrade";
 const MINIMUM: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 
 struct Topology<'a> {
@@ -121,7 +122,12 @@ impl Topology<'_> {
             "MachineDeployment",
             &format!("{}/{name}", shape::namespace(cluster)),
         )?;
-        if let (Some(live), true) = (&live, must_wait) {
+        let is_deferred = |live: &Value| {
+            pool["metadata"]["annotations"][DEFER].is_string()
+                && live["spec"]["template"]["spec"]["version"]
+                    != cluster["spec"]["topology"]["version"]
+        };
+        if let Some(live) = live.as_ref().filter(|live| must_wait || is_deferred(live)) {
             return Ok(live.clone());
         }
         let metadata = self.metadata(&worker["metadata"], &pool["metadata"], Some(pool));
@@ -138,7 +144,7 @@ impl Topology<'_> {
                     .reference(&*self.copy(&worker[part], Some(pool))?),
             )
         };
-        world.apply(json!({
+        let mut deployment = json!({
             "apiVersion": world.version.api_version(), "kind": "MachineDeployment",
             "metadata": merged(&[&self.identity(&name), &metadata]),
             "spec": {
@@ -153,7 +159,14 @@ impl Topology<'_> {
                     },
                 },
             },
-        }))
+        });
+        if let Some(domain) = pool.get("failureDomain").or(worker.get("failureDomain")) {
+            deployment["spec"]["template"]["spec"]["failureDomain"] = domain.clone();
+        }
+        if let Some(rollout) = pool.get("rollout") {
+            deployment["spec"]["rollout"] = rollout.clone();
+        }
+        world.apply(deployment)
     }
 
     /// Deletes the pools that were dropped, and the copies of templates that no group uses.
@@ -210,7 +223,9 @@ impl Topology<'_> {
         let template = self.world.require(self.class, shape::template_of(part))?;
         let inputs = class::patch_inputs(self.class, self.cluster, &template, pool);
         let name = self.name(pool, &json!([template["kind"], template["spec"], inputs]));
-        self.world.apply(self.clone_of(&template, &name, pool))
+        let mut copy = self.clone_of(&template, &name, pool);
+        class::patch(&mut copy, &inputs);
+        self.world.apply(copy)
     }
 
     fn clone_of(&self, template: &Value, name: &str, pool: Option<&Value>) -> Value {

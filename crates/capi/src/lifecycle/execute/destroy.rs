@@ -1,6 +1,6 @@
 //! Deleting a root and its parts.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, slice::from_ref};
 
 use apiserver::{Deletion, Patch, Session};
 use manifest::{Object, ObjectRef, health::is_crd};
@@ -131,8 +131,7 @@ async fn delete(
     parts: Vec<Object>,
 ) -> Result<Vec<Object>, Error> {
     let unused = prune::unused(cx, parts).await?;
-    let lingering = prune::delete(cx, session, &unused).await?;
-    session.wait_gone(&Vec::from_iter(&lingering)).await?;
+    session.delete_stages(from_ref(&unused), true).await?;
     Ok(unused)
 }
 

@@ -6,7 +6,7 @@ mod steps;
 use std::{collections::BTreeMap, mem::take};
 
 use apiserver::Session;
-use manifest::{Object, Token};
+use manifest::Object;
 
 use self::steps::Writer;
 use super::{
@@ -193,17 +193,4 @@ fn written(writer: Writer) -> Written {
         templates: writer.observed.wanted.template_names(),
         root: writer.root,
     }
-}
-
-/// The root of an import, and the token for its state: the live one, or else one that its first update stamps.
-pub async fn import(cx: &Context<'_>) -> Result<Written, Error> {
-    let root = cx.owner.root();
-    cx.session.locate_any(&root.api_version, &root.kind).await?;
-    let root = cx.root().await?.ok_or(Error::NotFound)?;
-    Ok(Written {
-        token: Token::on(&root).or_else(|| Some(Token::after(None, fastrand::u64(..)))),
-        cluster_uid: cx.cluster_uid().await?,
-        templates: BTreeMap::new(),
-        root: Some(root),
-    })
 }

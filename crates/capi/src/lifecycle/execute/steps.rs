@@ -1,6 +1,6 @@
 //! The writes and waits of one create or update, made under the Lease.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice::from_ref};
 
 use apiserver::{FieldManager, Patch, Session};
 use futures::future::try_join_all;
@@ -62,7 +62,8 @@ impl Writer<'_> {
                     .await?;
             }
             Step::ApplyAsItIs => {
-                if let Some(as_it_is) = self.root.as_ref().and_then(topology::as_it_is) {
+                let as_it_is = |live| topology::as_it_is(live, &self.spec.bundle.root);
+                if let Some(as_it_is) = self.root.as_ref().and_then(as_it_is) {
                     self.apply_root(as_it_is).await?;
                 }
             }
@@ -97,7 +98,7 @@ impl Writer<'_> {
             Step::AwaitTenant(goal) => self.await_tenant(*goal).await?,
             Step::Prune(parts) => {
                 let due = prune::due(self.cx, parts).await?;
-                self.leaving = prune::delete(self.cx, session, &due).await?;
+                self.leaving = session.delete_stages(from_ref(&due), false).await?;
                 if let Some(inventory) = &mut self.record.inventory {
                     inventory
                         .retain(|entry| !due.iter().any(|part| part.key() == entry.object.key()));

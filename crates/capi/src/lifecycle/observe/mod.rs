@@ -18,6 +18,7 @@ use super::{
 use crate::api::{
     blanks,
     bundle::{Bundle, is_shareable},
+    topology,
 };
 
 #[derive(Clone, Debug)]
@@ -174,6 +175,10 @@ impl Observed {
         };
         let mut drift = object_drift(wanted, live, &|manager| manager == MANAGER && !is_shared);
         drift.retain(|drift| !matches!(drift, ObjectDrift::Field(_, path) if is_version_of_ref(path) || (is_shared && is_mark(path))));
+        let misordered = live
+            .into_iter()
+            .flat_map(|live| topology::misordered(wanted, live));
+        drift.extend(misordered.map(|list| ObjectDrift::Field(wanted.reference(), list)));
         drift
     }
 

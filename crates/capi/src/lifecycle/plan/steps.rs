@@ -44,7 +44,7 @@ pub enum Step {
     /// Applies what arguments can describe of a live Cluster, to become an owner of it.
     ApplyAsItIs,
     /// Becomes the sole owner of what we apply, so that leaving an argument out removes it.
-    /// What arguments cannot describe, such as a health check, stays with the tool that wrote it.
+    /// What we have never applied, such as a health check that no argument sets, stays with the tool that wrote it.
     UnshareFields,
     ApplyParts(Vec<Vec<Write>>),
     ApplyRoot,

@@ -8,7 +8,7 @@ use crate::{
     api::{
         GROUP,
         checks::{self, Subject},
-        class, cluster,
+        class, cluster, owners,
         readiness::{self, Goal},
         refs::{self, Ref},
         topology,
@@ -67,12 +67,15 @@ pub(super) fn plan(
     if !spec.is_from_class {
         plan.steps.push(Step::TakeFields(root.clone()));
     } else if let Some(live) = observed.root() {
-        let managers = live.items("/metadata/managedFields");
-        if !managers.iter().any(|entry| entry["manager"] == MANAGER) {
+        if !owners::is_manager(live, MANAGER) {
             plan.steps.push(Step::ApplyAsItIs);
+            let left = topology::left_alone(live, &spec.bundle.root);
+            let is_certain = spec.is_whole && !left.is_empty();
+            plan.warnings
+                .extend(is_certain.then_some(Event::LeftAlone(left)));
         }
         plan.steps.push(Step::UnshareFields);
-        topology::keep_pool_order(&mut plan.root, live);
+        topology::keep_live(&mut plan.root, live);
     }
     plan.steps.extend(steps::writes(observed));
     // A pool goes as soon as it leaves the manifests. All else may still be needed by machines that are on their way out.
@@ -129,7 +132,8 @@ pub(super) fn effects(Request { spec, prior, .. }: Request, observed: &Observed)
     if prior.is_none()
         && spec.take_ownership
         && spec.is_from_class
-        && let Some(as_it_is) = observed.root().and_then(topology::as_it_is)
+        && let Some(live) = observed.root()
+        && let Some(as_it_is) = topology::as_it_is(live, &spec.bundle.root)
     {
         let changes = diff::changed_fields(as_it_is.json(), spec.bundle.root.json());
         effects.extend((!changes.is_empty()).then_some(Event::TakesOver(changes)));

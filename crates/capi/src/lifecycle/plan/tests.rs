@@ -36,14 +36,8 @@ fn spec_of(role: Role, documents: Vec<Object>) -> Spec {
     let bundle = Bundle::new(role.kind(), &owner.id, documents).unwrap();
     Spec {
         is_from_class: role == Role::Tenant && bundle.others.is_empty(),
-        digest: bundle.digest(),
-        owner,
-        bundle,
-        is_whole: true,
-        protected: false,
-        create_namespace: false,
-        take_ownership: false,
         goal: Some(Goal::Answering),
+        ..Spec::new(owner, bundle)
     }
 }
 
@@ -845,7 +839,8 @@ fn pools_keep_an_order_that_someone_chose() {
             plan.root.at("/spec"),
             with(&expected).bundle.root.at("/spec")
         );
-        let as_it_is = crate::api::topology::as_it_is(&world.root.unwrap()).unwrap();
+        let root = world.root.unwrap();
+        let as_it_is = crate::api::topology::as_it_is(&root, &root).unwrap();
         assert_eq!(as_it_is.at("/spec"), with(live).bundle.root.at("/spec"));
     }
 }

@@ -1,23 +1,27 @@
 //! All that users are told about a class or a tenant.
 
+mod events;
+
 use std::fmt::Display;
 
 use capi::{
     api::{
         GROUP,
         checks::{Problem, Subject},
+        cluster::{ANY_VERSION, PoolKind},
         traps, tree,
     },
-    lifecycle::{Drift, Error, Event, Owner, Role, Skip, Stall, family},
+    lifecycle::{Drift, Error, Owner, Role, Stall, family},
 };
 use manifest::{NameError, ObjectRef, Snapshot};
 
 use crate::{
     resources::{
+        manifests::Parsed,
         ownership::{self, Finality},
         report::{Message, bullets, capped, sentence},
     },
-    terraform::{Diagnostic, Severity},
+    terraform::Diagnostic,
 };
 
 /// How many clusters a message names.
@@ -81,7 +85,7 @@ impl Messages<'_> {
             Error::NotServed(cause, _) | Error::DryRun(cause) => self.refusal(cause),
             Error::TopologyOff(cause) => noting(
                 self.refusal(cause),
-                "Classes are switched off in the management cluster. Set CLUSTER_TOPOLOGY=true for `clusterctl init`, \
+                "Classes are switched off in the management cluster. Set CLUSTER_TOPOLOGY=true for kaas_capi_providers or `clusterctl init`, \
                  or ClusterTopology=true in the --feature-gates of its controllers.",
             ),
             Error::Dangling(references) => {
@@ -96,13 +100,7 @@ impl Messages<'_> {
                 is("refers to something that does not exist", &detail)
 .advice("Add them to `manifests`, create them first, or correct the references.").at("manifests")
             }
-            Error::Transition(all) => {
-                let summary = format!("{owner} cannot make this change");
-                Message::from(problems(summary, all, self.is_from_class)).advice(
-                    "Make the configuration agree with the running cluster. To replace the cluster with a new, empty one instead, \
-                     run `taint` on it and apply. To delete it, run `destroy -refresh=false`.",
-                )
-            }
+            Error::Transition(all) => self.transition(all),
             Error::Misfit(all) => problems(
                 format!("{owner} does not fit its class"),
                 all,
@@ -118,7 +116,7 @@ impl Messages<'_> {
             Error::Paused => is(
                 "is paused",
                 "Cluster API would accept the delete and then do nothing, and `clusterctl move` may be moving it. \
-                 Unset its spec.paused and its cluster.x-k8s.io/paused annotation first.",
+                 Apply `paused = false` first, or unset its spec.paused and its cluster.x-k8s.io/paused annotation.",
             ),
             Error::InUse(clusters) => {
                 let lines = bullets(some(clusters, NAMED));
@@ -132,79 +130,22 @@ impl Messages<'_> {
         }
     }
 
-    pub fn event(&self, event: &Event) -> Message {
-        let owner = self.owner;
-        let replaces = format!("This edit of {owner} will replace machines");
-        let (summary, detail) = match event {
-            Event::Foreseen(error) => {
-                let note = "Unless that changes first, the apply will stop here without writing anything.";
-                return as_warning(noting(self.error("write", error), note));
-            }
-            Event::Superseded => return as_warning(self.error("read", &Error::Superseded)),
-            Event::LeftToSuccessor => return verbatim(ownership::left_to_successor(&owner.to_string())),
-            Event::WillResume => {
-let unless = "That holds while its name and namespace stay the same and are known at plan. Otherwise it is really replaced.";
-return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
-}
-            Event::Traps(traps) => {
-                return Message::warning(format!("{owner} has a known trap"), traps.join("\n\n")).at("manifests");
-            }
-            Event::Adopted => (
-                format!("Adopted {owner}"),
-                "This provider had already written it with the same content, so this state manages it from now on.".to_owned(),
+    fn transition(&self, all: &[Problem]) -> Message {
+        let summary = format!("{} cannot make this change", self.owner);
+        let error = Message::from(problems(summary, all, self.is_from_class)).advice(
+                    "Make the configuration agree with the running cluster. To replace the cluster with a new, empty one instead, \
+                     run `taint` on it and apply. To delete it, run `destroy -refresh=false`.",
+                );
+        if !self.is_from_class || all.iter().all(|one| one.subject != Subject::Version) {
+            return error;
+        }
+        noting(
+            error,
+            &format!(
+                "If another tool upgrades this cluster, add `kubernetes_version` to `ignore_changes`. \
+                     To force the change at your own risk, give the cluster the annotation {ANY_VERSION}."
             ),
-            Event::LeftInUse(crds) => (
-                format!("Left CRDs of {owner} in place"),
-                format!("Objects of their kinds may still exist, and would be deleted with them:\n{}", bullets(crds)),
-            ),
-            Event::Kept(kept) => {
-                let lines = bullets(kept.iter().map(|(what, users)| format!("{what}: {}", some(users, NAMED).join(", "))));
-                (
-                    format!("{owner} keeps what is still in use"),
-                    format!("These are no longer in `manifests`:\n{lines}\n\nA later apply removes each once no cluster uses it."),
-                )
-            }
-            Event::Rolls(clusters) => {
-                let lines = (clusters.iter()).map(|(cluster, parts)| format!("{cluster}: {}", parts.join(", ")));
-                let lines = bullets(some(lines, 10 * NAMED));
-                (replaces, format!("Their templates or patches change, and all clusters roll at once:\n{lines}"))
-            }
-            Event::Repoints(holders) => (replaces, format!("These get a new template:\n{}", bullets(holders))),
-            Event::TakesOver(fields) => (
-                format!("Taking over {owner} changes it"),
-                format!("These fields differ, and what the configuration leaves out is removed:\n{}", bullets(fields)),
-            ),
-            Event::NotAwaited(clusters) => {
-                let lines = clusters.iter().map(|(id, why)| match why {
-                    Skip::Paused => format!("{id}: it is paused"),
-                    Skip::Misfit(problem) => format!("{id}: {}", problem.text),
-                    Skip::Unavailable => format!("{id}: it was not available, or had Machines that were not Ready"),
-                });
-                let lines = bullets(some(lines, NAMED));
-                (
-                    format!("The rollout of {owner} is not awaited in some clusters"),
-                    format!("The edit reaches them too, as soon as they can take it:\n{lines}"),
-                )
-            }
-            Event::OnlyControlPlaneAwaited => (
-                format!("Only the control plane of {owner} is awaited"),
-                "Some of its Machines were not Ready beforehand. They may be waiting for a CNI that Terraform installs only after \
-                 this update, so the rollout of its workers goes on unwatched.".to_owned(),
-            ),
-            Event::Postponed(cluster, reasons) => (
-                format!("Part of the rollout of Cluster {cluster} is left to you"),
-                format!(
-                    "This was not awaited:\n{}\n\nA deferred pool takes no change until the annotation that holds it is removed. \
-                     With OnDelete, a Machine is replaced when you delete it.",
-                    bullets(some(reasons, REASONS)),
-                ),
-            ),
-            Event::Paused => (
-                format!("{owner} is paused"),
-                "It was written, but nothing acts on it until the pause ends, so nothing was awaited.".to_owned(),
-            ),
-        };
-        Message::warning(summary, detail)
+        )
     }
 
     fn failure(&self, verb: &str, cause: &apiserver::Error) -> Message {
@@ -323,7 +264,9 @@ pub fn problems(summary: String, problems: &[Problem], is_from_class: bool) -> D
         Some(Subject::Class) => error.at("class"),
         Some(Subject::Version) => error.at("kubernetes_version"),
         Some(Subject::ControlPlaneReplicas) => error.at("control_plane_replicas"),
-        Some(Subject::Pool(name)) => error.at("workers").key(name),
+        Some(Subject::Pool(PoolKind::Deployment, name)) => error.at("workers").key(name),
+        Some(Subject::Pool(PoolKind::Pool, name)) => error.at("machine_pools").key(name),
+        Some(Subject::ServiceDomain) => error.at("service_domain"),
         Some(Subject::Variables) => error.at("variables"),
         Some(Subject::PoolVariables) => error.at("worker_variables"),
         Some(Subject::PodCidrs) => error.at("pod_cidrs"),
@@ -336,10 +279,30 @@ pub fn in_manifests(cause: &impl ToString) -> Diagnostic {
     Diagnostic::error("Invalid manifests", sentence(&cause.to_string())).at("manifests")
 }
 
-pub fn skipped_clusters() -> Diagnostic {
-    let detail = "`manifests` also holds a Cluster, as published class files do for a sample. It is not created. \
-                  Use kaas_tenant_cluster to make a cluster from this class.";
-    Diagnostic::warning("Skipped the Cluster in a class's manifests", detail).at("manifests")
+/// What looks like a mistake in `manifests` or `substitutions`, and stops nothing.
+pub fn remarks(parsed: &Parsed) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    if parsed.has_skipped {
+        let detail = "`manifests` also holds a Cluster, as published class files do for a sample. It is not created. \
+                      Use kaas_tenant_cluster to make a cluster from this class.";
+        let summary = "Skipped the Cluster in a class's manifests";
+        found.push(Diagnostic::warning(summary, detail).at("manifests"));
+    }
+    if !parsed.unused.is_empty() {
+        let names = some(&parsed.unused, NAMED).join(", ");
+        let detail =
+            format!("Nothing in `manifests` uses {names}. Check the spelling, or leave it out.");
+        found.push(Diagnostic::warning("Unused substitutions", detail).at("substitutions"));
+    }
+    if !parsed.unfilled.is_empty() {
+        let detail = format!(
+            "`manifests` has a default for {}, in the form ${{VAR:=default}}. Without `substitutions`, that text is applied as it is. \
+             To take the defaults, set `substitutions = {{}}`. A shell's own variables are then written `$${{VAR}}`.",
+            some(&parsed.unfilled, NAMED).join(", ")
+        );
+        found.push(Diagnostic::warning("Variables are not filled in", detail).at("manifests"));
+    }
+    found
 }
 
 pub fn dollars_change(owner: &Owner) -> Diagnostic {
@@ -386,11 +349,11 @@ fn provider_of(cause: &apiserver::Error) -> Option<String> {
         flag @ ("infrastructure" | "bootstrap" | "controlplane" | "ipam") => {
             let flag = flag.replace("controlplane", "control-plane");
             format!(
-                "A Cluster API {flag} provider brings it: install that in the management cluster with `clusterctl init --{flag} <name>`."
+                "A Cluster API {flag} provider brings it: install that in the management cluster with kaas_capi_providers or `clusterctl init --{flag} <name>`."
             )
         }
         _ => {
-            "Cluster API brings it: install that in the management cluster with `clusterctl init`, \
+            "Cluster API brings it: install that in the management cluster with kaas_capi_providers or `clusterctl init`, \
               or check that the provider block connects to the management cluster."
                 .to_owned()
         }
@@ -407,11 +370,6 @@ fn noting(message: Message, paragraph: &str) -> Message {
 fn verbatim(mut diagnostic: Diagnostic) -> Message {
     let advice = std::mem::take(&mut diagnostic.detail);
     Message::from(diagnostic).advice(advice)
-}
-
-fn as_warning(mut error: Message) -> Message {
-    error.diagnostic.severity = Severity::Warning;
-    error
 }
 
 fn some(items: impl IntoIterator<Item = impl Display>, most: usize) -> Vec<String> {

@@ -1,0 +1,107 @@
+//! The warnings about a class or a tenant.
+
+use capi::lifecycle::{Error, Event, Skip};
+
+use super::{Messages, NAMED, REASONS, noting, some, verbatim};
+use crate::{
+    resources::{
+        ownership,
+        report::{Message, bullets},
+    },
+    terraform::Severity,
+};
+
+impl Messages<'_> {
+    pub fn event(&self, event: &Event) -> Message {
+        let owner = self.owner;
+        let replaces = format!("This edit of {owner} will replace machines");
+        let (summary, detail) = match event {
+            Event::Foreseen(error) => {
+                let note = "Unless that changes first, the apply will stop here without writing anything.";
+                return as_warning(noting(self.error("write", error), note));
+            }
+            Event::Superseded => return as_warning(self.error("read", &Error::Superseded)),
+            Event::LeftToSuccessor => return verbatim(ownership::left_to_successor(&owner.to_string())),
+            Event::WillResume => {
+let unless = "That holds while its name and namespace stay the same and are known at plan. Otherwise it is really replaced.";
+return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
+}
+            Event::Traps(traps) => {
+                return Message::warning(format!("{owner} has a known trap"), traps.join("\n\n")).at("manifests");
+            }
+            Event::Adopted => (
+                format!("Adopted {owner}"),
+                "This provider had already written it with the same content, so this state manages it from now on.".to_owned(),
+            ),
+            Event::LeftInUse(crds) => (
+                format!("Left CRDs of {owner} in place"),
+                format!("Objects of their kinds may still exist, and would be deleted with them:\n{}", bullets(crds)),
+            ),
+            Event::Kept(kept) => {
+                let lines = bullets(kept.iter().map(|(what, users)| format!("{what}: {}", some(users, NAMED).join(", "))));
+                (
+                    format!("{owner} keeps what is still in use"),
+                    format!("These are no longer in `manifests`:\n{lines}\n\nA later apply removes each once no cluster uses it."),
+                )
+            }
+            Event::Rolls(clusters) => {
+                let lines = (clusters.iter()).map(|(cluster, parts)| format!("{cluster}: {}", parts.join(", ")));
+                let lines = bullets(some(lines, 10 * NAMED));
+                (replaces, format!("Their templates or patches change, and all clusters roll at once:\n{lines}"))
+            }
+            Event::Repoints(holders) => (replaces, format!("These get a new template:\n{}", bullets(holders))),
+            Event::TakesOver(fields) => (
+                format!("Taking over {owner} changes it"),
+                format!("These fields differ, and what the configuration leaves out is removed:\n{}", bullets(fields)),
+            ),
+            Event::LeftAlone(arguments) => (
+                format!("{owner} keeps settings that the configuration leaves out"),
+                format!(
+                    "These stay with the tool that wrote them, even where the plan shows their removal:\n{}\n\n\
+                     To manage one, set it. To remove one, set it, apply, and then leave it out.",
+                    bullets(some(arguments, NAMED)),
+                ),
+            ),
+            Event::NotExported => (
+                format!("The import of {owner} gives no `manifests`"),
+                "The class has a Secret among its parts, whose values would show in the plan and in a generated configuration. \
+                 Set `manifests` to the documents that it was made from.".to_owned(),
+            ),
+            Event::NotAwaited(clusters) => {
+                let lines = clusters.iter().map(|(id, why)| match why {
+                    Skip::Paused => format!("{id}: it is paused"),
+                    Skip::Misfit(problem) => format!("{id}: {}", problem.text),
+                    Skip::Unavailable => format!("{id}: it was not available, or had Machines that were not Ready"),
+                });
+                let lines = bullets(some(lines, NAMED));
+                (
+                    format!("The rollout of {owner} is not awaited in some clusters"),
+                    format!("The edit reaches them too, as soon as they can take it:\n{lines}"),
+                )
+            }
+            Event::OnlyControlPlaneAwaited => (
+                format!("Only the control plane of {owner} is awaited"),
+                "Some of its Machines were not Ready beforehand. They may be waiting for a CNI that Terraform installs only after \
+                 this update, so the rollout of its workers goes on unwatched.".to_owned(),
+            ),
+            Event::Postponed(cluster, reasons) => (
+                format!("Part of the rollout of Cluster {cluster} is left to you"),
+                format!(
+                    "This was not awaited:\n{}\n\nA deferred pool takes no change until its `hold_upgrade` or its annotation is removed. \
+                     With OnDelete, a Machine is replaced when you delete it.",
+                    bullets(some(reasons, REASONS)),
+                ),
+            ),
+            Event::Paused => (
+                format!("{owner} is paused"),
+                "It was written, but nothing acts on it until the pause ends, so nothing was awaited.".to_owned(),
+            ),
+        };
+        Message::warning(summary, detail)
+    }
+}
+
+fn as_warning(mut error: Message) -> Message {
+    error.diagnostic.severity = Severity::Warning;
+    error
+}
