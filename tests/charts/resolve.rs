@@ -434,3 +434,22 @@ fn references_may_be_many_but_not_one_endless_chain() {
     );
     assert!(refusal(schema(&|n| to(n + 1))).contains("more than 2000 of its references"));
 }
+
+#[test]
+fn the_way_to_each_error_counts_the_same_in_every_build() {
+    let to = |n: usize| json!({"$ref": format!("#/$defs/d{n}")});
+    let is_listed = |link: &dyn Fn(usize) -> Value, errors: usize| {
+        let mut all: Value = (0..100).map(|n| (format!("d{n}"), link(n + 1))).collect();
+        all["d100"] = json!({"type": "null"});
+        let folder = with_schema(&json!({"$defs": all, "properties": {"a": {"items": to(0)}}}));
+        match ours(&folder, &json!({"a": vec![1; errors]})).unwrap_err() {
+            Error::Violations(listed) => listed.len() == errors,
+            Error::TooManyViolations(_) => false,
+            other => panic!("{other}"),
+        }
+    };
+    assert!(is_listed(&to, 200) && !is_listed(&to, 400));
+    // As in Kubernetes' own definitions, where each reference leads down into a field.
+    let nested = |n| json!({"type": "object", "properties": {"b": to(n)}});
+    assert!(is_listed(&nested, 10_000));
+}

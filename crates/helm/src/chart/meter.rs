@@ -28,8 +28,6 @@ const VERDICT_WEIGHT: usize = 64;
 #[derive(Clone, Default)]
 pub struct Meter {
     spent: Arc<AtomicUsize>,
-    /// Where the stack stood when the validator was called.
-    base: Arc<AtomicUsize>,
 }
 
 impl Meter {
@@ -50,7 +48,8 @@ impl Meter {
         subschema.insert(KEYWORD.into(), true.into());
     }
 
-    pub fn attach<'a>(&self, options: ValidationOptions<'a>) -> ValidationOptions<'a> {
+    /// `way` is the most that an error may take to spell out how it was reached.
+    pub fn attach<'a>(&self, options: ValidationOptions<'a>, way: usize) -> ValidationOptions<'a> {
         let meter = self.clone();
         options.with_keyword(KEYWORD, move |subschema, _, _| {
             let own = |keys: &'static [&str]| keys.iter().filter_map(|key| subschema.get(*key));
@@ -61,40 +60,52 @@ impl Meter {
                 errors: 1 + branches.map(Vec::len).sum::<usize>(),
                 quoted: own(&["const", "enum", "not", "pattern"])
                     .map(weight_of)
-                    .sum(),
+                    .sum::<usize>()
+                    + way,
             }))
         })
     }
 
     /// Whether a validator that this is attached to lists its errors within the limit.
     pub fn allows(&self, validator: &Validator, instance: &Value) -> bool {
-        self.base.store(stack_position(), Ordering::Relaxed);
         self.spend(0)
             && catch_unwind(AssertUnwindSafe(|| validator.iter_errors(instance).count())).is_ok()
     }
 }
 
-fn stack_position() -> usize {
-    let here = 0_u8;
-    (&raw const here).addr()
+/// A keyword is not told the way to it, so each visit pays for the longest that there can be. At each
+/// level of the instance, that way takes one reference down and at most `in_place` that stay there.
+pub fn longest_way(schema: &Value, in_place: usize, instance: &Value) -> usize {
+    let hops = (in_place + 1).saturating_mul(longest(instance, &|_| 1) + 1);
+    let pointer = |value| longest(value, &|key| 1 + key.len());
+    let way = hops
+        .saturating_mul(pointer(schema))
+        .saturating_add(pointer(instance));
+    way.min(MAX_VIOLATION_BYTES)
+}
+
+/// The most that the keys on one path into `value` measure together.
+fn longest(value: &Value, measure: &impl Fn(&str) -> usize) -> usize {
+    let through = |key, inner| measure(key) + longest(inner, measure);
+    match value {
+        Value::Object(map) => map.iter().map(|(key, inner)| through(key, inner)).max(),
+        Value::Array(items) => items.iter().map(|item| through("0", item)).max(),
+        _ => None,
+    }
+    .unwrap_or(0)
 }
 
 struct Toll {
     meter: Meter,
     /// How many errors one visit may give, each with a copy of the value.
     errors: usize,
-    /// What those copy of the subschema.
+    /// What those copy of the subschema, and of the way to it.
     quoted: usize,
 }
 
 impl Toll {
     fn take(&self, bytes: usize) {
-        // An error spells out the way to it. A keyword is not told that way, but the stack grows with it.
-        let base = self.meter.base.load(Ordering::Relaxed);
-        if !self
-            .meter
-            .spend(bytes + base.abs_diff(stack_position()) / 16)
-        {
+        if !self.meter.spend(bytes) {
             resume_unwind(Box::new(()));
         }
     }
@@ -120,6 +131,19 @@ pub fn holds_reference(value: &Value) -> bool {
             (map.iter()).any(|(key, inner)| REFERENCES.contains(&&**key) || holds_reference(inner))
         }
         Value::Array(items) => items.iter().any(holds_reference),
+        _ => false,
+    }
+}
+
+/// Whether a subschema may follow a reference without going down into the instance.
+pub fn refers_in_place(subschema: &Value) -> bool {
+    match subschema {
+        Value::Object(map) => map.iter().any(|(key, inner)| match &**key {
+            "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => refers_in_place(inner),
+            "dependencies" | "dependentSchemas" => holds_reference(inner),
+            key => REFERENCES.contains(&key),
+        }),
+        Value::Array(items) => items.iter().any(refers_in_place),
         _ => false,
     }
 }

@@ -10,7 +10,7 @@ use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri, Validator}
 use serde_json::{Value, json};
 use url::Url;
 
-use super::meter::{Meter, REFERENCES, holds_reference};
+use super::meter::{Meter, REFERENCES, holds_reference, longest_way, refers_in_place};
 use crate::{template::regexp, values::Values};
 
 /// Where Helm considers the schema to be.
@@ -40,7 +40,7 @@ impl Schema {
     /// because errors would quote the meter's keyword.
     pub(crate) fn can_list_errors(&self, instance: &Value, meter: &Meter) -> bool {
         meter.spend(self.text.len() * size_of::<Value>())
-            && compile(&self.text, Some(meter))
+            && compile(&self.text, Some((meter, instance)))
                 .is_ok_and(|trial| meter.allows(&trial.validator, instance))
     }
 }
@@ -58,7 +58,7 @@ pub(crate) struct Compiled {
     pub patterns: HashMap<String, String>,
 }
 
-fn compile(text: &[u8], meter: Option<&Meter>) -> Result<Compiled, String> {
+fn compile(text: &[u8], trial: Option<(&Meter, &Value)>) -> Result<Compiled, String> {
     let mut schema: Value =
         serde_json::from_slice(text).map_err(|error| format!("it is not JSON: {error}"))?;
     let declared = schema
@@ -84,16 +84,18 @@ fn compile(text: &[u8], meter: Option<&Meter>) -> Result<Compiled, String> {
         drop_remote_reference(node, base, &local);
     });
 
-    if chained_references(&mut schema, &location) > MAX_CHAINED {
+    if chained_references(&mut schema, &location, holds_reference) > MAX_CHAINED {
         return Err(format!(
             "more than {MAX_CHAINED} of its references lead to further references"
         ));
     }
 
     let mut options = jsonschema::options();
-    if let Some(meter) = meter {
+    if let Some((meter, instance)) = trial {
+        let in_place = chained_references(&mut schema, &location, refers_in_place);
+        let way = longest_way(&schema, in_place, instance);
         visit(&mut schema, &location, &mut |node, _| meter.mark(node));
-        options = meter.attach(options);
+        options = meter.attach(options, way);
     }
 
     // The library checks that the patterns of its root schema are JavaScript's, which the
@@ -205,7 +207,7 @@ fn drop_remote_reference(node: &mut Values, base: &Url, local: &[Url]) {
 }
 
 /// How many different references may lead on to others, which no chain is longer than.
-fn chained_references(schema: &mut Value, location: &Url) -> usize {
+fn chained_references(schema: &mut Value, location: &Url, leads_on: fn(&Value) -> bool) -> usize {
     let mut references = HashSet::new();
     visit(schema, location, &mut |node, base| {
         let own = REFERENCES.iter().filter_map(|key| node.get(*key)?.as_str());
@@ -216,8 +218,7 @@ fn chained_references(schema: &mut Value, location: &Url) -> usize {
         let found = target
             .strip_prefix('#')
             .and_then(|pointer| schema.pointer(pointer));
-        base == root.as_ref().unwrap_or(location)
-            && found.is_some_and(|found| !holds_reference(found))
+        base == root.as_ref().unwrap_or(location) && found.is_some_and(|found| !leads_on(found))
     };
     references.iter().filter(|one| !is_end(one)).count()
 }
