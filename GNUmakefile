@@ -21,10 +21,10 @@ export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test unit lint docs dist bench faults fleet-faults corpus testacc
+.PHONY: help build install tools demo test unit lint docs dist bench faults fleet-faults corpus install-corpus fuzz testacc
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 16
 
 build: ## Build the provider
 	cargo build --locked --release
@@ -74,6 +74,15 @@ testacc: tools ## Run the Cluster API scenarios on real controllers; needs KUBEC
 
 corpus: tools ## Compare our rendering with Helm's on every chart below CHARTS=<folder>
 	CHARTS="$(abspath $(CHARTS))" $(TEST) --release --test render -- --ignored --nocapture corpus
+
+# With no network, because an API server calls whatever address a chart's webhook names.
+install-corpus: tools ## Install, upgrade and destroy every chart below CHARTS=<folder>, beside Helm 3; Linux only
+	$(TEST) --test corpus --no-run
+	CHARTS="$(abspath $(CHARTS))" GOMAXPROCS=1 unshare --map-root-user --net \
+	  sh -c 'ip link set lo up && $(TEST) --offline --test corpus -- --ignored --nocapture'
+
+fuzz: ## Fuzz each parser, or TARGETS=<names>, for FUZZ_SECONDS=600; needs cargo-fuzz
+	fuzz/run $(or $(FUZZ_SECONDS),600) $(TARGETS)
 
 tools: target/tools/.installed target/helm3/.installed ## Install the pinned servers and CLIs under target/
 
