@@ -1,13 +1,17 @@
 //! The configured provider: every way in which a resource reaches a cluster.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use apiserver::{
     self, Api, Session,
-    connect::{self, Environment, Invalid, Settings, kubeconfig},
+    connect::{self, Environment, Invalid, Renewal, Settings, kubeconfig},
 };
 use capi::lifecycle;
 pub use capi::lifecycle::kubeconfig_secret;
+use futures::FutureExt;
 use helm::source::{self, Fetcher};
 use manifest::{Id, ObjectRef};
 use parking_lot::Mutex;
@@ -33,6 +37,8 @@ pub struct Clusters {
     pub fleet: lifecycle::Cache,
     /// The status of each failed release whose delete has done nothing, until its retry takes it up.
     pub spared: Mutex<HashMap<String, serde_json::Value>>,
+    /// The releases that have been planned from a state. If one is then planned as new, it is being replaced.
+    pub planned: Mutex<HashSet<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -88,6 +94,7 @@ impl Clusters {
             apis: Mutex::default(),
             fleet: lifecycle::Cache::default(),
             spared: Mutex::default(),
+            planned: Mutex::default(),
         };
         if let Some(connection) = clusters.management.as_ref().filter(|_| is_written)
             && let Err(Unusable::Invalid(error)) = clusters.open(connection)
@@ -129,14 +136,33 @@ impl Clusters {
 
     /// Reads the tenant's kubeconfig afresh, since its certificate is rotated.
     pub async fn tenant(&self, management: &Session, id: &Id) -> Result<Tenant, TenantError> {
-        Ok(match tenant_kubeconfig(management, id).await? {
+        Ok(match self.tenant_at(management, id, None).await? {
             Tenant::Gone => Tenant::Gone,
             Tenant::NoKubeconfig => Tenant::NoKubeconfig,
-            Tenant::Reachable(found) => Tenant::Reachable(
-                self.api(found.settings)
-                    .map_err(|error| unusable(id, &error))?,
-            ),
+            Tenant::Reachable((api, _)) => Tenant::Reachable(api),
         })
+    }
+
+    /// The same at `host`, if one is given, and with the address that the kubeconfig has.
+    pub async fn tenant_at(
+        &self,
+        management: &Session,
+        id: &Id,
+        host: Option<&str>,
+    ) -> Result<Tenant<(Api, String)>, TenantError> {
+        let mut settings = match tenant_kubeconfig(management, id).await? {
+            Tenant::Gone => return Ok(Tenant::Gone),
+            Tenant::NoKubeconfig => return Ok(Tenant::NoKubeconfig),
+            Tenant::Reachable(found) => found.settings,
+        };
+        let endpoint = settings.cluster.server.clone();
+        settings.user.renewal = Some(renewal(management, id));
+        let redirected = host.map_or(Ok(()), |host| settings.cluster.redirect(host));
+        let api = redirected.and_then(|()| self.api(settings));
+        Ok(Tenant::Reachable((
+            api.map_err(|error| unusable(id, &error))?,
+            endpoint,
+        )))
     }
 
     /// Logins for OCI registries, or `None` while they are unknown.
@@ -158,6 +184,22 @@ impl Clusters {
         let api = (self.connect)(&settings)?;
         Ok(apis.entry(settings).or_insert(api).clone())
     }
+}
+
+/// A managed control plane's token lasts minutes, and its controller writes the next into the Secret.
+fn renewal(management: &Session, id: &Id) -> Renewal {
+    const PATIENCE: Duration = Duration::from_secs(30);
+    let (management, id) = (management.clone(), id.clone());
+    Renewal(std::sync::Arc::new(move || {
+        let (management, id) = (management.grace(PATIENCE), id.clone());
+        let read = async move {
+            match tenant_kubeconfig(&management, &id).await.ok()? {
+                Tenant::Reachable(found) => found.settings.user.token,
+                Tenant::Gone | Tenant::NoKubeconfig => None,
+            }
+        };
+        read.boxed()
+    }))
 }
 
 fn over_network(environment: Environment, lease_duration: Duration) -> Connect {

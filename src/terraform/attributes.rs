@@ -3,14 +3,17 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Deserializer, Serialize,
+    de::{self, DeserializeOwned, Visitor},
+};
 
 use super::{
     Diagnostic, Step,
     decode::{Reason, Refusal, decode},
     derive::{self, Role},
-    shape::{Block, OnChange, Presence, Shape},
-    value::{Fields, Value},
+    shape::{Attribute, Block, OnChange, Presence, Shape},
+    value::{Fields, Type, Value},
 };
 
 /// A struct that holds a group of top-level attributes.
@@ -52,37 +55,71 @@ impl Attributes {
         self.value(name).is_null()
     }
 
+    /// The attributes that are not wholly known.
+    pub fn unknown(&self) -> Vec<&str> {
+        let unknown = self.0.iter().filter(|(_, value)| !value.is_known());
+        unknown.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// Adds `text` to a dynamic attribute: as a line, as an item, or under `key`. Returns whether its type has room for that.
+    ///
+    /// What is there keeps its path, since the CLI remembers by path which parts are sensitive.
+    pub fn append(&mut self, name: &str, key: &str, text: &str) -> bool {
+        let added = Value::String(text.to_owned());
+        match self.0.entry(name.to_owned()).or_insert(Value::Null) {
+            value if value.is_null() => *value = added,
+            Value::Typed(kind, value) => match (kind, &mut **value) {
+                (Type::String, Value::String(lines)) => *lines = format!("{lines}\n{text}"),
+                (Type::List(element), Value::List(items)) if **element == Type::String => {
+                    items.push(added);
+                }
+                (Type::Tuple(elements), Value::List(items)) => {
+                    elements.push(Type::String);
+                    items.push(added);
+                }
+                (Type::Object(types), Value::Map(fields)) => {
+                    types.insert(key.to_owned(), Type::String);
+                    fields.insert(key.to_owned(), added);
+                }
+                _ => return false,
+            },
+            _ => return false,
+        }
+        true
+    }
+
     /// Decodes a part, unless some of it is unknown.
     pub fn known<T: Part>(&self) -> Result<Option<T>, Diagnostic> {
-        let block = block_of::<T>();
-        let known = block.keys().all(|name| self.value(name).is_known());
-        known.then(|| self.decode(&block)).transpose()
+        let names = names_of::<T>();
+        let known = names.iter().all(|name| self.value(name).is_known());
+        known.then(|| self.decode(names)).transpose()
     }
 
     /// Decodes a part that must be known, as arguments are in state and during apply.
     pub fn get<T: Part>(&self) -> Result<T, Diagnostic> {
-        self.decode(&block_of::<T>())
+        self.decode(names_of::<T>())
     }
 
     /// Whether a part is known and is the same in `other`, write-only attributes aside.
     pub fn same<T: Part>(&self, other: &Self) -> bool {
-        block_of::<T>()
-            .iter()
-            .filter(|(_, attribute)| attribute.on_change != OnChange::WriteOnly)
-            .all(|(name, _)| {
-                self.value(name)
-                    .bare()
-                    .is_unchanged_from(other.value(name).bare())
-            })
+        let mut changed = names_of::<T>();
+        changed
+            .retain(|name| !(self.value(name).bare()).is_unchanged_from(other.value(name).bare()));
+        changed.is_empty() || {
+            let block = block_of::<T>();
+            let is_write_only = |one: &Attribute| one.on_change == OnChange::WriteOnly;
+            (changed.iter()).all(|name| block.get(name).is_none_or(is_write_only))
+        }
     }
 
     pub(super) fn value(&self, name: &str) -> &Value {
         self.0.get(name).unwrap_or(&Value::Null)
     }
 
-    fn decode<T: Part>(&self, block: &Block) -> Result<T, Diagnostic> {
-        let own = block.keys().map(|n| (n.clone(), self.value(n).clone()));
-        decode(&Value::Map(own.collect())).map_err(|refusal| refusal.into_diagnostic(block))
+    fn decode<T: Part>(&self, names: Vec<String>) -> Result<T, Diagnostic> {
+        let values: Vec<_> = names.iter().map(|name| self.value(name).clone()).collect();
+        decode(&Value::Map(names.into_iter().zip(values).collect()))
+            .map_err(|refusal| refusal.into_diagnostic(&block_of::<T>()))
     }
 }
 
@@ -95,6 +132,40 @@ impl fmt::Debug for Attributes {
 
 fn block_of<T: Part>() -> Block {
     derive::block::<T>(Role::Argument).0
+}
+
+/// The attributes of a part. Deriving its schema takes far longer than asking serde,
+/// which knows them unless the part is flattened.
+fn names_of<T: Part>() -> Vec<String> {
+    let mut names = None;
+    T::deserialize(FieldNames(&mut names)).ok();
+    names.unwrap_or_else(|| block_of::<T>().into_keys().collect())
+}
+
+/// Notes the fields of the struct that it is asked for, and gives none.
+struct FieldNames<'a>(&'a mut Option<Vec<String>>);
+
+impl<'de> Deserializer<'de> for FieldNames<'_> {
+    type Error = de::value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("it has no values"))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = Some(fields.iter().map(ToString::to_string).collect());
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
 }
 
 /// Finds what is wrong with a part, as far as its values are known.

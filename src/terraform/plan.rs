@@ -63,6 +63,11 @@ impl Plan {
         !self.replacing.is_empty()
     }
 
+    /// Says that this `x-replace` argument is only spelled differently, so that it replaces nothing.
+    pub fn respelled(&mut self, name: &str) {
+        self.replacing.retain(|replacing| replacing != name);
+    }
+
     /// Plans an update even if no argument changes.
     pub fn update(&mut self) {
         self.changed = true;

@@ -2,8 +2,12 @@
 //!
 //! With `CHART=<Cilium's archive>`, the tests that take any CNI chart use that one.
 
+mod arguments;
 mod bad_input;
+mod crds;
 mod drift;
+mod fields;
+mod hand_over;
 mod helm_interop;
 mod hooks;
 mod keeping;
@@ -15,6 +19,7 @@ mod ownership;
 mod previews;
 mod readiness;
 mod requests;
+mod review;
 mod sequences;
 mod site;
 mod snapshots;

@@ -51,7 +51,7 @@ fn inline_manifests_are_adopted_and_lose_the_fields_that_the_chart_later_drops()
         &any_cni(),
         &format!("set = [{{ name = {key:?}, value = \"x\" }}]\ntake_ownership = true"),
     );
-    site.apply().assert_never_says("Restart:");
+    site.apply().assert_never_says("Restarts:");
     assert_eq!((site.pods(), authority()), before);
     site.assert_empty_plan();
 
@@ -92,7 +92,7 @@ fn an_import_block_takes_a_release_as_it_is() {
             "import.tf",
             format!("import {{\n  to = {RELEASE}\n  id = \"{name}/{name}\"\n}}\n"),
         );
-        site.apply().assert_never_says("Planned changes");
+        site.apply().assert_never_says("Changes to release");
         assert_eq!((site.pods(), site.certificates()), before);
         assert_eq!(site.history(), ["deployed"]);
         site.assert_empty_plan();

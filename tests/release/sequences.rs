@@ -214,7 +214,7 @@ fn a_write_only_value_that_is_a_key_stays_out_of_drift_and_previews() {
         "set_wo = [{ name = \"key\", value = \"hunter-three\" }]\nset_wo_revision = 2",
     );
     site.apply()
-        .assert_says("Change: - ConfigMap keyed/m")
+        .assert_says("Changes: ~ ConfigMap keyed/m")
         .assert_never_says("hunter");
 }
 

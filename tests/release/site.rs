@@ -7,7 +7,7 @@ use std::{
 };
 
 use lab::{Cli, Cluster, Folder, Helm, Node, Proxy, Workspace, chart};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-kaas");
 pub const RELEASE: &str = "kaas_cni_release.it";
@@ -90,6 +90,36 @@ impl Site {
 
     pub fn configure_cni(&self, arguments: &str) {
         self.configure(&chart::cni(), arguments);
+    }
+
+    /// With [`object_chart`], and no wait unless `arguments` ask for one.
+    pub fn configure_objects(&self, chart: &Folder, objects: &[&Value], arguments: &str) {
+        self.file("objects.json", json!({"objects": objects}).to_string());
+        let wait = if arguments.contains("timeout") {
+            ""
+        } else {
+            "wait = false"
+        };
+        self.configure(
+            path(chart),
+            &format!("values = [file(\"objects.json\")]\n{wait}\n{arguments}"),
+        );
+    }
+
+    /// Reads an object, edits it, and writes it back as the field manager `manager`.
+    pub fn edit_as(&self, manager: &str, url: &str, edit: impl FnOnce(&mut Value)) {
+        let url = url.replace("NS", &format!("namespaces/{}", self.namespace));
+        let mut object = self.cluster.request("GET", &url, &Value::Null).1;
+        // A Deployment's status keeps changing, and only custom resources insist on the version.
+        if url.contains("/deployments/") {
+            object["metadata"]["resourceVersion"].take();
+            object["metadata"]["managedFields"].take();
+        }
+        edit(&mut object);
+        let (code, reply) =
+            self.cluster
+                .request("PUT", &format!("{url}?fieldManager={manager}"), &object);
+        assert_eq!(code, 200, "{reply}");
     }
 
     pub fn configure_bare(&self, arguments: &str) {
@@ -197,5 +227,31 @@ pub fn pool_definition(group: &str) -> String {
         "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: pools.{group}.example.com}}\nspec:\n  \
          group: {group}.example.com\n  scope: Namespaced\n  names: {{kind: Pool, plural: pools}}\n  versions:\n  - name: v1\n    \
          served: true\n    storage: true\n    schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}\n"
+    )
+}
+
+/// A chart that renders the values' `objects` as they are.
+pub fn object_chart() -> Folder {
+    let template = "{{ range .Values.objects }}\n---\n{{ toJson . }}\n{{ end }}\n";
+    chart::write("objects", "1.0.0", &[("templates/all.yaml", template)])
+}
+
+/// An object of a built-in kind, or of `Kind.group/version`.
+pub fn object(kind: &str, name: &str, mut fields: Value) -> Value {
+    let (kind, api_version) = kind.split_once('.').unwrap_or((kind, "v1"));
+    (fields["apiVersion"], fields["kind"]) = (api_version.into(), kind.into());
+    fields["metadata"]["name"] = name.into();
+    fields
+}
+
+/// A Deployment or a DaemonSet with one container, to which `container` adds.
+pub fn workload(kind: &str, name: &str, mut container: Value) -> Value {
+    (container["name"], container["image"]) = ("main".into(), "app:1".into());
+    let template =
+        json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}});
+    object(
+        &format!("{kind}.apps/v1"),
+        name,
+        json!({"spec": {"selector": {"matchLabels": {"app": name}}, "template": template}}),
     )
 }

@@ -128,6 +128,28 @@ impl Status {
         })
     }
 
+    /// Where an applied object does not fit its kind's types, as `path: problem`. The server gives this only as text.
+    pub fn misfits(&self) -> Vec<String> {
+        let rest = (self
+            .message
+            .strip_prefix("failed to create typed patch object"))
+        .and_then(|rest| rest.split_once("): "));
+        let lines = rest.into_iter().flat_map(|(_, errors)| errors.lines());
+        let reword = |line: &str| match line.split_once(", got ") {
+            // What follows is the value, in Go's notation.
+            Some((start, _)) if start.ends_with(": expected string") => start.replace(
+                ": expected string",
+                ": must be a string, so put the value in quotes",
+            ),
+            Some((start, _)) => start.replace("numeric (int or float)", "a number"),
+            None => line.to_owned(),
+        };
+        lines
+            .filter(|line| *line != "errors:")
+            .map(|line| reword(line.trim().trim_start_matches('.')))
+            .collect()
+    }
+
     pub fn has_cause(&self, reason: &str) -> bool {
         self.causes.iter().any(|cause| cause.reason == reason)
     }
@@ -172,6 +194,7 @@ impl std::fmt::Display for Status {
         let fields: Vec<String> = (self.causes.iter())
             .filter(|cause| self.code == 422 && !cause.field.is_empty())
             .map(|cause| format!("{}: {}", cause.field, cause.rule()))
+            .chain(self.misfits())
             .collect();
         if fields.is_empty() {
             write!(f, "{} (HTTP {})", self.message, self.code)
@@ -192,6 +215,24 @@ mod tests {
             message: message.into(),
         }
         .rule()
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_named_and_not_quoted() {
+        let message = "failed to create typed patch object (a/b; /v1, Kind=ConfigMap): errors:\n  \
+                       .data.port: expected string, got &value.valueUnstructured{Value:8080}\n  .dta: field not declared in schema";
+        let status = Status {
+            code: 500,
+            message: message.into(),
+            ..Status::default()
+        };
+        assert_eq!(
+            status.misfits(),
+            [
+                "data.port: must be a string, so put the value in quotes",
+                "dta: field not declared in schema"
+            ]
+        );
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod discover;
 mod discovery;
 mod error;
 mod lease;
+mod lenient;
 mod query;
 mod read;
 mod reply;

@@ -13,7 +13,8 @@ pub(super) enum Verdict {
 }
 
 /// 500s that the same request will get again.
-const LASTING_500: [&str; 6] = [
+const LASTING_500: [&str; 7] = [
+    "to an invalid group/version",
     "field not declared in schema",
     "failed to create typed patch object",
     "unable to convert unstructured object",

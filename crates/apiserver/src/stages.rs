@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use manifest::{
-    Json, Object,
-    field_owners::handed_over,
+    Object,
+    field_owners::{Transfers, managed_versions, prepared},
     has_same_owner,
     health::{self, Expectations, is_crd},
+    is_built_in,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::{Deletion, Error, Patch, Query, Session, session::Backoff};
+use crate::{Deletion, Discovery, Error, Patch, Query, Session, session::Backoff};
 
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 
@@ -30,8 +31,11 @@ pub struct Write {
     pub object: Object,
     /// The object as it was observed, whose installer's fields become ours first.
     pub live: Option<Object>,
-    /// Keys of `data` to remove if the apply leaves them, as it does those that have no owner.
-    pub stale_keys: Vec<String>,
+    pub transfers: Transfers,
+    /// Whether to take whatever Helm 3 takes, as a chart may rely on.
+    pub is_lenient: bool,
+    /// Whether its CRD has just been changed.
+    pub follows_crd: bool,
 }
 
 impl Write {
@@ -39,8 +43,31 @@ impl Write {
         Self {
             object,
             live,
-            stale_keys: Vec::new(),
+            transfers: Transfers::default(),
+            is_lenient: false,
+            follows_crd: false,
         }
+    }
+
+    /// The `managedFields` that `live` must have before the apply, if it has others.
+    pub fn owners(
+        &self,
+        live: &Object,
+        manager: FieldManager,
+        discovery: &Discovery,
+    ) -> Option<Value> {
+        let is_gone = |version: &str| {
+            !is_built_in(live.group())
+                && version != self.object.api_version()
+                && discovery.find(version, live.kind()).is_none()
+        };
+        prepared(
+            live,
+            &self.object,
+            (manager.name, &manager.is_ours),
+            &self.transfers,
+            &is_gone,
+        )
     }
 }
 
@@ -78,17 +105,16 @@ impl Session {
         is_after_crd: bool,
     ) -> Result<(), Error> {
         let (until, mut backoff) = (Instant::now() + SCHEMA_LAG, Backoff::default());
-        let may_lag = is_after_crd && write.object.group().contains('.');
-        loop {
-            match self.write(write, manager, namespace).await {
-                Err(error)
-                    if may_lag && (error.is(422) || error.is(500)) && Instant::now() < until =>
-                {
-                    backoff.pause(None).await;
-                }
+        let may_lag = (is_after_crd || write.follows_crd) && !is_built_in(write.object.group());
+        while may_lag && Instant::now() < until {
+            // To be lenient now would drop the very fields that the CRD has gained.
+            match self.write(write, manager, namespace, false).await {
+                Err(error) if error.is(422) || error.is(500) => backoff.pause(None).await,
                 other => return other,
             }
         }
+        self.write(write, manager, namespace, write.is_lenient)
+            .await
     }
 
     async fn write(
@@ -96,6 +122,7 @@ impl Session {
         write: &Write,
         manager: FieldManager,
         namespace: &str,
+        is_lenient: bool,
     ) -> Result<(), Error> {
         let mut object = write.object.clone();
         let endpoint = self.await_kind(object.api_version(), object.kind()).await?;
@@ -104,22 +131,25 @@ impl Session {
             // It would take the write, and then vanish.
             Some(live) if live.is_terminating() => self.wait_gone(&[live]).await?,
             Some(live) => {
-                let owners =
-                    |live: &Object| handed_over(live, &object, manager.name, &manager.is_ours);
-                self.take_field_ownership(live, manager.name, owners)
-                    .await?;
+                let may_be_stale = write.follows_crd
+                    && managed_versions(live).any(|version| version != object.api_version());
+                let discovery = if may_be_stale {
+                    self.rediscover().await?
+                } else {
+                    self.discover().await?
+                };
+                self.take_field_ownership(live, manager.name, |live| {
+                    write.owners(live, manager, &discovery)
+                })
+                .await?;
             }
             None => {}
         }
-        let stored = self.apply(&object, manager.name).await?;
-        let left = (write.stale_keys.iter()).filter(|key| !stored.at("/data")[key].is_null());
-        let left: Map<String, Value> = left.map(|key| (key.clone(), Value::Null)).collect();
-        if !left.is_empty() {
-            let patch = Patch::Merge(json!({"data": left}));
-            self.patch(&stored.reference(), &patch, manager.name)
-                .await?;
+        if is_lenient {
+            self.apply_leniently(&object, manager.name).await.map(drop)
+        } else {
+            self.apply(&object, manager.name).await.map(drop)
         }
-        Ok(())
     }
 
     /// Gives an object the `managedFields` that `owners` finds for it, if any. One that has changed is read again.

@@ -86,6 +86,19 @@ impl Session {
         ))
     }
 
+    /// Replaces the whole object, if it still has the `resourceVersion` that `object` names.
+    pub(super) async fn replace(&self, object: &Object, manager: &str) -> Result<Object, Error> {
+        let endpoint = self.locate(object.api_version(), object.kind()).await?;
+        let request = Request::about("replace", &endpoint, &object.reference())?;
+        let request = request.writing(
+            Method::PUT,
+            &[("fieldManager", manager)],
+            JSON,
+            object.json().to_string(),
+        );
+        self.send(&request).await.map(Object::from)
+    }
+
     fn reply_format(&self) -> &'static str {
         if self.is_metadata_only {
             METADATA

@@ -4,14 +4,47 @@ use serde_json::Value;
 
 use super::{FieldPath, field_path::list_key};
 
+/// One field's old and new value. Null stands for absent.
+#[derive(Clone, PartialEq, Eq)]
+pub struct FieldChange {
+    pub path: FieldPath,
+    pub before: Value,
+    pub after: Value,
+}
+
+impl FieldChange {
+    pub fn new(path: FieldPath, before: &Value, after: &Value) -> Self {
+        Self {
+            path,
+            before: before.clone(),
+            after: after.clone(),
+        }
+    }
+}
+
+/// Only the path, since either value may be a secret.
+impl std::fmt::Debug for FieldChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "FieldChange({})", self.path)
+    }
+}
+
 /// The fields that were added, changed or removed. A null counts as absent.
-pub fn changed_fields(old: &Value, new: &Value) -> Vec<FieldPath> {
+pub fn changes(old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
     compare(old, new, &FieldPath::default(), &mut found);
     found
 }
 
-fn compare(old: &Value, new: &Value, path: &FieldPath, found: &mut Vec<FieldPath>) {
+/// The paths of [`changes`].
+pub fn changed_fields(old: &Value, new: &Value) -> Vec<FieldPath> {
+    changes(old, new)
+        .into_iter()
+        .map(|change| change.path)
+        .collect()
+}
+
+fn compare(old: &Value, new: &Value, path: &FieldPath, found: &mut Vec<FieldChange>) {
     match (old, new) {
         _ if old == new => {}
         (Value::Object(_), Value::Object(_) | Value::Null) | (Value::Null, Value::Object(_)) => {
@@ -25,22 +58,27 @@ fn compare(old: &Value, new: &Value, path: &FieldPath, found: &mut Vec<FieldPath
             }
             // An empty mapping can mean something: `emptyDir: {}`.
             if found.len() == before && old.is_null() != new.is_null() {
-                found.push(path.clone());
+                found.push(FieldChange::new(path.clone(), old, new));
             }
         }
         (Value::Array(old), Value::Array(new)) => compare_lists(old, new, path, found),
-        _ => found.push(path.clone()),
+        _ => found.push(FieldChange::new(path.clone(), old, new)),
     }
 }
 
-fn compare_lists(old: &[Value], new: &[Value], path: &FieldPath, found: &mut Vec<FieldPath>) {
+fn compare_lists(old: &[Value], new: &[Value], path: &FieldPath, found: &mut Vec<FieldChange>) {
+    let whole = || FieldChange {
+        path: path.clone(),
+        before: old.into(),
+        after: new.into(),
+    };
     let Some(key) = list_key(old, new) else {
         if old.len() == new.len() && new.iter().all(Value::is_object) {
             for (index, (old, new)) in old.iter().zip(new).enumerate() {
                 compare(old, new, &path.item(index, None, new), found);
             }
         } else {
-            found.push(path.clone());
+            found.push(whole());
         }
         return;
     };
@@ -49,17 +87,21 @@ fn compare_lists(old: &[Value], new: &[Value], path: &FieldPath, found: &mut Vec
         let path = path.item(index, Some(key), item);
         match old.iter().find(|candidate| candidate[key] == item[key]) {
             Some(counterpart) => compare(counterpart, item, &path, found),
-            None => found.push(path),
+            None => found.push(FieldChange::new(path, &Value::Null, item)),
         }
     }
     for (index, item) in old.iter().enumerate() {
         if !new.iter().any(|candidate| candidate[key] == item[key]) {
-            found.push(path.item(index, Some(key), item));
+            found.push(FieldChange::new(
+                path.item(index, Some(key), item),
+                item,
+                &Value::Null,
+            ));
         }
     }
     let reordered = old.iter().zip(new).any(|(old, new)| old[key] != new[key]);
     if found.len() == before && reordered {
-        found.push(path.clone());
+        found.push(whole());
     }
 }
 

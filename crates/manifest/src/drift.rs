@@ -2,19 +2,22 @@
 //!
 //! Only written fields are compared. A difference in a field that is still ours in
 //! `managedFields` came from the server itself, as a default, a respelling or a webhook's edit,
-//! and applying again would not change it; so it is not drift.
+//! and applying again would not change it; so it is not drift. Nor is a field that a controller has
+//! filled in as it was meant to.
 
 use serde_json::Value;
 
 use super::{
     FieldPath, Object, ObjectRef,
+    controllers::{Editor, is_left_to_fill},
+    diff::FieldChange,
     field_owners::{Claims, is_autoscaled},
     field_path::list_key,
     quantity::same_amount,
 };
 
 /// Mappings of free text, where an empty string is a value and not "use the default".
-const TEXT_MAPS: [&str; 3] = ["data", "labels", "annotations"];
+pub(super) const TEXT_MAPS: [&str; 3] = ["data", "labels", "annotations"];
 /// Mappings that hold quantities.
 const QUANTITY_MAPS: [&str; 6] = [
     "limits",
@@ -63,6 +66,18 @@ pub fn drifted_fields(
     live: &Object,
     is_ours: &dyn Fn(&str) -> bool,
 ) -> Vec<FieldPath> {
+    repairs(written, live, is_ours)
+        .into_iter()
+        .map(|repair| repair.path)
+        .collect()
+}
+
+/// For each of [`drifted_fields`], the change from what is live back to what was written.
+pub fn repairs(
+    written: &Object,
+    live: &Object,
+    is_ours: &dyn Fn(&str) -> bool,
+) -> Vec<FieldChange> {
     let mut found = Vec::new();
     let claims = Claims::on(live, is_ours);
     for (key, value) in written.json().as_object().into_iter().flatten() {
@@ -70,6 +85,7 @@ pub fn drifted_fields(
             let place = Place {
                 path: FieldPath::default().field(key),
                 claims: claims.field(key),
+                outer_editor: None,
                 parent: "",
                 key,
             };
@@ -77,7 +93,7 @@ pub fn drifted_fields(
         }
     }
     if is_autoscaled(live) {
-        found.retain(|path| !path.is_within(&["spec", "replicas"]));
+        found.retain(|repair| !repair.path.is_within(&["spec", "replicas"]));
     }
     found
 }
@@ -85,13 +101,19 @@ pub fn drifted_fields(
 struct Place<'a> {
     path: FieldPath,
     claims: Claims<'a>,
+    /// Who else owns the atomic field that this one lies in.
+    outer_editor: Option<Editor>,
     parent: &'a str,
     key: &'a str,
 }
 
 impl Place<'_> {
-    fn compare(&self, written: &Value, live: &Value, found: &mut Vec<FieldPath>) {
+    fn compare(&self, written: &Value, live: &Value, found: &mut Vec<FieldChange>) {
         if written == live || self.claims.still_ours(written) {
+            return;
+        }
+        let editor = self.claims.editor().or(self.outer_editor);
+        if editor == Some(Editor::Controller) && is_left_to_fill(&self.path, written) {
             return;
         }
         match written {
@@ -100,6 +122,7 @@ impl Place<'_> {
                     let place = Place {
                         path: self.path.field(key),
                         claims: self.claims.field(key),
+                        outer_editor: editor,
                         parent: self.key,
                         key,
                     };
@@ -110,22 +133,32 @@ impl Place<'_> {
                 self.compare_lists(items, live.as_array().map_or(&[], Vec::as_slice), found);
             }
             _ if self.is_equivalent(written, live) => {}
-            _ => found.push(self.path.clone()),
+            _ => found.push(FieldChange::new(self.path.clone(), live, written)),
         }
     }
 
-    fn compare_lists(&self, written: &[Value], live: &[Value], found: &mut Vec<FieldPath>) {
+    fn compare_lists(&self, written: &[Value], live: &[Value], found: &mut Vec<FieldChange>) {
         let key = list_key(written, live);
         let may_grow = self.claims.is_shared_list() || (key.is_some() && !self.claims.is_atomic());
         // An empty list is how a chart leaves room for a controller, as in an aggregated ClusterRole.
         if !may_grow && !written.is_empty() && written.len() != live.len() {
-            found.push(self.path.clone());
+            let before = if live.is_empty() {
+                Value::Null
+            } else {
+                live.into()
+            };
+            found.push(FieldChange::new(
+                self.path.clone(),
+                &before,
+                &written.into(),
+            ));
             return;
         }
         for (index, item) in written.iter().enumerate() {
             let place = Place {
                 path: self.path.item(index, key, item),
                 claims: self.claims.item(item),
+                outer_editor: self.claims.editor().or(self.outer_editor),
                 ..*self
             };
             let counterpart = match key {
@@ -135,7 +168,7 @@ impl Place<'_> {
             };
             match counterpart {
                 Some(counterpart) => place.compare(item, counterpart, found),
-                None => found.push(place.path),
+                None => found.push(FieldChange::new(place.path, &Value::Null, item)),
             }
         }
     }
@@ -229,6 +262,22 @@ mod tests {
             drift(written, owned("kubectl-set", "", &fields, &spec)),
             ["spec.image"]
         );
+    }
+
+    #[test]
+    fn what_a_controller_is_meant_to_fill_is_drift_only_if_a_person_wrote_it() {
+        let webhook = |policy: &str, bundle: &str, seconds: u8| json!([{"name": "w", "failurePolicy": policy, "timeoutSeconds": seconds, "clientConfig": {"caBundle": bundle}}]);
+        let written = json!({"webhooks": webhook("Ignore", "Cg==", 5), "data": {"ca": ""}});
+        let fields = json!({"f:data": {"f:ca": {}}, "f:webhooks": {"k:{\"name\":\"w\"}": {
+            "f:failurePolicy": {}, "f:timeoutSeconds": {}, "f:clientConfig": {"f:caBundle": {}},
+        }}});
+        let by = |manager: &str| {
+            let entry = json!({"manager": manager, "operation": "Update", "fieldsV1": fields});
+            let live = json!({"metadata": {"managedFields": [entry]}, "webhooks": webhook("Fail", "Q0E=", 9), "data": {"ca": "x"}});
+            drift(written.clone(), live)
+        };
+        assert_eq!(by("pilot-discovery"), ["webhooks[name=w].timeoutSeconds"]);
+        assert_eq!(by("kubectl-edit").len(), 4);
     }
 
     #[test]

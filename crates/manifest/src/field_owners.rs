@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Json, Object};
+use super::{Json, Object, controllers::Editor};
 
 /// One manager's claim on a field and on what lies below it.
 #[derive(Clone, Copy)]
@@ -10,6 +10,7 @@ struct Claim<'a> {
     fields: &'a Value,
     ours: bool,
     applied: bool,
+    editor: Editor,
 }
 
 impl Claim<'_> {
@@ -28,6 +29,7 @@ impl<'a> Claims<'a> {
             fields: &entry["fieldsV1"],
             ours: is_ours(entry.text("/manager")),
             applied: entry["operation"] == "Apply",
+            editor: Editor::of(entry.text("/manager")),
         };
         Self(entries(live).iter().map(claim).collect())
     }
@@ -45,6 +47,30 @@ impl<'a> Claims<'a> {
                 .find(|(key, _)| selects(key, item))
                 .map(|(_, below)| below)
         })
+    }
+
+    /// The `k:` or `v:` key under which some manager owns `item`.
+    pub fn key_of(&self, item: &Value) -> Option<&'a str> {
+        let maps = self.0.iter().filter_map(|claim| claim.fields.as_object());
+        maps.flat_map(Map::keys)
+            .map(String::as_str)
+            .find(|key| selects(key, item))
+    }
+
+    /// Who else owns the field whole. A person counts before a controller.
+    pub fn editor(&self) -> Option<Editor> {
+        let others = self.0.iter().filter(|claim| !claim.ours && claim.is_leaf());
+        others.map(|claim| claim.editor).max()
+    }
+
+    /// Whether we own the field, or anything below it.
+    pub fn has_ours(&self) -> bool {
+        self.0.iter().any(|claim| claim.ours)
+    }
+
+    /// Whether an apply of ours that leaves the field out removes it.
+    pub fn is_only_ours(&self) -> bool {
+        self.has_ours() && self.0.iter().all(|claim| claim.ours)
     }
 
     fn below(&self, step: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
@@ -94,7 +120,7 @@ impl<'a> Claims<'a> {
 }
 
 /// Whether a `k:{"name":"a"}` or `v:"a"` key stands for `item`. Key fields that it leaves to a default match.
-fn selects(key: &str, item: &Value) -> bool {
+pub(super) fn selects(key: &str, item: &Value) -> bool {
     let Some((form, json)) = key.split_once(':') else {
         return false;
     };
@@ -139,6 +165,7 @@ pub fn handed_over(
             fields: &entry["fieldsV1"],
             ours: true,
             applied: true,
+            editor: Editor::Person,
         }])
         .count(written.json())
     };
@@ -165,6 +192,83 @@ pub fn handed_over(
     });
     kept.push(&merged);
     Some(json!(kept))
+}
+
+/// Fields that must change hands before an apply, each as its keys in `fieldsV1`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Transfers {
+    /// They become ours alone, so that the apply removes them.
+    pub taken: Vec<Vec<String>>,
+    /// They stop being ours, so that the apply leaves them.
+    pub released: Vec<Vec<String>>,
+}
+
+/// The API versions in which the object's managers wrote it.
+pub fn managed_versions(live: &Object) -> impl Iterator<Item = &str> {
+    entries(live).iter().map(|entry| entry.text("/apiVersion"))
+}
+
+/// As [`handed_over`], and then with `transfers` made.
+///
+/// An entry in a version that `is_gone` moves to the written one, since the server refuses any
+/// apply for which it cannot convert every entry.
+pub fn prepared(
+    live: &Object,
+    written: &Object,
+    (manager, is_ours): (&str, &dyn Fn(&str) -> bool),
+    transfers: &Transfers,
+    is_gone: &dyn Fn(&str) -> bool,
+) -> Option<Value> {
+    let handed = handed_over(live, written, manager, is_ours);
+    let mut all = handed
+        .as_ref()
+        .map_or(entries(live), |all| all.items(""))
+        .to_vec();
+    let is_own = |entry: &Value| {
+        entry["manager"] == manager
+            && entry["operation"] == "Apply"
+            && entry.text("/subresource").is_empty()
+    };
+    if !transfers.taken.is_empty() && !all.iter().any(is_own) {
+        all.push(json!({
+            "manager": manager, "operation": "Apply", "apiVersion": written.api_version(),
+            "fieldsType": "FieldsV1", "fieldsV1": {},
+        }));
+    }
+    for entry in all.iter_mut().filter(|entry| entry.is_object()) {
+        if is_gone(entry.text("/apiVersion")) {
+            entry["apiVersion"] = written.api_version().into();
+        }
+        let (is_own, fields) = (is_own(entry), &mut entry["fieldsV1"]);
+        for keys in &transfers.taken {
+            disown(fields, keys);
+            if is_own {
+                unite(
+                    fields,
+                    &keys
+                        .iter()
+                        .rfold(json!({}), |below, key| json!({key: below})),
+                );
+            }
+        }
+        for keys in transfers.released.iter().filter(|_| is_own) {
+            disown(fields, keys);
+        }
+    }
+    (all != entries(live)).then(|| all.into())
+}
+
+/// Removes a field, and any parent that was there only to lead to it. Returns whether nothing is left.
+fn disown(fields: &mut Value, keys: &[String]) -> bool {
+    let (Value::Object(map), Some((key, rest))) = (fields, keys.split_first()) else {
+        return keys.is_empty();
+    };
+    map.get_mut(key)
+        .is_some_and(|below| rest.is_empty() || disown(below, rest))
+        && {
+            map.remove(key);
+            map.is_empty()
+        }
 }
 
 fn unite(into: &mut Value, from: &Value) {
@@ -229,6 +333,42 @@ mod tests {
         assert_eq!(
             hand_over(&object).unwrap(),
             [("helm".into(), json!({"f:a": {}, "f:old": {}}))]
+        );
+    }
+
+    #[test]
+    fn transfers_move_single_fields_and_a_version_that_is_gone_is_replaced() {
+        let object = live(&[
+            ("helm", "Apply", json!({"f:a": {}, "f:b": {}})),
+            ("kubectl-patch", "Update", json!({"f:c": {}})),
+        ]);
+        let written = json!({"apiVersion": "v2", "data": {"a": "1"}}).into();
+        let keys = |key: &str| vec![vec!["f:data".to_owned(), key.to_owned()]];
+        let prepare = |transfers, is_gone: bool| {
+            prepared(
+                &object,
+                &written,
+                ("helm", &|name| name == "helm"),
+                &transfers,
+                &|_| is_gone,
+            )
+        };
+        assert_eq!(prepare(Transfers::default(), false), None);
+        let moved = prepare(
+            Transfers {
+                taken: keys("f:c"),
+                released: keys("f:b"),
+            },
+            true,
+        )
+        .unwrap();
+        assert_eq!(
+            moved[0]["fieldsV1"],
+            json!({"f:data": {"f:a": {}, "f:c": {}}})
+        );
+        assert_eq!(
+            (&moved[1]["fieldsV1"], &moved[1]["apiVersion"]),
+            (&json!({}), &json!("v2"))
         );
     }
 

@@ -1,4 +1,4 @@
-//! Paths to fields, which is all that previews and drift ever show of a change.
+//! Paths to fields, as previews and drift show them.
 
 use std::fmt;
 
@@ -38,6 +38,22 @@ impl FieldPath {
 
     pub fn segments(&self) -> &[Segment] {
         &self.0
+    }
+
+    /// The value at this path, or null.
+    pub fn find<'a>(&self, root: &'a Value) -> &'a Value {
+        self.0.iter().fold(root, |value, segment| match segment {
+            Segment::Field(key) => &value[key],
+            Segment::Index(index) => &value[index],
+            Segment::Named(name) => (value.as_array().into_iter().flatten())
+                .find(|item| item["name"] == *name)
+                .unwrap_or(&Value::Null),
+        })
+    }
+
+    /// Whether this is `outer`, or lies inside it.
+    pub fn starts_with(&self, outer: &Self) -> bool {
+        self.0.starts_with(&outer.0)
     }
 
     /// Whether this is the field that `keys` lead to, or lies inside it.

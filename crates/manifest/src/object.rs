@@ -33,7 +33,15 @@ impl Object {
         }
         let mut objects = Vec::new();
         if let Value::Array(items) = document["items"].take() {
-            for item in items {
+            let kind = document.text("/kind").trim_end_matches("List");
+            for mut item in items {
+                // The API server leaves both out of the items of a typed list.
+                if item.is_object() && item["kind"].is_null() && !kind.is_empty() {
+                    item["kind"] = kind.into();
+                    if item["apiVersion"].is_null() {
+                        item["apiVersion"] = document["apiVersion"].clone();
+                    }
+                }
                 objects.extend(Self::all_in(item)?);
             }
         }
@@ -281,6 +289,18 @@ mod tests {
             objects.iter().map(Object::name).collect::<Vec<_>>(),
             ["a", "b"]
         );
+    }
+
+    #[test]
+    fn the_items_of_a_typed_list_take_their_kind_from_it() {
+        let items = json!([{"metadata": {"name": "a"}}]);
+        let list =
+            |kind: &str| Object::all_in(json!({"apiVersion": "v1", "kind": kind, "items": items}));
+        assert_eq!(
+            list("ConfigMapList").unwrap()[0].reference(),
+            ObjectRef::new("v1", "ConfigMap", "", "a")
+        );
+        assert_eq!(list("List"), Err(ShapeError::Missing("apiVersion")));
     }
 
     #[test]

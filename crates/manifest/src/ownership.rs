@@ -86,6 +86,17 @@ impl Ownership {
     }
 
     /// The token to write: the state's own, or else one that supersedes `live`.
+    ///
+    /// A new one is numbered by the time, in microseconds, so that it also supersedes those that went with a deleted object.
+    pub fn token_at(&self, live: Option<&Token>, now: i64, random: u64) -> Token {
+        let mut token = self.token(live, random);
+        if !matches!(self, Self::Owned(_)) {
+            token.generation = token.generation.max(now.try_into().unwrap_or_default());
+        }
+        token
+    }
+
+    /// The same, numbered from `live` alone.
     pub fn token(&self, live: Option<&Token>, random: u64) -> Token {
         match self {
             Self::Owned(held) => held.clone(),

@@ -77,6 +77,30 @@ impl Redactor {
         }
     }
 
+    /// A redactor for values themselves, which also knows each secret as a chart's functions leave it.
+    #[must_use]
+    pub fn for_values(&self, digests: impl Fn(&str) -> Vec<String>) -> Self {
+        let mut secrets = self.secrets.clone();
+        for secret in &self.secrets {
+            secrets.extend(
+                encodings(secret)
+                    .chain(digests(secret))
+                    .filter(|form| form.len() >= SHORT),
+            );
+        }
+        secrets.sort();
+        secrets.dedup();
+        Self {
+            secrets,
+            values: Vec::new(),
+        }
+    }
+
+    /// Learns the secrets of another.
+    pub fn extend(&mut self, other: Self) {
+        self.secrets.extend(other.secrets);
+    }
+
     /// The text without its secrets.
     pub fn clean(&self, text: &str) -> String {
         self.mask(text, &[])
@@ -133,6 +157,30 @@ fn spellings(text: &str) -> impl Iterator<Item = String> {
     ]
     .into_iter()
     .chain(lines)
+}
+
+/// The text in upper and lower case, in a URL, and inside a longer text in base64.
+fn encodings(text: &str) -> impl Iterator<Item = String> {
+    let escape = |byte: u8| match byte {
+        b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let in_url: String = text.bytes().map(escape).collect();
+    // Base64 takes three bytes at a time, so whatever stands around the text, one of these is in the result.
+    let aligned = (0..3).filter_map(|skip| {
+        let rest = text.as_bytes().get(skip..)?;
+        Some(BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]))
+    });
+    [
+        text.to_uppercase(),
+        text.to_lowercase(),
+        text.replace('\'', "''"),
+        in_url.replace("%20", "+"),
+        in_url,
+    ]
+    .into_iter()
+    .chain(aligned)
 }
 
 #[cfg(test)]

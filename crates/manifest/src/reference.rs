@@ -57,6 +57,30 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
+/// Whether the API server itself defines the group, so that no CRD can change what it accepts.
+pub fn is_built_in(group: &str) -> bool {
+    const DOTTED: [&str; 16] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.')
+        || (group.strip_suffix(".k8s.io")).is_some_and(|name| DOTTED.contains(&name))
+}
+
 /// As in `DaemonSet kube-system/cilium`.
 impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,21 +2,28 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use apiserver::{Cause, Discovery, Session, Write};
+use apiserver::{Cause, Discovery, Error, Session, Status, Write};
 use futures::future::try_join_all;
-use manifest::{Object, ObjectRef, field_owners::handed_over, health::is_workload};
+use manifest::{
+    Json, Object, ObjectKey, ObjectRef, health::is_workload, is_built_in,
+    plain::is_plain_config_map,
+};
 
 use crate::{
     objects::{self, MANAGER, served_by},
+    occupants::is_container,
     plan::Plan,
     revision::Revision,
-    spec::Spec,
+    spec::{Options, Spec},
 };
 
 /// How long a kind is awaited that nothing in this release can provide: another's operator may be just starting.
 const OTHERS_CRDS: Duration = Duration::from_secs(20);
 
 const DRY_RUNS: Duration = Duration::from_secs(10);
+
+/// Where an object is tried whose own namespace is yet to be made. Every cluster has it, and it is all but empty.
+const STAND_IN: &str = "kube-public";
 
 /// The objects whose kind is not served, and that no CRD in the release will serve.
 pub fn unserved<'a>(revision: &'a Revision, discovery: &Discovery) -> Vec<&'a Object> {
@@ -37,18 +44,14 @@ pub fn unserved<'a>(revision: &'a Revision, discovery: &Discovery) -> Vec<&'a Ob
 }
 
 /// Refuses a kind that will not be served. An object from `manifests` may wait for the release's own operator.
-pub async fn kinds(
-    session: &Session,
-    spec: &Spec,
-    revision: &Revision,
-) -> Result<(), apiserver::Error> {
+pub async fn kinds(session: &Session, spec: &Spec, revision: &Revision) -> Result<(), Error> {
     let discovery = session.discover().await?;
     let has_operator = revision.objects.iter().any(is_workload);
     for object in unserved(revision, &discovery) {
         let (api_version, kind) = (object.api_version(), object.kind());
         let is_alike = |given: &Object| given.api_version() == api_version && given.kind() == kind;
         // No CRD can add to a built-in group, or add a version by appearing.
-        if !object.group().contains('.') || discovery.find_any(api_version, kind).is_some() {
+        if is_built_in(object.group()) || discovery.find_any(api_version, kind).is_some() {
             session.locate(api_version, kind).await?;
         } else if !(has_operator && spec.manifests.iter().any(is_alike)) {
             match session
@@ -56,7 +59,7 @@ pub async fn kinds(
                 .await_kind(api_version, kind)
                 .await
             {
-                Err(apiserver::Error::TimedOut { .. }) => {
+                Err(Error::TimedOut { .. }) => {
                     return Err(discovery.not_served(api_version, kind));
                 }
                 other => other?,
@@ -66,55 +69,162 @@ pub async fn kinds(
     Ok(())
 }
 
-/// Tries each update as a dry run, and returns the immutable fields that would change.
+/// What the dry runs found, short of a certain refusal.
+#[derive(Default)]
+pub struct Findings {
+    /// The immutable fields that would change.
+    pub immutable: Vec<(ObjectRef, String)>,
+    /// Those of their objects that are otherwise valid, and can be made anew with no loss of data.
+    pub replaceable: BTreeSet<ObjectKey>,
+    /// Refusals that something in the same run may cure.
+    pub doubts: Vec<Error>,
+}
+
+pub fn is_update(write: &Write) -> bool {
+    write.live.is_some()
+}
+
+/// Tries each write that `is_chosen` as a dry run.
 ///
 /// One that we may not try, or that gets no answer, is left for the apply to find out: it may be
 /// the one that mends the webhook which does not answer.
-pub async fn updates(
+pub async fn writes(
     session: &Session,
     plan: &Plan,
-) -> Result<Vec<(ObjectRef, String)>, apiserver::Error> {
+    is_chosen: fn(&Write) -> bool,
+) -> Result<Findings, Error> {
     let left = session
         .deadline()
         .saturating_duration_since(tokio::time::Instant::now());
-    let brief = session.within(DRY_RUNS.min(left / 3));
-    let trials: Vec<_> = plan
+    let (brief, discovery) = (
+        session.within(DRY_RUNS.min(left / 3)),
+        session.discover().await?,
+    );
+    // What is deleted first has no live object either, but would be tried as an update.
+    let new = plan.creates();
+    let is_possible = |write: &&Write| {
+        discovery
+            .find(write.object.api_version(), write.object.kind())
+            .is_some()
+            && !write.live.as_ref().is_some_and(Object::is_terminating)
+            && (is_update(write)
+                || (new.contains(&write.object.reference()) && !is_plain_config_map(&write.object)))
+    };
+    let chosen: Vec<&Write> = plan
         .writes()
-        .map(|write| try_update(&brief, write))
+        .filter(|write| is_chosen(write))
+        .filter(is_possible)
         .collect();
-    Ok(try_join_all(trials).await?.concat())
+    let trials: Vec<_> = chosen
+        .iter()
+        .map(|write| refusal_of(&brief, write))
+        .collect();
+    let mut findings = Findings::default();
+    for (write, refusal) in chosen.iter().zip(try_join_all(trials).await?) {
+        if let Some(refusal) = refusal {
+            findings.judge(write, refusal, &discovery)?;
+        }
+    }
+    Ok(findings)
 }
 
-/// The immutable fields that the write would change.
-async fn try_update(
+/// The objects that `force_update` replaces.
+pub async fn to_replace(
     session: &Session,
-    Write { object, live, .. }: &Write,
-) -> Result<Vec<(ObjectRef, String)>, apiserver::Error> {
-    let Some(live) = live.as_ref().filter(|live| !live.is_terminating()) else {
-        return Ok(Vec::new());
-    };
-    let error = match session.dry_run(object, MANAGER.name).await {
-        Ok(_) | Err(apiserver::Error::NotServed { .. } | apiserver::Error::Unreachable { .. }) => {
-            return Ok(Vec::new());
-        }
-        Err(error) => error,
-    };
-    let Some(status) = error.status() else {
-        return Err(error);
-    };
-    let fixed = status.causes.iter().filter(|cause| is_immutable(cause));
-    let fixed: BTreeSet<_> = fixed
-        .map(|cause| (object.reference(), cause.field.clone()))
-        .collect();
-    // Other refusals may be cured by this very apply: by a new CRD or webhook, or by the removal of an earlier tool's fields.
-    let is_certain = [422, 500].contains(&status.code)
-        && !object.group().contains('.')
-        && handed_over(live, object, MANAGER.name, &MANAGER.is_ours).is_none();
-    if fixed.is_empty() && is_certain {
-        Err(error)
-    } else {
-        Ok(fixed.into_iter().collect())
+    options: &Options,
+    plan: &Plan,
+) -> Result<BTreeSet<ObjectKey>, Error> {
+    if !options.force_update {
+        return Ok(BTreeSet::new());
     }
+    Ok(writes(session, plan, is_update).await?.replaceable)
+}
+
+async fn refusal_of(session: &Session, write: &Write) -> Result<Option<Error>, Error> {
+    async fn attempt(
+        session: &Session,
+        object: &Object,
+        is_lenient: bool,
+    ) -> Result<Object, Error> {
+        if is_lenient {
+            session.dry_run_leniently(object, MANAGER.name).await
+        } else {
+            session.dry_run(object, MANAGER.name).await
+        }
+    }
+    let (object, is_lenient) = (&write.object, write.is_lenient && !write.follows_crd);
+    let mut tried = attempt(session, object, is_lenient).await;
+    if tried.as_ref().is_err_and(|error| {
+        error.is(404)
+            && error
+                .status()
+                .is_some_and(|status| status.name == object.namespace())
+    }) {
+        let mut elsewhere = object.clone();
+        elsewhere.set_namespace(STAND_IN);
+        tried = match attempt(&session.muted(), &elsewhere, is_lenient).await {
+            // Admission goes by the namespace, and validation does not.
+            Err(Error::Refused { status, .. }) if is_invalid(&status) => Err(Error::Refused {
+                action: format!("dry-run {object}"),
+                status,
+            }),
+            _ => return Ok(None),
+        };
+    }
+    match tried {
+        Ok(_) | Err(Error::NotServed { .. } | Error::Unreachable { .. }) => Ok(None),
+        Err(refusal @ Error::Refused { .. }) => Ok(Some(refusal)),
+        Err(error) => Err(error),
+    }
+}
+
+impl Findings {
+    /// Fails if the write cannot succeed whatever comes before it.
+    fn judge(&mut self, write: &Write, refusal: Error, discovery: &Discovery) -> Result<(), Error> {
+        let (object, Some(status)) = (&write.object, refusal.status()) else {
+            return Err(refusal);
+        };
+        let fixed: BTreeSet<_> = (status.causes.iter().filter(|cause| is_immutable(cause)))
+            .map(|cause| (object.reference(), cause.field.clone()))
+            .collect();
+        let changes_hands = || {
+            (write.live.as_ref())
+                .is_some_and(|live| write.owners(live, MANAGER, discovery).is_some())
+        };
+        if !fixed.is_empty() {
+            // A new object meets one of its name only where the plan has not looked for it.
+            if let Some(live) = &write.live {
+                self.immutable.extend(fixed);
+                let is_valid = status.causes.iter().all(is_immutable) || changes_hands();
+                self.replaceable
+                    .extend((is_valid && !holds_data(live)).then(|| live.key()));
+            }
+        } else if write.follows_crd || changes_hands() {
+            // The apply changes the CRD, or removes others' fields, before it writes this.
+        } else if is_invalid(status) && is_built_in(object.group()) {
+            return Err(refusal);
+        } else if [400, 422, 500].contains(&status.code) || status.message.contains("denied") {
+            self.doubts.push(refusal);
+        }
+        Ok(())
+    }
+}
+
+/// Whether the object itself is at fault. A port or an address that is taken may be given up first.
+fn is_invalid(status: &Status) -> bool {
+    let is_own_fault =
+        |cause: &Cause| !cause.field.is_empty() && !cause.message.contains("already allocated");
+    match status.code {
+        422 => status.causes.iter().any(is_own_fault),
+        500 => !status.message.contains("denied the request"),
+        _ => false,
+    }
+}
+
+fn holds_data(live: &Object) -> bool {
+    is_container(live)
+        || ["PersistentVolume", "PersistentVolumeClaim"].contains(&live.kind())
+        || live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
 }
 
 /// The API has no code for this; validation says it in these words.

@@ -2,15 +2,12 @@
 
 use apiserver::Discovery;
 use helm::record::{Record, Status};
-use manifest::{
-    Id, Json, Object, Ownership, Snapshot,
-    drift::{ObjectDrift, object_drift},
-    health::is_fleeting,
-};
+use manifest::{Json, Object, Ownership, Snapshot, drift::ObjectDrift, health::is_fleeting};
 
 use crate::{
+    compare::Comparison,
     history::History,
-    objects::{is_helm, our_managers, served_by, stored_crds},
+    objects::{served_by, stored_crds},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,14 +56,13 @@ pub fn of_crds(record: &Record, discovery: &Discovery) -> Vec<Drift> {
         .collect()
 }
 
-pub fn of_objects(written: &[Object], live: &Snapshot, id: &Id) -> Vec<Drift> {
+pub fn of_objects(written: &[Object], live: &Snapshot, comparison: Comparison<'_>) -> Vec<Drift> {
     let drift = |written: &Object| match live.get(&written.reference()) {
         None if is_fleeting(written) => Vec::new(),
-        live => object_drift(
-            written,
-            live.filter(|live| !live.is_terminating()),
-            &live.map_or(is_helm as fn(&str) -> bool, |live| our_managers(live, id)),
-        ),
+        Some(live) if !live.is_terminating() => (comparison.drift(written, live).into_iter())
+            .map(|repair| ObjectDrift::Field(written.reference(), repair.path))
+            .collect(),
+        Some(_) | None => vec![ObjectDrift::Missing(written.reference())],
     };
     written.iter().flat_map(drift).map(Drift::Object).collect()
 }

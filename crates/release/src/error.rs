@@ -10,6 +10,7 @@ pub enum Error {
     /// The chart's digest is not the one that was planned.
     ChartChanged,
     Render(render::Error),
+    PostRender(helm::postrender::Error),
     InvalidDocument {
         template: Option<String>,
         cause: String,
@@ -30,6 +31,13 @@ pub enum Error {
     },
     /// The apply would delete these, which another tool added after the plan.
     Unreviewed(Vec<ObjectRef>),
+    /// The apply would do this, which `changes` did not have.
+    Unpromised(Vec<(crate::plan::Verb, ObjectRef)>),
+    /// The chart's CRD lacks these versions, in which objects may be stored.
+    DropsStoredVersions {
+        crd: ObjectRef,
+        versions: Vec<String>,
+    },
     TooLarge(record::Error),
     DamagedRecord {
         secret: ObjectRef,

@@ -38,6 +38,15 @@ pub enum Event {
     Kept(Vec<ObjectRef>),
     /// These CRDs and Namespaces stay, because others' objects would go with them.
     Occupied(Vec<(ObjectRef, Occupants)>),
+    /// These CRDs differ from those in `crds/`, and stay as they are.
+    StaleCrds(Vec<ObjectRef>),
+    /// The server refuses these dry runs, although something in the same run may cure that.
+    Doubted(Vec<apiserver::Error>),
+    /// The release that is being taken over has these values, and the arguments do not.
+    DropsValues(Vec<manifest::FieldPath>),
+    /// A failed upgrade had made these, and has deleted them again.
+    CleanedUp(Vec<ObjectRef>),
+    CleanupFailed(Error),
     /// The apply will refuse to change these fields, unless their objects are deleted first.
     Immutable(Vec<(ObjectRef, String)>),
 }

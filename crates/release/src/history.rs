@@ -135,7 +135,8 @@ impl History {
         let finished = self
             .newest()
             .and_then(|newest| newest.secret.label("modifiedAt")?.parse::<i64>().ok());
-        let is_install = |record: &Record| record.info.description == INSTALLED;
+        let is_install =
+            |record: &Record| record.revision == 1 || record.info.description == INSTALLED;
         self.token().is_some()
             && self.newest_record().is_some_and(is_install)
             && acquired

@@ -11,7 +11,9 @@
 
 mod chart;
 mod check;
+mod compare;
 mod context;
+mod disclosure;
 mod drift;
 mod error;
 mod event;
@@ -30,7 +32,9 @@ mod spec;
 mod storage;
 
 pub use chart::{Chart, fetch};
+pub use compare::IgnoredFields;
 pub use context::{Context, NodeCount};
+pub use disclosure::{Disclosure, HIDDEN, decoys};
 pub use drift::Drift;
 pub use error::{Conflict, Error, FetchError};
 pub use event::Event;
@@ -39,7 +43,7 @@ pub use occupants::Occupants;
 pub use operations::{
     apply::{Outcome, Reached, Stopped, apply},
     preview::{preview, preview_offline},
-    refresh::{Refreshed, newest, refresh},
-    uninstall::uninstall,
+    refresh::{Refreshed, deployed_values, newest, refresh},
+    uninstall::{preview_uninstall, uninstall},
 };
 pub use spec::{Options, Spec};

@@ -107,9 +107,7 @@ pub fn written(
     }
     for object in &mut objects {
         place(object, id, discovery);
-        object.set_label(MANAGED_BY.0, MANAGED_BY.1);
-        object.set_annotation(RELEASE_NAME, &id.name);
-        object.set_annotation(RELEASE_NAMESPACE, &id.namespace);
+        mark(object, id);
     }
     let mut seen = HashSet::new();
     let mut unique: Vec<Object> = objects
@@ -119,6 +117,13 @@ pub fn written(
         .collect();
     unique.reverse();
     Ok(unique)
+}
+
+/// Marks an object as the release's own, as Helm does.
+pub fn mark(object: &mut Object, id: &Id) {
+    object.set_label(MANAGED_BY.0, MANAGED_BY.1);
+    object.set_annotation(RELEASE_NAME, &id.name);
+    object.set_annotation(RELEASE_NAMESPACE, &id.namespace);
 }
 
 /// Gives an object the release's namespace if it needs one, and none if it cannot have one.

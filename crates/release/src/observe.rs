@@ -8,6 +8,7 @@ use helm::record::Record;
 use manifest::{Id, Object, ObjectKey, ObjectRef, Snapshot, health::is_workload};
 
 use crate::{
+    compare::{self, Schemas},
     context::Context,
     error::Error,
     history::History,
@@ -31,6 +32,10 @@ pub struct Observed {
     pub live: Snapshot,
     /// The CRDs and Namespaces that must stay although they are not wanted.
     pub occupied: BTreeMap<ObjectKey, Occupants>,
+    /// Those that it takes to tell drift.
+    pub schemas: Schemas,
+    /// With `force_update`, the objects that the server will not update in place.
+    pub immutable: BTreeSet<ObjectKey>,
 }
 
 impl Observed {
@@ -92,6 +97,17 @@ impl Observed {
         let found = session.get_all(self.written_references()).await?;
         cx.learn_secrets(found.objects());
         Ok(found)
+    }
+
+    /// Reads the schemas for the objects that the newest revision wrote.
+    pub async fn read_schemas(&mut self, session: &Session) {
+        let written = self
+            .written
+            .last()
+            .into_iter()
+            .flat_map(Inventory::values)
+            .collect();
+        self.schemas = compare::schemas(session, written, &self.live).await;
     }
 
     /// Looks inside each CRD and Namespace among `doomed`. Returns whether any must stay, which calls for a new plan.

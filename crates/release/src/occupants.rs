@@ -112,13 +112,12 @@ fn foreign(
     (!foreign.is_empty()).then_some(Occupants::Foreign(foreign))
 }
 
-/// What still bears the release's marks although its namespace, and so its records, are gone.
+/// What still bears the release's marks although its records are gone, as with their namespace.
 /// A kind that we may not list is passed over.
 pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error> {
-    match session.get(&ObjectRef::namespace(&id.namespace)).await {
-        Ok(Some(home)) if !home.is_terminating() => return Ok(Vec::new()),
+    let is_home_going = match session.get(&ObjectRef::namespace(&id.namespace)).await {
         Err(error) if error.is(403) => return Ok(Vec::new()),
-        other => other?,
+        home => home?.is_none_or(|home| home.is_terminating()),
     };
     let (brief, discovery) = (session.within(PATIENCE), session.discover().await?);
     let kinds = discovery.stored_kinds().into_iter();
@@ -143,7 +142,7 @@ pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error>
         belongs(object, id)
             && !(is_kept(object)
                 || object.is_terminating()
-                || object.namespace() == id.namespace.as_str())
+                || (is_home_going && object.namespace() == id.namespace.as_str()))
             && object.items("/metadata/ownerReferences").is_empty()
     });
     Ok(found)

@@ -24,6 +24,8 @@ pub enum Purpose {
     Preview,
     /// A preview that is compared with nothing, and so need not know what is generated.
     Outline,
+    /// A render whose generated fields are unlike those of the preview.
+    Decoy,
 }
 
 pub struct Renderer<'a> {
@@ -108,12 +110,13 @@ impl Renderer<'_> {
         let rendered = match purpose {
             Purpose::Apply => run(Entropy::Real).await?,
             Purpose::Preview | Purpose::Outline => run(Entropy::StandIn(1)).await?,
+            Purpose::Decoy => run(Entropy::StandIn(2)).await?,
         };
         let is_volatile = rendered.as_ref().is_some_and(|rendered| rendered.volatile);
         let twin = async {
             match purpose {
                 Purpose::Preview if is_volatile => run(Entropy::StandIn(2)).await,
-                Purpose::Preview | Purpose::Apply | Purpose::Outline => Ok(None),
+                Purpose::Preview | Purpose::Apply | Purpose::Outline | Purpose::Decoy => Ok(None),
             }
         };
         let first = async {
@@ -181,17 +184,30 @@ impl Renderer<'_> {
                 },
             })
         });
-        let Some(finished) = self.cx.cancel.run_until_cancelled(rendering).await else {
-            let pending = vec!["the chart to render".into()];
-            return Err(apiserver::Error::Cancelled { pending }.into());
+        let cancelled = || apiserver::Error::Cancelled {
+            pending: vec!["the chart to render".into()],
         };
+        let finished = self
+            .cx
+            .cancel
+            .run_until_cancelled(rendering)
+            .await
+            .ok_or_else(cancelled)?;
         let failure = self.cluster.as_ref().and_then(|cluster| {
             self.cx
                 .learn_secrets(cluster.answers.lock().values().flatten());
             cluster.failure.lock().take()
         });
-        let rendered = finished.map_err(Error::Panicked)?.map(Some);
-        rendered.map_err(|error| failure.map_or(Error::Render(error), Error::Cluster))
+        let rendered = (finished.map_err(Error::Panicked)?)
+            .map_err(|error| failure.map_or(Error::Render(error), Error::Cluster))?;
+        let rewriting = self.spec.post_render.apply(rendered, &self.cx.id.namespace);
+        let rewritten = self
+            .cx
+            .cancel
+            .run_until_cancelled(rewriting)
+            .await
+            .ok_or_else(cancelled)?;
+        rewritten.map(Some).map_err(Error::PostRender)
     }
 }
 

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use helm::record::{Hook, Record};
-use manifest::{FieldPath, Object, ObjectKey, diff::changed_fields};
+use manifest::{
+    FieldPath, Object, ObjectKey,
+    diff::{FieldChange, changed_fields, changes},
+};
 
 #[derive(Clone, Default)]
 pub struct Revision {
@@ -34,9 +37,9 @@ impl Revision {
     }
 
     /// The fields in which one of these objects differs from an earlier version, less those that are generated.
-    pub fn edits(&self, old: &Object, new: &Object) -> Vec<FieldPath> {
-        let mut fields = changed_fields(old.json(), new.json());
-        fields.retain(|field| !self.generates(new, field));
+    pub fn edits(&self, old: &Object, new: &Object) -> Vec<FieldChange> {
+        let mut fields = changes(old.json(), new.json());
+        fields.retain(|field| !self.generates(new, &field.path));
         fields
     }
 

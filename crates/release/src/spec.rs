@@ -1,16 +1,19 @@
 //! What the arguments ask for, and the record that would hold it. No I/O.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use helm::{
     chart::Chart,
+    postrender::PostRender,
     record::{Record, stored_chart},
     render::Rendered,
     values::{self, Values},
 };
 use manifest::{Id, Object};
 use serde_json::{Value, json};
+
+use crate::{compare::IgnoredFields, plan::Verb};
 
 /// On a record's chart: a hash of the chart, values and manifests that it was rendered from.
 const INPUTS: &str = "terraform-provider-kaas/inputs";
@@ -20,10 +23,11 @@ pub const ADOPTED: &str = "terraform-provider-kaas/adopted";
 /// The chart's name in the record of a release that has only manifests.
 pub const NO_CHART: &str = "manifests";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Spec {
     pub values: Values,
     pub manifests: Vec<Object>,
+    pub post_render: PostRender,
     pub options: Options,
     /// The revision that this state last applied, if it owns the release.
     pub applied: Option<u32>,
@@ -31,6 +35,10 @@ pub struct Spec {
     pub reviewed: Option<u32>,
     /// The values in state, if `set_wo` is in use. What stored revisions hold beyond these may be an earlier secret.
     pub stated: Option<Values>,
+    /// What `changes` has promised, if anything: each action with its object, as users read it.
+    pub promised: Option<BTreeSet<(Verb, String)>>,
+    /// For a preview that shows values: `values`, with each secret replaced by another.
+    pub decoys: Option<Values>,
 }
 
 /// Each means what the argument of its name does.
@@ -49,6 +57,17 @@ pub struct Options {
     pub take_ownership: bool,
     pub delete_foreign_objects: bool,
     pub disable_webhooks: bool,
+    pub upgrade_crds: bool,
+    pub force_update: bool,
+    pub cleanup_on_fail: bool,
+    pub upgrade_install: bool,
+    pub replace: bool,
+    pub recreate_pods: bool,
+    pub render_subchart_notes: bool,
+    /// `on_drift = "report"`.
+    pub keeps_drift: bool,
+    pub ignore_fields: Vec<IgnoredFields>,
+    pub description: Option<String>,
     pub max_history: usize,
     pub gates: crate::gates::Gates,
     /// A rollback gets as long again.
@@ -57,8 +76,14 @@ pub struct Options {
 
 impl Spec {
     fn inputs(&self, chart_digest: Option<&str>) -> String {
-        let inputs = json!([chart_digest, self.values, self.manifests]).to_string();
-        hex::encode(digest(&SHA256, inputs.as_bytes()))
+        let mut inputs = vec![
+            json!(chart_digest),
+            json!(self.values),
+            json!(self.manifests),
+        ];
+        // Records from before there was such a thing must keep their hash.
+        inputs.extend((!self.post_render.is_empty()).then(|| json!(self.post_render)));
+        hex::encode(digest(&SHA256, Value::from(inputs).to_string().as_bytes()))
     }
 
     /// Whether we rendered `record` from just this.
@@ -79,6 +104,11 @@ impl Spec {
             && as_stored(&record.config) == as_stored(&self.values)
     }
 
+    /// Whether the user wrote the object, and not a chart.
+    pub fn has_manifest(&self, kind: &str, name: &str) -> bool {
+        (self.manifests.iter()).any(|given| given.kind() == kind && given.name() == name)
+    }
+
     pub(crate) fn sign(&self, record: &mut Record, chart_digest: Option<&str>) {
         record.set_annotation(INPUTS, &self.inputs(chart_digest));
     }
@@ -97,7 +127,11 @@ impl Spec {
         };
         if let Some(rendered) = rendered {
             record.chart = Arc::new(stored_chart(&rendered.chart));
-            record.info.notes = rendered.notes;
+            record.info.notes = if self.options.render_subchart_notes {
+                rendered.all_notes()
+            } else {
+                rendered.notes
+            };
             record.manifest = rendered.manifest;
             record.hooks = rendered.hooks;
         }

@@ -1,13 +1,17 @@
 //! Create, update and destroy: from Terraform's call to the engine's, and back to state.
 
 use manifest::{Ownership, Token};
+use release::{Disclosure, Reached};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
     call::{Call, Phase, Target},
     fault::Fault,
-    messages,
-    schema::{Behaviour, Status, TargetArguments},
+    inputs, messages,
+    preview::Preview,
+    review,
+    schema::{Behaviour, Promise, Status, TargetArguments},
     state,
 };
 use crate::{
@@ -22,9 +26,7 @@ pub async fn apply(
 ) -> Result<Outcome<Status>, Diagnostic> {
     let arguments: TargetArguments = planned.get()?;
     let call = Call::new(cx, state::id(planned)?, arguments.tenant.clone());
-    let (verb, operation) = prior.map_or(("install", Operation::Create), |_| {
-        ("update", Operation::Update)
-    });
+    let (verb, operation) = operation(prior);
     let deadline = Instant::now() + state::allowed(planned, operation)?;
     // The failed create that this one resumes. Terraform has dropped its state, so a failure must save it again.
     let spared = call.place(&arguments).filter(|_| prior.is_none());
@@ -33,25 +35,30 @@ pub async fn apply(
     let attempt = async {
         let target = call.resolve_patiently(&arguments, deadline).await?;
         target.session.api().may_be_starting();
-        let outcome = apply_at(&call, &target, planned, prior, spared.as_ref(), operation).await;
-        call.reporter
-            .server_warnings(&target.session, &call.subject.to_string());
+        let outcome = apply_at(&call, &target, planned, prior, spared.as_ref()).await;
+        call.server_warnings(&target.session);
         outcome
     };
-    let (fault, status) = match attempt.await {
+    let (error, status) = match attempt.await {
         Ok(Ok(status)) => return Ok(Outcome::Done(status)),
         Ok(Err(stopped)) => stopped,
-        Err(fault) => (fault, None),
+        Err(fault) => (call.to_diagnostic(verb, fault), None),
     };
-    let error = call.to_diagnostic(verb, fault);
     Ok(Outcome::Failed {
         error,
         status: status.or(spared),
     })
 }
 
+/// With its verb, which reads after "Cannot".
+fn operation(prior: Option<&State<Status>>) -> (&'static str, Operation) {
+    prior.map_or(("install", Operation::Create), |_| {
+        ("update", Operation::Update)
+    })
+}
+
 /// The status, or else what stopped the engine and what to save in spite of that.
-type Applied = Result<Status, (Fault, Option<Status>)>;
+type Applied = Result<Status, (Diagnostic, Option<Status>)>;
 
 async fn apply_at(
     call: &Call<'_>,
@@ -59,15 +66,10 @@ async fn apply_at(
     planned: &Attributes,
     prior: Option<&State<Status>>,
     spared: Option<&Status>,
-    operation: Operation,
 ) -> Result<Applied, Fault> {
-    let session = &target.session;
-    let spec = state::spec(
-        planned,
-        operation,
-        Some(session.api().server()),
-        &call.reporter,
-    )?;
+    let (session, (verb, operation)) = (&target.session, operation(prior));
+    let cached = session.cached(&call.topic(Phase::Apply));
+    let spec = inputs::spec(call, planned, operation, Some(&cached)).await?;
     let chart = state::chart(
         &call.cx.provider,
         planned,
@@ -76,7 +78,6 @@ async fn apply_at(
     let (Some(mut spec), Some(mut chart)) = (spec, chart) else {
         return Err(Diagnostic::bug("The arguments are unknown during apply.").into());
     };
-    let cached = session.cached(&call.topic(Phase::Apply));
     let cluster_uid = cached.cluster_uid().await?;
     let address = session.api().server();
     if let Some(prior) = prior.filter(|prior| {
@@ -93,7 +94,13 @@ async fn apply_at(
         Some(token) => Ownership::Owned(token),
         None => ownership_in(call, prior, &cluster_uid),
     };
-    state::add_prior(&mut spec, planned, prior, &ownership)?;
+    state::add_prior(&mut spec, planned, prior, &ownership, &call.reporter)?;
+    let promised = planned.known::<Promise>()?.map(|promise| promise.changes);
+    spec.promised = promised
+        .iter()
+        .flatten()
+        .map(|entries| review::promised(entries))
+        .next();
 
     let engine = call.engine(Some(target));
     let outcome = release::apply(&engine, session, cached, &spec, &ownership, &mut chart).await;
@@ -106,14 +113,51 @@ async fn apply_at(
         )
     };
     Ok(match outcome {
-        Ok(ref reached) => Ok(status(reached)),
+        Ok(ref reached) => {
+            let mut status = status(reached);
+            let entries =
+                || review::entries(&reached.changes, None, &call.reporter.redactor.lock());
+            status.changes = promised.unwrap_or_else(|| planned.is_set("review").then(entries));
+            if let Some(metadata) = status.metadata.as_mut().filter(|_| spec.decoys.is_some()) {
+                metadata.values =
+                    as_go_writes(state::public_values(planned, None)?.into()).to_string();
+                metadata.notes = notes(call, reached);
+            }
+            Ok(status)
+        }
         Err(stopped) => {
             let saved = (stopped.reached.as_ref()).and_then(|reached| {
                 state::after_failure(planned, prior, &ownership, reached, status(reached))
             });
-            Err((stopped.error.into(), saved))
+            let mut message = call.subject.fault(verb, stopped.error.into());
+            if stopped
+                .reached
+                .is_some_and(|reached| reached.is_rolled_back)
+            {
+                message = message.advice(messages::ROLLED_BACK);
+            }
+            Err((call.reporter.redact(message), saved))
         }
     })
+}
+
+/// Helm reads every number in YAML as a float, and Go writes a whole one with no fraction.
+fn as_go_writes(value: Value) -> Value {
+    match value {
+        Value::Number(ref number) => (number.to_string().strip_suffix(".0"))
+            .and_then(|whole| whole.parse::<i64>().ok())
+            .map_or(value, Value::from),
+        Value::Array(items) => items.into_iter().map(as_go_writes).collect(),
+        Value::Object(map) => map
+            .into_iter()
+            .map(|(key, item)| (key, as_go_writes(item)))
+            .collect(),
+        Value::Null | Value::Bool(_) | Value::String(_) => value,
+    }
+}
+
+fn notes(call: &Call<'_>, reached: &Reached) -> String {
+    Disclosure::new(None, &call.reporter.redactor.lock()).clean(&reached.record.info.notes)
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.
@@ -136,7 +180,7 @@ pub fn ownership_in(
 ) -> Ownership {
     let ownership = state::ownership_in(prior, cluster_uid);
     if prior.is_some() && ownership == Ownership::New {
-        call.reporter.warn(call.subject.other_cluster());
+        call.warn(call.subject.other_cluster());
     }
     ownership
 }
@@ -169,9 +213,13 @@ pub async fn delete(
         let cluster_uid = session.cluster_uid().await?;
         check_cluster(prior, &cluster_uid, session.api().server())?;
         if prior.status.cluster_uid != Some(cluster_uid) {
-            call.reporter.warn(call.subject.deleted_nothing());
+            call.warn(call.subject.deleted_nothing());
             return Ok(());
         }
+        // The CLI does not plan the delete half of every replacement.
+        Preview::new(&call, &prior.arguments, false)?
+            .check_uninstall(&session, &spec)
+            .await?;
         Ok(release::uninstall(
             &call.engine(None),
             &session,

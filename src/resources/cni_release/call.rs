@@ -1,5 +1,7 @@
 //! One call's work on one release: the way to its cluster, and the way back to the user.
 
+use std::sync::OnceLock;
+
 use apiserver::{Api, Query, Session};
 use capi::lifecycle::expected_nodes;
 use futures::FutureExt;
@@ -10,7 +12,7 @@ use super::{fault::Fault, messages::Subject, schema::TargetArguments};
 use crate::{
     resources::{
         clusters::{Clusters, Tenant, kubeconfig_secret},
-        report::Reporter,
+        report::{Message, Reporter},
     },
     terraform::{Context, Diagnostic},
 };
@@ -19,6 +21,10 @@ pub struct Call<'a> {
     pub cx: &'a Context<Clusters>,
     pub reporter: Reporter<'a>,
     pub subject: Subject,
+    /// The URL of a cluster that is no tenant, once the way to it is known.
+    address: OnceLock<String>,
+    /// The address in a tenant's kubeconfig, once that has been read.
+    pub tenant_endpoint: OnceLock<String>,
 }
 
 /// The cluster that a release is for.
@@ -42,7 +48,31 @@ impl<'a> Call<'a> {
             cx,
             reporter: Reporter::new(cx),
             subject: Subject { id, tenant },
+            address: OnceLock::new(),
+            tenant_endpoint: OnceLock::new(),
         }
+    }
+
+    /// The CLI folds warnings whose summaries are equal, so each names its cluster.
+    pub fn warn(&self, mut message: Message) {
+        message.diagnostic.summary += &self.at_address();
+        self.reporter.warn(message);
+    }
+
+    pub fn server_warnings(&self, session: &Session) {
+        self.reporter
+            .server_warnings(session, &format!("{}{}", self.subject, self.at_address()));
+    }
+
+    pub fn do_without(&self, fault: Fault) {
+        self.warn(self.subject.planned_without_cluster(fault));
+    }
+
+    fn at_address(&self) -> String {
+        self.address
+            .get()
+            .map(|address| format!(" at {address}"))
+            .unwrap_or_default()
     }
 
     pub fn engine(&self, target: Option<&Target>) -> release::Context<'_> {
@@ -59,7 +89,7 @@ impl<'a> Call<'a> {
             id: &self.subject.id,
             cancel: &self.cx.cancel,
             redactor: &self.reporter.redactor,
-            events: Box::new(|event| self.reporter.warn(self.subject.event(event))),
+            events: Box::new(|event| self.warn(self.subject.event(event))),
             node_count,
         }
     }
@@ -96,7 +126,10 @@ impl<'a> Call<'a> {
     ) -> Result<Target, Fault> {
         let clusters = &self.cx.provider;
         let session = |api: Api| api.session(deadline, self.cx.cancel.clone());
-        let target = |api, management| {
+        let target = |api: Api, management: Option<Session>| {
+            if management.is_none() {
+                self.address.get_or_init(|| api.server().to_owned());
+            }
             Ok(Target {
                 session: session(api),
                 management,
@@ -110,8 +143,14 @@ impl<'a> Call<'a> {
             return target(management, None);
         };
         let management = session(management);
-        match clusters.tenant(&management, tenant).await? {
-            Tenant::Reachable(api) => target(api, Some(management)),
+        match clusters
+            .tenant_at(&management, tenant, arguments.tenant_host.as_deref())
+            .await?
+        {
+            Tenant::Reachable((api, endpoint)) => {
+                self.tenant_endpoint.get_or_init(|| endpoint);
+                target(api, Some(management))
+            }
             Tenant::Gone => Err(Fault::NoSuchTenant(tenant.clone())),
             Tenant::NoKubeconfig => Err(Fault::NoKubeconfig(tenant.clone())),
         }

@@ -22,6 +22,12 @@ pub enum Fault {
         expected: String,
         found: String,
     },
+    /// The plan does what these rules of `review.forbid` forbid.
+    Forbidden(std::collections::BTreeSet<String>),
+    /// The preset needs an address of the API server, and none that is known will do.
+    NoAddressForNodes {
+        server: String,
+    },
     NothingToImport {
         server: String,
     },

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Arguments of `helm_release` that have the same type and meaning here.
-const CARRIED: [&str; 25] = [
+const CARRIED: [&str; 28] = [
     "name",
     "namespace",
     "chart",
@@ -32,6 +32,9 @@ const CARRIED: [&str; 25] = [
     "repository_key_file",
     "pass_credentials",
     "devel",
+    "verify",
+    "keyring",
+    "dependency_update",
     "set",
     "set_list",
     "set_sensitive",
@@ -45,6 +48,20 @@ const CARRIED: [&str; 25] = [
     "max_history",
     "create_namespace",
     "take_ownership",
+];
+
+/// The same for switches that are null here unless they are on.
+const SWITCHES: [&str; 10] = [
+    "force_update",
+    "cleanup_on_fail",
+    "upgrade_install",
+    "replace",
+    "recreate_pods",
+    "lint",
+    "disable_crd_hooks",
+    "disable_openapi_validation",
+    "reuse_values",
+    "reset_values",
 ];
 
 pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Status>, Diagnostic> {
@@ -62,6 +79,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
         .with("tenant", &tenant);
     let target = TargetArguments {
         tenant,
+        tenant_host: None,
         kubernetes: None,
     };
     let deadline = Instant::now() + state::allowed(&arguments, Operation::Read)?;
@@ -82,10 +100,14 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
             owner_token: token.map(|token| token.to_string()),
             ..Status::default()
         };
-        Ok(unbound(
-            arguments.with("chart", record.chart_name()),
-            status,
-        ))
+        let has_values = !record.config.is_empty();
+        if has_values {
+            call.warn(call.subject.values_not_imported());
+        }
+        let arguments = (arguments.with("chart", record.chart_name()))
+            .with("version", record.chart_version())
+            .with("reuse_values", has_values.then_some(true));
+        Ok(unbound(arguments, status))
     };
     found
         .await
@@ -114,12 +136,15 @@ pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
         return Err(from.unsupported("kaas_cni_release"));
     }
     let source = &from.json;
-    // 2.x stores a list of one where 3.x stores the object.
-    let metadata = source["metadata"].get(0).unwrap_or(&source["metadata"]);
+    let metadata = only(&source["metadata"]);
     let mut arguments = Attributes::empty().with("values", without_blanks(&source["values"]));
     for name in CARRIED {
         arguments = arguments.with(name, without_blanks(&source[name]));
     }
+    for name in SWITCHES {
+        arguments = arguments.with(name, (source[name] == true).then_some(true));
+    }
+    arguments = arguments.with("postrender", only(&source["postrender"]));
     let text = |pointer: &str| metadata.at(pointer).as_str().map(str::to_owned);
     let status = Status {
         id: state::id(&arguments)?.to_string(),
@@ -130,6 +155,11 @@ pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
         ..Status::default()
     };
     Ok(unbound(arguments, status))
+}
+
+/// 2.x stores a list of at most one where 3.x stores the object.
+fn only(value: &Value) -> &Value {
+    if value.is_array() { &value[0] } else { value }
 }
 
 /// `helm_release` stores what is unset as empty, which would show as a change.

@@ -1,14 +1,14 @@
-//! All that users are told about a release: errors, warnings, drift entries and the preview.
+//! All that users are told about a release: errors, warnings and drift entries.
 
 use std::{collections::BTreeSet, fmt};
 
 use manifest::{Id, ObjectRef};
 use release::{
-    Conflict, Drift, Error, Event, Occupants,
-    plan::{Change, Plan},
+    Conflict, Disclosure, Drift, Error, Event, Occupants, Spec,
+    plan::{Action, Change, Plan},
 };
 
-use super::fault::Fault;
+use super::{fault::Fault, review};
 use crate::{
     resources::{
         charts,
@@ -18,9 +18,6 @@ use crate::{
     },
     terraform::Diagnostic,
 };
-
-const MOST_OBJECTS: usize = 40;
-const MOST_FIELDS: usize = 6;
 
 /// As in `release kube-system/cilium in tenant kaas/one`. The CLI folds warnings whose summaries are equal.
 pub struct Subject {
@@ -68,6 +65,17 @@ impl Subject {
                 format!("It was installed in the cluster at {expected}, but the connection leads to another one, at {found}."),
             )
             .advice("Nothing was changed. Check the kubeconfig and its context. If the release is meant to move, plan again."),
+            Fault::Forbidden(breaches) => Message::error(
+                format!("The plan for {self} does what `review.forbid` forbids"),
+                bullets(breaches),
+            )
+            .advice("Nothing was changed. Undo the edit that causes this, or take the rule out of `forbid`. For a destroy or a new name, apply the shorter list first."),
+            Fault::NoAddressForNodes { server } => Message::error(
+                "Cannot tell where the nodes reach the API server",
+                format!("The preset needs that address for `kubeProxyReplacement`. The nodes cannot use {server}, and the cluster publishes no other."),
+            )
+            .advice("Set `k8sServiceHost` and `k8sServicePort` in `values`.")
+            .at("preset"),
             Fault::NothingToImport { server } => Message::error(
                 format!("There is no {self}"),
                 format!(
@@ -89,6 +97,7 @@ impl Subject {
             )
             .at("chart"),
             Error::Render(error) => charts::render_failure(&error),
+            Error::PostRender(error) => charts::post_render_failure(&error),
             Error::InvalidDocument { template, cause } => {
                 let template = template.as_deref().unwrap_or("the chart");
                 invalid(format!("A document from {template} cannot be used: {cause}."))
@@ -108,9 +117,22 @@ impl Subject {
             }
             Error::Unreviewed(objects) => Message::error(
                 format!("Another tool has changed {self} since the plan"),
-                format!("The apply would delete these, which the plan may not have shown:\n{}", bullets(capped(objects.iter().map(ToString::to_string).collect(), 25))),
+                format!("The apply would delete these, which the plan may not have shown:\n{}", listed(&objects)),
             )
             .advice("Nothing was changed. Plan again, with a refresh."),
+            Error::Unpromised(actions) => Message::error(
+                format!("The cluster has changed since {self} was planned"),
+                format!("The apply would do this, which `changes` did not have:\n{}", bullets(actions.iter().map(|(verb, object)| format!("{} {object}", review::word(*verb))))),
+            )
+            .advice("Nothing was changed. Plan again."),
+            Error::DropsStoredVersions { crd, versions } => Message::error(
+                format!("Cannot upgrade {crd}"),
+                format!("The cluster may still store objects as {}, and the new CRD has no such stored version.", versions.join(" and ")),
+            )
+            .advice(
+                "Nothing was changed. Upgrade first to a chart that has both versions, rewrite every object of the kind, and remove the old \
+                 version from the CRD's `status.storedVersions`. A CRD from `crds/` can also stay as it is, without `upgrade_crds`.",
+            ),
             Error::TooLarge(error) => Message::error(
                 "The release is too large",
                 format!("{} Nothing was changed. Split the release in two.", sentence(&error.to_string())),
@@ -139,7 +161,7 @@ impl Subject {
         );
         let detail = format!("Kubernetes does not allow these fields to change:\n{fields}");
         Message::error(format!("Cannot update {self} in place"), detail).advice(format!(
-            "{lead} Put the values back, or delete the objects so that the next apply creates them anew."
+            "{lead} Put the values back, or delete the objects so that the next apply creates them anew. `force_update = true` does that for any that holds no data."
         ))
     }
 
@@ -181,6 +203,29 @@ impl Subject {
                 )
                 .advice("The apply needs their CRDs, from this release's operator or from another.")
             }
+            Event::StaleCrds(crds) => Message::warning(
+                format!("Stale CRDs in {self}"),
+                format!("These differ from the chart's `crds/` folder, so the cluster may drop or refuse the chart's new fields:\n{}", listed(&crds)),
+            )
+            .advice("As in Helm, they stay as they are. Set `upgrade_crds = true` to upgrade any that no other release holds."),
+            Event::Doubted(refusals) => Message {
+                is_quoting: true,
+                ..Message::warning(
+                    format!("The server may refuse objects of {self}"),
+                    capped(refusals.iter().map(|refusal| sentence(&refusal.to_string())).collect(), 10).join("\n"),
+                )
+                .advice("The apply will fail there, unless something changes their CRD or admission first.")
+            },
+            Event::DropsValues(paths) => Message::warning(
+                format!("The configuration lacks values of {self}"),
+                format!("The release has these values, and loses them when it is taken over:\n{}", listed(&paths)),
+            )
+            .advice("To keep them, copy them from `helm get values`, or set `reuse_values = true`."),
+            Event::CleanedUp(objects) => Message::warning(
+                format!("Cleaned up after the failed upgrade of {self}"),
+                format!("`cleanup_on_fail` has deleted what the upgrade had made:\n{}", listed(&objects)),
+            ),
+            Event::CleanupFailed(error) => self.error("clean up", error).into_warning(format!("Could not clean up {self}")),
             Event::OddChart(warning) => charts::fetch_warning(&warning),
             Event::Immutable(fields) => self
                 .immutable(
@@ -234,10 +279,7 @@ impl Subject {
                 Message::verbatim(ownership::left_to_successor(&self.to_string()))
             }
             Event::Kept(objects) => {
-                let list = bullets(capped(
-                    objects.iter().map(ToString::to_string).collect(),
-                    25,
-                ));
+                let list = listed(&objects);
                 Message::warning(
                     format!("Left some objects of {self} in place"),
                     format!(
@@ -250,6 +292,9 @@ impl Subject {
 
     pub fn not_uninstalled(&self, fault: Fault) -> Message {
         use apiserver::Error::{Busy, Cancelled, LeaseLost};
+        if matches!(fault, Fault::Forbidden(_)) {
+            return self.fault("uninstall", fault);
+        }
         if matches!(fault, Fault::WrongCluster { .. }) {
             return self.fault("uninstall", fault).advice(
                 "Nothing was changed. Check the kubeconfig and its context. If the first cluster is gone for good, forget the release with `state rm`.",
@@ -317,48 +362,90 @@ impl Subject {
     }
 
     /// Names objects and fields, never values. `None` if no object is touched.
+    #[allow(dead_code, reason = "it is for other resources that use the engine")]
     pub fn preview(&self, plan: &Plan) -> Option<Message> {
-        let titles = [
-            "Add",
-            "Change",
-            "Remove",
-            "Restart",
-            "Changed, but nothing that reads it restarts",
-        ];
-        let mut sections = titles.map(|title| (title, Vec::new()));
-        for one in &plan.changes {
-            let (section, rest) = match &one.change {
-                Change::Add => (0, String::new()),
-                Change::Update(fields) if fields.is_empty() => continue,
-                Change::Update(fields) => {
-                    let fields: BTreeSet<String> = fields.iter().map(ToString::to_string).collect();
-                    (
-                        1,
-                        format!(
-                            ": {}",
-                            capped(Vec::from_iter(fields), MOST_FIELDS).join(", ")
-                        ),
-                    )
-                }
-                Change::Delete => (2, String::new()),
-                Change::Restart => (3, String::new()),
-                Change::NoReaderRestarts(readers) if readers.is_empty() => (4, String::new()),
-                Change::NoReaderRestarts(readers) => {
-                    let readers: Vec<String> = readers.iter().map(ToString::to_string).collect();
-                    (4, format!(", read by {}", readers.join(", ")))
-                }
-                Change::Keep | Change::Occupied(_) => continue,
-            };
-            sections[section].1.push(format!("{}{rest}", one.object));
+        self.review(plan, &Spec::default(), None)
+    }
+
+    /// The same with the user's manifests first, and with the values that `disclosure` lets through.
+    pub fn review(
+        &self,
+        plan: &Plan,
+        spec: &Spec,
+        disclosure: Option<&Disclosure>,
+    ) -> Option<Message> {
+        let title = if plan.action == Action::Uninstall {
+            "Uninstall of"
+        } else {
+            "Changes to"
+        };
+        let mut advice = Vec::new();
+        if plan.changes.iter().any(|one| one.change == Change::Adopt) {
+            advice.push("Remove what is taken over from whatever made it, such as `inlineManifests` or `extraManifests` in Talos. Otherwise that puts the old objects back.");
         }
-        let filled = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
-        let text: Vec<String> = filled
-            .map(|(title, lines)| format!("{title}:\n{}", bullets(capped(lines, MOST_OBJECTS))))
-            .collect();
-        (!text.is_empty())
-            .then(|| Message::warning(format!("Planned changes to {self}"), text.join("\n")))
+        if disclosure.is_some()
+            && plan.decoy.is_none()
+            && plan
+                .changes
+                .iter()
+                .any(|one| matches!(one.change, Change::Update(_)))
+        {
+            advice.push("All values are hidden. The chart does not render with other secrets, so there is no telling which values come from them.");
+        }
+        Some(
+            Message::warning(
+                format!("{title} {self}"),
+                review::text(plan, spec, disclosure)?,
+            )
+            .advice(advice.join("\n\n")),
+        )
+    }
+
+    pub fn no_preview(&self, unknown: &[&str]) -> Message {
+        let cause = match unknown {
+            [] => "The plan cannot read its cluster, or cannot render its chart yet.".to_owned(),
+            names => format!("These are unknown until apply: `{}`.", names.join("`, `")),
+        };
+        Message::warning(format!("No preview of {self}"), "").advice(format!(
+            "{cause} So the plan cannot tell what changes, restarts or is deleted."
+        ))
+    }
+
+    pub fn no_uninstall_preview(&self, fault: Fault) -> Message {
+        let cause = self
+            .fault("plan", fault)
+            .advice("So the plan cannot tell which objects are deleted.");
+        cause.into_warning(format!("No preview of the uninstall of {self}"))
+    }
+
+    pub fn left_running(&self, plan: Option<&Plan>) -> Message {
+        let objects = (plan.iter().flat_map(|plan| &plan.changes))
+            .filter(|one| !matches!(one.change, Change::Hook(_)));
+        let detail = match objects.map(|one| &one.object).collect::<Vec<_>>() {
+            objects if objects.is_empty() => {
+                "Its Helm records and all of its objects stay in the cluster.".to_owned()
+            }
+            objects => format!(
+                "Its Helm records stay in the cluster, and so do these:\n{}",
+                listed(&objects)
+            ),
+        };
+        Message::warning(format!("`keep_on_destroy` leaves {self}"), detail)
+    }
+
+    pub fn values_not_imported(&self) -> Message {
+        Message::warning(format!("The values of {self} are not imported"), "").advice(
+            "They may hold secrets, so they stay in the cluster, and a generated configuration has `reuse_values = true` to keep them. \
+             To manage them here, copy them from `helm get values` and take that argument out.",
+        )
     }
 }
+
+fn listed(items: &[impl ToString]) -> String {
+    bullets(capped(items.iter().map(ToString::to_string).collect(), 25))
+}
+
+pub const ROLLED_BACK: &str = "The release has been rolled back. Mend the cause, or allow more time in `timeouts`, and apply again.";
 
 /// An entry of the `drift` attribute. State holds these, so they never change.
 pub fn drift_entry(drift: &Drift) -> String {

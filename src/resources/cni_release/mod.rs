@@ -7,18 +7,30 @@ pub(super) mod call;
 pub(super) mod fault;
 mod gates;
 mod import;
+mod inputs;
 pub(super) mod messages;
+mod outside;
 mod plan;
+mod preview;
 mod refresh;
+mod review;
 pub(super) mod schema;
 mod state;
 
 use async_trait::async_trait;
 
-use self::schema::{Behaviour, Manifests, Status, TargetArguments, WriteOnly};
+use self::{
+    review::ReviewArguments,
+    schema::{
+        Behaviour, DriftArguments, Manifests, Placement, Revising, Status, Switches,
+        TargetArguments, WriteOnly,
+    },
+};
 use super::{
-    arguments::{Adoption, Placement, Timing},
-    charts::{self, ChartSource, Name, RepositoryAccess, UserValues, ValueArguments},
+    arguments::{Adoption, Timing},
+    charts::{
+        self, ChartSource, Name, PostRenderArguments, RepositoryAccess, UserValues, ValueArguments,
+    },
     clusters::Clusters,
 };
 use crate::terraform::{
@@ -43,9 +55,14 @@ impl Resource<Clusters> for CniRelease {
         .arguments::<ChartSource>()
         .arguments::<RepositoryAccess>()
         .arguments::<ValueArguments>()
+        .arguments::<PostRenderArguments>()
         .arguments::<WriteOnly>()
         .arguments::<Manifests>()
         .arguments::<Behaviour>()
+        .arguments::<Revising>()
+        .arguments::<Switches>()
+        .arguments::<DriftArguments>()
+        .arguments::<ReviewArguments>()
         .arguments::<Adoption>()
         .arguments::<Timing>();
         gates::schema(schema)
@@ -57,6 +74,38 @@ impl Resource<Clusters> for CniRelease {
         if config.is_set("tenant") && config.is_set("kubernetes") {
             let detail = "`tenant` and `kubernetes` both say where to install. Keep one of them.";
             found.push(Diagnostic::error("Conflicting targets", detail).at("kubernetes"));
+        }
+        if config.is_set("tenant_host") && config.is_null("tenant") {
+            found.push(
+                Diagnostic::error(
+                    "Missing tenant",
+                    "`tenant_host` has no effect without `tenant`.",
+                )
+                .at("tenant_host"),
+            );
+        }
+        if let Ok(Some(TargetArguments {
+            tenant_host: Some(host),
+            ..
+        })) = config.known()
+        {
+            let mut cluster = apiserver::connect::Cluster {
+                server: "tenant".into(),
+                ..Default::default()
+            };
+            let invalid = |error: apiserver::connect::Invalid| {
+                Diagnostic::error(
+                    "Invalid tenant_host",
+                    super::report::sentence(&error.to_string()),
+                )
+                .at("tenant_host")
+            };
+            found.extend(cluster.redirect(&host).err().map(invalid));
+        }
+        if config.is_set("drifted") {
+            let detail =
+                "Only a refresh sets it. To leave drift alone, use `on_drift = \"report\"`.";
+            found.push(Diagnostic::error("`drifted` cannot be set", detail).at("drifted"));
         }
         if let Ok(Some(TargetArguments {
             kubernetes: Some(connection),
@@ -95,18 +144,16 @@ impl Resource<Clusters> for CniRelease {
         prior: Option<&State<Status>>,
         plan: &mut Plan,
     ) -> Result<(), Diagnostic> {
-        plan::plan(cx, config, prior, plan).await
+        Box::pin(plan::plan(cx, config, prior, plan)).await
     }
 
-    async fn plan_destroy(
-        _cx: &Context<Clusters>,
-        prior: &State<Status>,
-    ) -> Result<(), Diagnostic> {
-        apply::check_bound(prior)
+    async fn plan_destroy(cx: &Context<Clusters>, prior: &State<Status>) -> Result<(), Diagnostic> {
+        apply::check_bound(prior)?;
+        preview::uninstall(cx, prior).await
     }
 
     async fn create(cx: &Context<Clusters>, planned: &Attributes) -> Outcome<Status> {
-        apply::apply(cx, planned, None)
+        Box::pin(apply::apply(cx, planned, None))
             .await
             .unwrap_or_else(Into::into)
     }
@@ -119,7 +166,7 @@ impl Resource<Clusters> for CniRelease {
         match planned.known() {
             // The plan found that only settings change.
             Ok(Some(status)) => Outcome::Done(status),
-            Ok(None) => apply::apply(cx, planned, Some(prior))
+            Ok(None) => Box::pin(apply::apply(cx, planned, Some(prior)))
                 .await
                 .unwrap_or_else(Into::into),
             Err(error) => error.into(),
@@ -150,9 +197,16 @@ fn without_chart(config: &Attributes) -> Option<Diagnostic> {
                 .at("chart"),
         );
     }
-    let idle = ["repository", "version", "preset"]
-        .into_iter()
-        .find(|attribute| config.is_set(attribute))?;
+    let idle = [
+        "repository",
+        "version",
+        "preset",
+        "keyring",
+        "postrender",
+        "patches",
+    ]
+    .into_iter()
+    .find(|attribute| config.is_set(attribute))?;
     Some(
         Diagnostic::error(
             "Missing chart",

@@ -1,71 +1,91 @@
 //! Terraform's plan: which chart is promised, whether the cluster needs any write, and the preview.
 
-use std::time::Duration;
-
 use apiserver::Session;
 use futures::future::try_join;
 use helm::source::Request;
-use manifest::{Id, ObjectRef, Ownership};
-use release::{Chart, Spec};
+use manifest::Ownership;
+use release::Chart;
 use tokio::time::Instant;
 
 use super::{
     apply,
     call::{Call, Phase},
     fault::Fault,
+    inputs, outside,
+    preview::{self, BRIEFLY, Preview},
     refresh,
-    schema::{Behaviour, Manifests, Pin, Status, TargetArguments, WriteOnly},
+    review::Entry,
+    schema::{Behaviour, Manifests, Pin, Placement, Revising, Status, TargetArguments, WriteOnly},
     state::{self, note},
 };
 use crate::{
     resources::{
-        arguments::{Operation, Placement},
-        charts::{self, ChartSource, Name, Preset, ValueArguments},
+        arguments::Operation,
+        charts::{self, ChartSource, Name, PostRenderArguments, Preset, ValueArguments},
         clusters::Clusters,
     },
     terraform::{Attributes, Context, Diagnostic, Plan, State},
 };
 
-/// How long a plan tries a cluster that it has reason to think is not there.
-const BRIEFLY: Duration = Duration::from_secs(3);
 const PINS: [&str; 3] = ["chart_version", "app_version", "chart_digest"];
+/// What says which cluster the release is in, and whose it is.
+const BONDS: [&str; 3] = ["cluster_uid", "cluster_address", "owner_token"];
 
 pub async fn plan(
     cx: &Context<Clusters>,
     config: &Attributes,
-    prior: Option<&State<Status>>,
+    mut prior: Option<&State<Status>>,
     plan: &mut Plan,
 ) -> Result<(), Diagnostic> {
-    // The CLI plans a replacement once more, without `prior`.
-    if plan.replaces() {
-        return Ok(());
+    let is_named = config.known::<Placement>()?.is_some() && config.known::<Name>()?.is_some();
+    let id = is_named.then(|| state::id(config)).transpose()?;
+    if let Some(before) = prior {
+        if id == Some(state::id(&before.arguments)?) {
+            plan.respelled("namespace");
+        }
+        // The CLI plans the new release once more, but drops the warnings of that call.
+        if plan.replaces() {
+            preview::uninstall(cx, before).await?;
+            prior = None;
+        }
     }
-    plan.set("drift", Vec::<String>::new());
     plan.set("unfinished", false);
-    let (Some(placement), Some(name)) = (config.known::<Placement>()?, config.known::<Name>()?)
-    else {
+    if config.is_null("review") {
+        plan.set("changes", ());
+    }
+    let Some(id) = id else {
+        plan.set("drift", [""; 0]);
+        let detail = "Its name or namespace is unknown until apply. So the plan cannot tell which objects it makes.";
+        cx.warn(Diagnostic::warning("No preview of a new release", detail));
         return Ok(());
     };
     let target: Option<TargetArguments> = config.known()?;
-    let tenant = target.as_ref().and_then(|target| target.tenant.clone());
-    let call = &Call::new(cx, Id::new(&placement.namespace, &name.name), tenant);
-    let place = target
-        .as_ref()
-        .filter(|_| prior.is_none())
-        .and_then(|target| call.place(target));
-    let is_retry = (place.as_ref())
-        .is_some_and(|place| cx.provider.spared.lock().contains_key(&call.key(place)));
-    plan.notes
-        .extend(place.map(|place| (note::NEXT_PLACE.to_owned(), place)));
-    let deadline = Instant::now() + state::allowed(config, Operation::Read)?;
+    let call = &Call::new(
+        cx,
+        id,
+        target.as_ref().and_then(|target| target.tenant.clone()),
+    );
+    let place = target.as_ref().and_then(|target| call.place(target));
+    let (mut is_retry, mut is_replacement) = (false, false);
+    match place {
+        Some(place) if prior.is_some() => drop(cx.provider.planned.lock().insert(call.key(&place))),
+        Some(place) => {
+            is_retry = cx.provider.spared.lock().contains_key(&call.key(&place));
+            is_replacement = cx.provider.planned.lock().remove(&call.key(&place));
+            plan.notes.insert(note::NEXT_PLACE.to_owned(), place);
+        }
+        None => {}
+    }
     let planning = Planning {
         call,
         config,
         prior,
         target,
-        deadline,
+        is_replacement,
+        deadline: Instant::now() + state::allowed(config, Operation::Read)?,
     };
     match planning.run(plan).await {
+        Err(fault @ Fault::Forbidden(_)) => Err(call.to_diagnostic("plan", fault)),
         // The CLI has dropped the state of the failed create. The apply meets this fault too, and can save that again.
         Err(_) if is_retry => Ok(()),
         planned => planned.map_err(|fault| call.to_diagnostic("plan", fault)),
@@ -77,6 +97,8 @@ struct Planning<'a> {
     config: &'a Attributes,
     prior: Option<&'a State<Status>>,
     target: Option<TargetArguments>,
+    /// Whether `-replace` or the like uninstalls the release before this create.
+    is_replacement: bool,
     deadline: Instant,
 }
 
@@ -86,20 +108,23 @@ impl<'a> Planning<'a> {
         let is_new_content = !self.prior.is_some_and(|prior| {
             state::ownership(prior) != Ownership::Imported && self.has_content_of(prior)
         });
-        let fetch = async {
-            match &mut chart {
-                Some(chart)
-                    if is_new_content || chart.request.as_ref().is_some_and(Request::is_local) =>
-                {
-                    chart.load(self.deadline, &call.cx.cancel).await?;
-                    if let Some(warning) = chart.warning() {
-                        call.reporter.warn(charts::fetch_warning(warning));
-                    }
-                    Ok(())
-                }
-                Some(_) | None => Ok(()),
-            }
+        let may_stand = match self.prior {
+            Some(prior) if !is_new_content => outside::may_stand(self.config, prior)?,
+            Some(_) | None => false,
         };
+        // Where the CLI has handed the state back, the chart's files are among what is ignored.
+        let is_ignored = may_stand
+            && self.prior.is_some_and(|prior| {
+                self.config.is_set("drifted") || prior.private.contains_key(note::EXPLAINED)
+            });
+        let is_local = chart
+            .as_ref()
+            .is_some_and(|chart| chart.request.as_ref().is_some_and(Request::is_local));
+        let fetch = self.load(
+            chart
+                .as_mut()
+                .filter(|_| is_new_content || (is_local && !is_ignored)),
+        );
         let ((), reached) = try_join(fetch, self.reach(is_new_content)).await?;
         if self.prior.is_none() {
             plan.notes.extend(
@@ -121,40 +146,130 @@ impl<'a> Planning<'a> {
         let session = reached.as_ref().map(|(session, _)| session);
 
         let has_other_content = is_new_content || chart.as_ref().is_some_and(Chart::has_changed);
+        let stays_home = self.prior.is_some_and(|prior| self.stays_home(prior));
         if !(has_other_content
-            || matches!(reached, Some((_, Ownership::New)))
-            || self.is_unsettled(session, plan).await?)
+            || (matches!(reached, Some((_, Ownership::New))) && !stays_home)
+            || self.is_unsettled(session, plan, may_stand).await?)
         {
-            // With the whole status known, the update has nothing to ask of the cluster.
-            for attribute in PINS.into_iter().chain([
-                "revision",
-                "status",
-                "cluster_uid",
-                "cluster_address",
-                "owner_token",
-            ]) {
-                plan.keep(attribute);
-            }
+            self.keep_status(plan);
             return Ok(());
         }
 
         plan.update();
-        let server = session.map(|session| session.api().server());
-        let spec = state::spec(self.config, Operation::Read, server, &call.reporter)?;
-        let Some(mut chart) = chart else {
-            return Ok(());
-        };
-        match (spec, &reached) {
-            (Some(mut spec), Some((session, ownership))) => {
-                state::add_prior(&mut spec, self.config, self.prior, ownership)?;
-                self.preview(session, &spec, ownership, &mut chart).await?;
-                session.hand_over(call.topic(Phase::Apply));
+        plan.set("drift", [""; 0]);
+        if stays_home {
+            for attribute in BONDS {
+                plan.keep(attribute);
             }
-            (Some(spec), None) if has_other_content => self.preview_offline(&spec, &chart).await?,
-            (Some(_) | None, _) => {}
         }
-        self.pin(&chart, plan);
+        let has_other_chart =
+            (self.prior).is_some_and(|prior| prior.private.contains_key(note::OTHER_CHART));
+        if has_other_chart || state::shows_values(self.config)? {
+            self.load(chart.as_mut()).await?;
+        }
+        if let Some(changes) = self
+            .preview(chart.as_mut(), reached.as_ref(), has_other_content)
+            .await?
+        {
+            plan.set("changes", changes);
+        }
+        if let Some(chart) = &chart {
+            self.pin(chart, plan);
+        }
         Ok(())
+    }
+
+    /// Shows what the apply does, or says why it cannot. Returns the value of `changes`, if it can be promised.
+    async fn preview(
+        &self,
+        chart: Option<&mut Chart<'_>>,
+        reached: Option<&(Session, Ownership)>,
+        has_other_content: bool,
+    ) -> Result<Option<Vec<Entry>>, Fault> {
+        let call = self.call;
+        let preview = Preview::new(call, self.config, self.prior.is_none())?;
+        let spec = inputs::spec(
+            call,
+            self.config,
+            Operation::Read,
+            reached.map(|(session, _)| session),
+        )
+        .await?;
+        let (Some(mut spec), Some(chart)) = (spec, chart) else {
+            preview.none();
+            return Ok(None);
+        };
+        if let Some(fetched) = chart.fetched.as_ref().filter(|_| has_other_content) {
+            // Before the render, whose error a mistyped key may cause.
+            let (chart, values, preset) = (
+                fetched.chart.clone(),
+                spec.values.clone(),
+                self.config.get::<ValueArguments>()?.preset,
+            );
+            let unread =
+                tokio::task::spawn_blocking(move || charts::unread_values(&chart, &values, preset));
+            if let Some(warning) = unread.await.map_err(Diagnostic::bug)? {
+                call.warn(warning);
+            }
+        }
+        let Some((session, ownership)) = reached else {
+            if has_other_content {
+                preview.offline(&spec, chart).await?;
+            } else {
+                preview.none();
+            }
+            return Ok(None);
+        };
+        state::add_prior(
+            &mut spec,
+            self.config,
+            self.prior,
+            ownership,
+            &call.reporter,
+        )?;
+        if self.is_replacement && !self.is_kept()? {
+            preview.check_uninstall(session, &spec).await?;
+        }
+        let changes = preview.online(session, &spec, ownership, chart).await?;
+        session.hand_over(call.topic(Phase::Apply));
+        Ok(changes)
+    }
+
+    async fn load(&self, chart: Option<&mut Chart<'_>>) -> Result<(), Fault> {
+        if let Some(chart) = chart {
+            chart.load(self.deadline, &self.call.cx.cancel).await?;
+            if let Some(warning) = chart.warning() {
+                self.call.reporter.warn(charts::fetch_warning(warning));
+            }
+        }
+        Ok(())
+    }
+
+    /// With the whole status known, an update has nothing to ask of the cluster.
+    fn keep_status(&self, plan: &mut Plan) {
+        for attribute in [PINS, BONDS]
+            .concat()
+            .into_iter()
+            .chain(["revision", "status", "drift", "metadata"])
+        {
+            plan.keep(attribute);
+        }
+        if plan.is_change() && self.config.is_set("review") {
+            plan.set("changes", Vec::<Entry>::new());
+        }
+    }
+
+    /// Whether the release is this state's, in a cluster that is still the target. It asks only
+    /// the state, since the CLI's second plan must promise the same.
+    fn stays_home(&self, prior: &State<Status>) -> bool {
+        state::ownership(prior) != Ownership::Imported
+            && state::was_planned_at_home(prior)
+            && prior.status.cluster_address.is_some()
+            && self.config.same::<TargetArguments>(&prior.arguments)
+    }
+
+    fn is_kept(&self) -> Result<bool, Diagnostic> {
+        Ok((self.config.known::<Behaviour>()?).is_some_and(|behaviour| behaviour.keep_on_destroy))
     }
 
     /// `None` while it is unknown.
@@ -182,6 +297,8 @@ impl<'a> Planning<'a> {
             && config.same::<ValueArguments>(before)
             && config.same::<WriteOnly>(before)
             && config.same::<Manifests>(before)
+            && config.same::<PostRenderArguments>(before)
+            && config.same::<Revising>(before)
     }
 
     /// The cluster and its UID, or `None` where a plan must do without.
@@ -215,9 +332,7 @@ impl<'a> Planning<'a> {
             let (uid, ()) = try_join(session.cluster_uid(), prefetch).await?;
             Ok((session, uid))
         };
-        let is_kept =
-            (self.config.known::<Behaviour>()?).is_some_and(|behaviour| behaviour.keep_on_destroy);
-        let may_do_without = self.prior.is_none() || target.tenant.is_some() || is_kept;
+        let may_do_without = self.prior.is_none() || target.tenant.is_some() || self.is_kept()?;
         match attempt.await {
             Ok(reached) => return Ok(Some(reached)),
             Err(Fault::UnknownConnection | Fault::NoSuchTenant(_)) => {}
@@ -227,7 +342,7 @@ impl<'a> Planning<'a> {
                         && may_do_without
                         && !call.cx.cancel.is_cancelled()) =>
             {
-                self.do_without(fault);
+                call.do_without(fault);
             }
             Err(fault) => return Err(fault),
         }
@@ -235,7 +350,12 @@ impl<'a> Planning<'a> {
     }
 
     /// Whether the cluster needs a write although the content is as before.
-    async fn is_unsettled(&self, session: Option<&Session>, plan: &Plan) -> Result<bool, Fault> {
+    async fn is_unsettled(
+        &self,
+        session: Option<&Session>,
+        plan: &Plan,
+        may_stand: bool,
+    ) -> Result<bool, Fault> {
         let Some(prior) = self.prior else {
             return Ok(true);
         };
@@ -243,7 +363,14 @@ impl<'a> Planning<'a> {
             .is_some_and(|values| values.preset == Some(Preset::Kubeadm));
         let is_moved = !self.config.same::<TargetArguments>(&prior.arguments)
             && (session.is_none() || follows_endpoint);
-        if is_moved || prior.status.unfinished || !prior.status.drift.is_empty() {
+        // Only an apply can fill in the values and notes of `metadata`.
+        let shows_more =
+            state::shows_values(self.config)? != state::shows_values(&prior.arguments)?;
+        if is_moved
+            || shows_more
+            || prior.status.unfinished
+            || !(may_stand || prior.status.drift.is_empty())
+        {
             return Ok(true);
         }
         let Some(session) = session.filter(|_| prior.private.contains_key(note::UNREAD)) else {
@@ -251,65 +378,8 @@ impl<'a> Planning<'a> {
         };
         let refreshed = refresh::refreshed(self.call, session, prior).await?;
         // A plan that changes only settings promises the whole status, which drift found later would break.
-        Ok(!plan.is_change() && refreshed.is_none_or(|state| !state.status.drift.is_empty()))
-    }
-
-    async fn preview(
-        &self,
-        session: &Session,
-        spec: &Spec,
-        ownership: &Ownership,
-        chart: &mut Chart<'_>,
-    ) -> Result<(), Fault> {
-        let Call {
-            reporter, subject, ..
-        } = self.call;
-        let plan = match release::preview(&self.call.engine(None), session, spec, ownership, chart)
-            .await
-        {
-            // A plan may have fewer rights than the apply, and a new cluster may come and go.
-            Err(release::Error::Cluster(error))
-                if (error.is(403) || self.prior.is_none()) && !session.is_cancelled() =>
-            {
-                self.do_without(error.into());
-                return self.preview_offline(spec, chart).await;
-            }
-            other => other?,
-        };
-        let kube_proxy = ObjectRef::new("apps/v1", "DaemonSet", "kube-system", "kube-proxy");
-        if charts::lacks_api_endpoint(&spec.values)
-            && matches!(session.get(&kube_proxy).await, Ok(None))
-        {
-            reporter.warn(subject.no_way_to_api());
-        }
-        self.show(&plan);
-        reporter.server_warnings(session, &subject.to_string());
-        Ok(())
-    }
-
-    /// What can be said without the cluster.
-    async fn preview_offline(&self, spec: &Spec, chart: &Chart<'_>) -> Result<(), Fault> {
-        match release::preview_offline(&self.call.engine(None), spec, chart).await {
-            Ok(plan) if self.prior.is_none() => self.show(&plan),
-            Ok(_) => {}
-            Err(release::Error::Render(error)) if error.may_depend_on_cluster() => {
-                self.do_without(release::Error::Render(error).into());
-            }
-            Err(error) => return Err(error.into()),
-        }
-        Ok(())
-    }
-
-    fn show(&self, plan: &release::plan::Plan) {
-        if let Some(preview) = self.call.subject.preview(plan) {
-            self.call.reporter.warn(preview);
-        }
-    }
-
-    fn do_without(&self, fault: Fault) {
-        self.call
-            .reporter
-            .warn(self.call.subject.planned_without_cluster(fault));
+        Ok(!plan.is_change()
+            && refreshed.is_none_or(|state| !may_stand && !state.status.drift.is_empty()))
     }
 
     fn pin(&self, chart: &Chart, plan: &mut Plan) {

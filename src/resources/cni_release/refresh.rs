@@ -8,7 +8,8 @@ use super::{
     call::{Call, Phase},
     fault::Fault,
     messages::drift_entry,
-    schema::{Status, TargetArguments},
+    outside,
+    schema::{Metadata, Status, TargetArguments},
     state::{self, note},
 };
 use crate::{
@@ -43,13 +44,12 @@ pub async fn read(
         Err(fault) if cx.cancel.is_cancelled() => return Err(call.to_diagnostic("refresh", fault)),
         // Only the stored credentials have been tried. Plan tries the configured ones, and fails there.
         Err(fault) => {
-            call.reporter.warn(call.subject.not_refreshed(fault));
+            call.warn(call.subject.not_refreshed(fault));
             state.private.insert(note::UNREAD.to_owned(), String::new());
         }
     }
     if state.status.unfinished {
-        call.reporter
-            .warn(ownership::will_resume(&call.subject.to_string()));
+        call.warn(ownership::will_resume(&call.subject.to_string()).into());
     }
     Ok(Some(state))
 }
@@ -82,13 +82,14 @@ pub async fn refreshed(
         Refreshed::Gone => return Ok(None),
         Refreshed::RecordsGone => state.status.drift = vec![drift_entry(&Drift::RecordsGone)],
         Refreshed::Superseded => {
-            call.reporter.warn(call.subject.superseded());
+            call.warn(call.subject.superseded());
             state.status.drift.clear();
         }
         Refreshed::Present {
             revision,
             status,
             mut drift,
+            record,
         } => {
             if applied != revision {
                 state
@@ -98,6 +99,13 @@ pub async fn refreshed(
             drift.extend(state::lasting_drift(prior));
             drift.sort_by_key(|drift| matches!(drift, Drift::Object(_)));
             (state.status.revision, state.status.status) = (revision, status.to_string());
+            outside::record(&mut state, &record, &spec.values, &drift)?;
+            let Metadata { values, notes, .. } = state.status.metadata.take().unwrap_or_default();
+            state.status.metadata = Some(Metadata {
+                values,
+                notes,
+                ..state::metadata(&record)
+            });
             // A secret value can be part of a name or a key.
             let entry = |drift: &Drift| match drift {
                 Drift::Object(_) => call.reporter.redact_text(&drift_entry(drift)),

@@ -2,18 +2,22 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use helm::source::Request;
+use helm::{record::Record, source::Request, values::Values};
 use manifest::{Id, Object, Ownership, Token};
-use release::{Chart, Drift, Options, Reached, Spec};
+use release::{Chart, Drift, IgnoredFields, Options, Reached, Spec};
 
 use super::{
     messages::drift_entry,
-    schema::{Behaviour, Manifests, Pin, Status, TargetArguments, WriteOnly, five_minutes},
+    review::ReviewArguments,
+    schema::{
+        Behaviour, DriftArguments, Manifests, Metadata, Pin, Placement, Revising, Status, Switches,
+        TargetArguments, WriteOnly, five_minutes,
+    },
 };
 use crate::{
     resources::{
-        arguments::{Adoption, Operation, Placement, Timing},
-        charts::{self, Name, UserValues},
+        arguments::{Adoption, Operation, Timing},
+        charts::{self, Name, PostRenderArguments, UserValues, ValueArguments},
         clusters::Clusters,
         manifests,
         report::Reporter,
@@ -31,6 +35,10 @@ pub mod note {
     pub const UNSEEN: &str = "unseen";
     /// The revision that this state applied, once refresh has seen another.
     pub const APPLIED: &str = "applied_revision";
+    /// Helm has put another chart in place of the one that `chart_digest` names.
+    pub const OTHER_CHART: &str = "other_chart";
+    /// All the drift is a revision of Helm's, whose changes refresh has written into `version` and `values`.
+    pub const EXPLAINED: &str = "explained";
     /// From the plan of a create to the delete that may come before it: the tenant or the URL that it is for.
     pub const NEXT_PLACE: &str = "next_place";
     /// The same for the UID of that cluster, if the plan reached it.
@@ -39,7 +47,7 @@ pub mod note {
 
 pub fn id(arguments: &Attributes) -> Result<Id, Diagnostic> {
     Ok(Id::new(
-        &arguments.get::<Placement>()?.namespace,
+        &arguments.get::<Placement>()?.namespace.0,
         &arguments.get::<Name>()?.name,
     ))
 }
@@ -73,7 +81,42 @@ pub fn options(arguments: &Attributes, operation: Operation) -> Result<Options, 
         options.delete_foreign_objects = behaviour.delete_foreign_objects;
         options.disable_webhooks = behaviour.disable_webhooks;
     }
+    let revising: Revising = arguments.known()?.unwrap_or_default();
+    options.upgrade_crds = revising.upgrade_crds;
+    options.description = revising.description.filter(|text| !text.is_empty());
+    let switches: Switches = arguments.known()?.unwrap_or_default();
+    options.force_update = switches.force_update == Some(true);
+    options.cleanup_on_fail = switches.cleanup_on_fail == Some(true);
+    options.upgrade_install = switches.upgrade_install == Some(true);
+    options.replace = switches.replace == Some(true);
+    options.recreate_pods = switches.recreate_pods == Some(true);
+    options.render_subchart_notes = switches.render_subchart_notes != Some(false);
+    let drift: DriftArguments = arguments.known()?.unwrap_or_default();
+    options.keeps_drift = drift.is_left_alone();
+    options.ignore_fields = (drift.ignore_fields.into_iter())
+        .map(|given| IgnoredFields {
+            kind: given.kind,
+            name: given.name,
+            paths: given.paths.into_iter().map(|path| path.0).collect(),
+        })
+        .collect();
     Ok(options)
+}
+
+pub fn shows_values(arguments: &Attributes) -> Result<bool, Diagnostic> {
+    let review = arguments
+        .known::<ReviewArguments>()?
+        .and_then(|it| it.review);
+    Ok(review.is_some_and(|review| review.show_values))
+}
+
+/// The values less those of `set_sensitive` and `set_wo`.
+pub fn public_values(arguments: &Attributes, server: Option<&str>) -> Result<Values, Diagnostic> {
+    let public = ValueArguments {
+        set_sensitive: Vec::new(),
+        ..arguments.get()?
+    };
+    Ok(UserValues::new(&public, &[], server)?.values)
 }
 
 /// `None` while some of its content is unknown. `reporter` learns its secrets.
@@ -83,10 +126,11 @@ pub fn spec(
     server: Option<&str>,
     reporter: &Reporter,
 ) -> Result<Option<Spec>, Diagnostic> {
-    let (Some(given), Some(write_only), Some(manifests)) = (
+    let (Some(given), Some(write_only), Some(manifests), Some(post_render)) = (
         arguments.known()?,
         arguments.known::<WriteOnly>()?,
         arguments.known()?,
+        arguments.known::<PostRenderArguments>()?,
     ) else {
         return Ok(None);
     };
@@ -97,9 +141,14 @@ pub fn spec(
     let manifests = objects_of(&manifests)?;
     redactor.add_secrets(&manifests);
     *reporter.redactor.lock() = redactor;
+    let public = shows_values(arguments)?
+        .then(|| public_values(arguments, server))
+        .transpose()?;
     Ok(Some(Spec {
+        decoys: public.map(|public| release::decoys(&values, &public)),
         values,
         manifests,
+        post_render: post_render.read()?,
         options: options(arguments, operation)?,
         ..Spec::default()
     }))
@@ -131,18 +180,24 @@ pub fn add_prior(
     arguments: &Attributes,
     prior: Option<&State<Status>>,
     ownership: &Ownership,
+    reporter: &Reporter,
 ) -> Result<(), Diagnostic> {
-    let (Some(prior), Ownership::Owned(_)) = (prior, ownership) else {
+    let Some(prior) = prior else {
         return Ok(());
     };
-    spec.applied = Some(applied_revision(prior));
-    if arguments.is_set("set_wo") || prior.arguments.is_set("set_wo_revision") {
-        let stated = UserValues::new(
-            &prior.arguments.get()?,
-            &[],
-            prior.status.cluster_address.as_deref(),
-        );
-        spec.stated = stated.ok().map(|stated| stated.values);
+    let stated = UserValues::new(
+        &prior.arguments.get()?,
+        &[],
+        prior.status.cluster_address.as_deref(),
+    );
+    let stated = stated.ok().map(|stated| {
+        reporter.redactor.lock().extend(stated.redactor);
+        stated.values
+    });
+    if let Ownership::Owned(_) = ownership {
+        spec.applied = Some(applied_revision(prior));
+        spec.stated = stated
+            .filter(|_| arguments.is_set("set_wo") || prior.arguments.is_set("set_wo_revision"));
     }
     Ok(())
 }
@@ -267,6 +322,27 @@ pub fn status(
         cluster_address: Some(address.to_owned()),
         owner_token: reached.token.as_ref().map(Token::to_string),
         unfinished: false,
+        changes: None,
+        metadata: Some(metadata(record)),
+    }
+}
+
+/// Without the values and the notes, which only an apply can clear of secrets.
+pub fn metadata(record: &Record) -> Metadata {
+    let seconds = |time: &Option<String>| {
+        let parsed = time.as_ref().and_then(|time| time.parse().ok());
+        parsed.map_or(0, jiff::Timestamp::as_second)
+    };
+    Metadata {
+        name: record.name.clone(),
+        namespace: record.namespace.clone(),
+        revision: record.revision,
+        chart: record.chart_name().to_owned(),
+        version: record.chart_version().to_owned(),
+        app_version: record.app_version().to_owned(),
+        first_deployed: seconds(&record.info.first_deployed),
+        last_deployed: seconds(&record.info.last_deployed),
+        ..Metadata::default()
     }
 }
 

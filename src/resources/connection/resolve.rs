@@ -150,9 +150,17 @@ impl Connection {
             kubeconfig::Error::Absent(_) => {
                 return Unusable::Absent(error("Kubeconfig not found", form.attribute(), cause));
             }
-            kubeconfig::Error::Undefined(Entry::Context) => context,
-            kubeconfig::Error::Undefined(Entry::Cluster) => cluster,
-            kubeconfig::Error::Undefined(Entry::User) => user,
+            kubeconfig::Error::Undefined {
+                entry: Entry::Context,
+                ..
+            } => context,
+            kubeconfig::Error::Undefined {
+                entry: Entry::Cluster,
+                ..
+            } => cluster,
+            kubeconfig::Error::Undefined {
+                entry: Entry::User, ..
+            } => user,
             _ => (form.attribute(), None),
         };
         let attribute = chosen.map_or(form.attribute(), |_| attribute);

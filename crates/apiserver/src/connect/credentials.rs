@@ -1,4 +1,4 @@
-//! The credentials to use now: fixed, read from a token file, or printed by an exec plugin.
+//! The credentials to use now: fixed, renewed, read from a token file, or printed by an exec plugin.
 
 use std::{
     path::PathBuf,
@@ -14,7 +14,7 @@ use net::SingleFlight;
 use parking_lot::Mutex;
 
 use super::{
-    Cluster, Failure, Invalid, User,
+    Cluster, Failure, Invalid, Renewal, User,
     authorization::{basic, bearer},
     dial::Dialer,
     exec::Plugin,
@@ -51,6 +51,8 @@ impl Pass {
 
 enum Source {
     Fixed(Option<HeaderValue>),
+    /// With the token to try first.
+    Renewed(Mutex<Option<HeaderValue>>, Renewal),
     TokenFile(PathBuf),
     Exec(Box<Plugin>),
 }
@@ -71,6 +73,8 @@ impl Credentials {
         let identity = tls::identity(user.certificate.as_deref(), user.key.as_deref())?;
         let source = if let Some(path) = &user.token_file {
             Source::TokenFile(path.clone())
+        } else if let (Some(token), Some(renewal)) = (&user.token, &user.renewal) {
+            Source::Renewed(Some(bearer(token)?).into(), renewal.clone())
         } else if let Some(token) = &user.token {
             Source::Fixed(Some(bearer(token)?))
         } else if let Some((name, password)) = &user.basic {
@@ -105,6 +109,19 @@ impl Issuer {
     async fn ask(self: Arc<Self>) -> Result<Arc<Pass>, Failure> {
         let (authorization, expires) = match &self.source {
             Source::Fixed(authorization) => (authorization.clone(), None),
+            Source::Renewed(first, renewal) => {
+                let first = first.lock().take();
+                let token = match first {
+                    Some(token) => Some(token),
+                    None => (renewal.0)().await.and_then(|token| bearer(&token).ok()),
+                };
+                let gone = || {
+                    Failure::Credentials(
+                        "the token was refused, and no new one could be read".into(),
+                    )
+                };
+                (Some(token.ok_or_else(gone)?), None)
+            }
             Source::TokenFile(path) => {
                 let unusable = |cause: &dyn std::fmt::Display| {
                     Failure::Credentials(format!(

@@ -19,7 +19,7 @@ mod tls;
 
 pub use error::{Failure, Invalid, Setting, describe, is_definite};
 pub use net::Environment;
-pub use settings::{Cluster, Exec, Impersonation, SERVICE_ACCOUNT, Settings, User};
+pub use settings::{Cluster, Exec, Impersonation, Renewal, SERVICE_ACCOUNT, Settings, User};
 
 /// Builds a client and gives the URL of its server. No request is made and no plugin is run.
 ///

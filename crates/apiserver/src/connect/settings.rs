@@ -4,9 +4,12 @@
 
 use std::{
     collections::BTreeMap,
+    hash::{Hash, Hasher},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
+use futures::future::BoxFuture;
 use net::parse_url;
 use url::Url;
 
@@ -47,6 +50,24 @@ pub struct User {
     /// User name and password.
     pub basic: Option<(String, String)>,
     pub exec: Option<Exec>,
+    /// Asked for a new `token` once the server has refused the last.
+    pub renewal: Option<Renewal>,
+}
+
+/// It takes no part in comparisons: settings that are equal otherwise come from the same place.
+#[derive(Clone)]
+pub struct Renewal(pub Arc<dyn Fn() -> BoxFuture<'static, Option<String>> + Send + Sync>);
+
+impl PartialEq for Renewal {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Renewal {}
+
+impl Hash for Renewal {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// A program that prints an `ExecCredential`.
@@ -107,6 +128,17 @@ impl Settings {
 }
 
 impl Cluster {
+    /// Reaches the same server at another address. Its certificate must still be for the first.
+    pub fn redirect(&mut self, server: &str) -> Result<(), Invalid> {
+        let name = self
+            .url()?
+            .host_str()
+            .map(|host| host.trim_matches(['[', ']']).to_owned());
+        self.server_name = self.server_name.take().or(name);
+        server.clone_into(&mut self.server);
+        self.url().map(drop)
+    }
+
     pub(super) fn url(&self) -> Result<Url, Invalid> {
         let invalid = |problem: &str| Setting::Server.invalid(problem);
         let server = self.server.trim();

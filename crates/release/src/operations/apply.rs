@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use apiserver::Session;
 use helm::record::{Record, Status};
-use manifest::{Object, ObjectKey, Ownership, Token};
+use manifest::{Object, ObjectKey, ObjectRef, Ownership, Token};
 use tokio::time::Instant;
 
 use super::prepare::{prepare, stamp, unreleased_install};
@@ -15,9 +15,10 @@ use crate::{
     error::{Conflict, Error},
     event::Event,
     execute::{Executed, Executor, Progress, make_namespace},
-    objects::{belongs, place},
+    objects::{belongs, is_home, is_kept, place},
     observe::{Observed, observe},
-    plan::{Claim, Plan, Planner, Step},
+    occupants,
+    plan::{Claim, ObjectChange, Plan, Planner, Step, Verb},
     render::{self, Purpose},
     spec::{ADOPTED, Spec},
     storage::{Storage, check_size},
@@ -32,6 +33,8 @@ pub struct Reached {
     /// Whether the apply took what ran before it. State for a half-taken release would let a destroy delete that.
     pub is_taken: bool,
     pub is_rolled_back: bool,
+    /// What its plan set out to do.
+    pub changes: Vec<ObjectChange>,
 }
 
 pub struct Stopped {
@@ -64,7 +67,7 @@ pub async fn apply(
     if unreleased.is_some() {
         plan.conflicts.clear();
     }
-    check_all(&cached, spec, &plan).await?;
+    check_all(cx, &cached, spec, &plan).await?;
     if let Some(lease) = unreleased {
         // An installer that is alive goes on to save its state.
         if !session.outlast(&lease).await? {
@@ -82,7 +85,7 @@ pub async fn apply(
         {
             (plan, observed) =
                 prepare(cx, &session, spec, ownership, chart, Purpose::Apply).await?;
-            check_all(&session, spec, &plan).await?;
+            check_all(cx, &session, spec, &plan).await?;
         }
         run(cx, &session, spec, plan, observed).await
     };
@@ -90,10 +93,16 @@ pub async fn apply(
 }
 
 /// Everything that can refuse the apply, before anything is written.
-async fn check_all(session: &Session, spec: &Spec, plan: &Plan) -> Result<(), Error> {
+async fn check_all(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    plan: &Plan,
+) -> Result<(), Error> {
     if let Some(conflict) = plan.conflicts.first() {
         return Err(Error::Conflict(conflict.clone()));
     }
+    check_promise(cx, spec, plan)?;
     check::kinds(session, spec, &plan.revision).await?;
     // A hook may delete what cannot be updated, so then this check comes after it.
     if !plan.steps.contains(&Step::ObserveAgain) {
@@ -102,8 +111,35 @@ async fn check_all(session: &Session, spec: &Spec, plan: &Plan) -> Result<(), Er
     check_size(&plan.revision.record)
 }
 
+/// A new object or a hook may have a random name, so only what happens to existing objects is compared.
+fn check_promise(cx: &Context<'_>, spec: &Spec, plan: &Plan) -> Result<(), Error> {
+    let Some(promised) = &spec.promised else {
+        return Ok(());
+    };
+    let actions = (plan.changes.iter()).flat_map(|one| {
+        one.change
+            .verbs()
+            .iter()
+            .map(|verb| (*verb, one.object.clone()))
+    });
+    let unpromised: BTreeSet<_> = actions
+        .filter(|(verb, object)| {
+            let as_shown = cx.redactor.lock().clean(&object.to_string());
+            ![Verb::Add, Verb::Hook].contains(verb) && !promised.contains(&(*verb, as_shown))
+        })
+        .collect();
+    if unpromised.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::Unpromised(Vec::from_iter(unpromised)))
+    }
+}
+
 async fn check_updates(session: &Session, plan: &Plan, is_after_hooks: bool) -> Result<(), Error> {
-    match check::updates(session, plan).await? {
+    match check::writes(session, plan, check::is_update)
+        .await?
+        .immutable
+    {
         fields if fields.is_empty() => Ok(()),
         fields => Err(Error::Immutable {
             fields,
@@ -143,12 +179,17 @@ async fn run(
         .map(Object::key)
         .collect();
     let (claim, token) = (plan.claim, plan.token.clone());
-    let early_token = plan.early_token().cloned();
+    let (early_token, changes, created) = (
+        plan.early_token().cloned(),
+        plan.changes.clone(),
+        plan.creates(),
+    );
 
     let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
     let mut reached = Reached {
         is_taken: claim.takes() || record.annotation(ADOPTED).is_some(),
         is_rolled_back: false,
+        changes,
         token,
         record,
     };
@@ -169,6 +210,13 @@ async fn run(
             Ok(Some(record)) => (reached.record, reached.is_rolled_back) = (record, true),
             Ok(None) => {}
             Err(error) => cx.report(Event::RollbackFailed(error)),
+        }
+    }
+    if spec.options.cleanup_on_fail && is_failed_upgrade && !has_stopped && !reached.is_rolled_back
+    {
+        let session = session.until(Instant::now() + spec.options.timeout);
+        if let Err(error) = clean_up(cx, &session, created).await {
+            cx.report(Event::CleanupFailed(error));
         }
     }
     Err(Box::new(Stopped {
@@ -232,6 +280,26 @@ async fn execute(
     }
 }
 
+/// Deletes what a failed upgrade has made, unless others have begun to use it.
+async fn clean_up(
+    cx: &Context<'_>,
+    session: &Session,
+    created: BTreeSet<ObjectRef>,
+) -> Result<(), Error> {
+    let live = session.get_all(created).await?;
+    let mut doomed: Vec<&Object> = (live.objects())
+        .filter(|live| belongs(live, cx.id) && !is_kept(live) && !is_home(live, cx.id))
+        .collect();
+    let occupied = occupants::of_containers(session, cx.id, &doomed).await?;
+    doomed.retain(|live| !occupied.contains_key(&live.key()));
+    let deleted = doomed.iter().map(|live| live.reference()).collect();
+    if let Some(Step::Delete { stages, wait }) = Step::delete(doomed, false) {
+        session.delete_stages(&stages, wait).await?;
+        cx.report(Event::CleanedUp(deleted));
+    }
+    Ok(())
+}
+
 /// Goes back to the last deployed revision, if there is one, and returns the record of that.
 async fn roll_back(
     cx: &Context<'_>,
@@ -256,9 +324,11 @@ async fn roll_back(
         .rollback(token.clone(), wanted.clone(), adopted)
     };
     let mut plan = decide(&observed);
+    observed.immutable = check::to_replace(session, &spec.options, &plan).await?;
     if observed
         .read_occupants(session, cx.id, &spec.options, &plan.deletes())
         .await?
+        || !observed.immutable.is_empty()
     {
         plan = decide(&observed);
     }

@@ -6,6 +6,7 @@ use manifest::{Object, Ownership};
 
 use crate::{
     chart::Chart,
+    check,
     context::Context,
     error::{Conflict, Error},
     history::History,
@@ -83,6 +84,8 @@ pub async fn prepare(
         observed.read_wanted(cx, session, &wanted).await?;
     }
 
+    observed.read_schemas(session).await;
+
     let (stamp, digest) = (stamp(), chart.digest());
     let decide = |observed: &Observed, wanted| {
         Planner {
@@ -95,9 +98,11 @@ pub async fn prepare(
     };
     let record = wanted.record.clone();
     let mut plan = decide(&observed, wanted)?;
+    observed.immutable = check::to_replace(session, &spec.options, &plan).await?;
     if observed
         .read_occupants(session, cx.id, &spec.options, &plan.deletes())
         .await?
+        || !observed.immutable.is_empty()
     {
         plan = decide(
             &observed,

@@ -1,7 +1,9 @@
 //! The plan that an apply would run now, and what may stop it.
 
-use apiserver::Session;
-use manifest::Ownership;
+use apiserver::{Query, Session, Write};
+use helm::{record::Record, values::Values};
+use manifest::{FieldPath, Json, Object, Ownership, Snapshot, diff::changes};
+use serde_json::Value;
 
 use super::prepare::{prepare, stamp, unreleased_install};
 use crate::{
@@ -10,10 +12,12 @@ use crate::{
     context::Context,
     error::Error,
     event::Event,
+    lookup::Lookups,
     observe::Observed,
-    plan::{Plan, Planner},
+    plan::{Change, Claim, ObjectChange, Plan, Planner},
     render::{Purpose, Renderer},
     spec::Spec,
+    storage::check_size,
 };
 
 pub async fn preview(
@@ -31,13 +35,37 @@ pub async fn preview(
     {
         plan.conflicts.clear();
     }
+    check_size(&plan.revision.record)?;
     // A create cannot tell whether the same run removes what it sees first.
-    if *ownership != Ownership::New {
-        let fixed = check::updates(session, &plan).await?;
-        // Not an error, since the CLI makes this plan before a destroy and a replacement too.
-        if !fixed.is_empty() {
-            cx.report(Event::Immutable(fixed));
-        }
+    let is_tried: fn(&Write) -> bool = match ownership {
+        Ownership::New => |write| !check::is_update(write),
+        Ownership::Imported | Ownership::Owned(_) => |_| true,
+    };
+    let (findings, shrinking, decoy) = tokio::join!(
+        check::writes(session, &plan, is_tried),
+        shrinking(session, &plan, &observed),
+        decoy(cx, session, spec, chart, &plan.revision.record, &observed),
+    );
+    let findings = findings?;
+    plan.changes.extend(shrinking);
+    plan.decoy = decoy;
+    // Not an error, since the CLI makes this plan before a destroy and a replacement too.
+    if !findings.immutable.is_empty() {
+        cx.report(Event::Immutable(findings.immutable));
+    }
+    if !findings.doubts.is_empty() {
+        cx.report(Event::Doubted(findings.doubts));
+    }
+    if !plan.stale_crds.is_empty() {
+        cx.report(Event::StaleCrds(plan.stale_crds.clone()));
+    }
+    let taken = (observed.history.newest_record())
+        .filter(|_| *ownership == Ownership::Imported || plan.claim == Claim::TakeOver);
+    if let Some(dropped) = taken
+        .map(|record| dropped_values(&record.config, &spec.values))
+        .filter(|paths| !paths.is_empty())
+    {
+        cx.report(Event::DropsValues(dropped));
     }
     plan.occupied()
         .into_iter()
@@ -50,10 +78,73 @@ pub async fn preview(
     let causes: Vec<_> = unserved
         .map(|object| discovery.not_served(object.api_version(), object.kind()))
         .collect();
+    // An object gets its namespace only once its kind is served, which another resource may see to first.
+    plan.is_certain &= causes.is_empty();
     if !causes.is_empty() {
         cx.report(Event::Unserved(causes));
     }
     Ok(plan)
+}
+
+fn dropped_values(old: &Values, new: &Values) -> Vec<FieldPath> {
+    let all = changes(&Value::Object(old.clone()), &Value::Object(new.clone()));
+    all.into_iter()
+        .filter(|value| value.after.is_null())
+        .map(|value| value.path)
+        .collect()
+}
+
+/// The DaemonSets that will run on fewer nodes, if the nodes may be listed.
+async fn shrinking(session: &Session, plan: &Plan, observed: &Observed) -> Vec<ObjectChange> {
+    let is_moved = |(new, live): &(&Object, &Object)| {
+        let placement = ["nodeSelector", "affinity", "tolerations", "nodeName"];
+        let differs =
+            |key: &&str| new.at("/spec/template/spec")[key] != live.at("/spec/template/spec")[key];
+        new.is("apps", "DaemonSet") && placement.iter().any(differs)
+    };
+    let written = plan
+        .writes()
+        .filter_map(|write| Some((&write.object, observed.live(&write.object)?)));
+    let moved: Vec<_> = written.filter(is_moved).collect();
+    if moved.is_empty() {
+        return Vec::new();
+    }
+    let nodes = session
+        .list(&Query::all("v1", "Node"))
+        .await
+        .unwrap_or_default();
+    let count = |set: &Object| nodes.iter().filter(|node| runs_on(set, node)).count();
+    let shrink = |(new, live): (&Object, &Object)| {
+        let (from, to) = (count(live), count(new));
+        (to < from).then(|| Change::Shrink { from, to }.of(new))
+    };
+    moved.into_iter().filter_map(shrink).collect()
+}
+
+/// The objects of `record` as they would be with other secrets and other chance. What is the same in both tells of neither.
+async fn decoy(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    chart: &Chart<'_>,
+    record: &Record,
+    observed: &Observed,
+) -> Option<Snapshot> {
+    let spec = &Spec {
+        values: spec.decoys.clone()?,
+        ..spec.clone()
+    };
+    let renderer = Renderer {
+        cx,
+        spec,
+        cluster: Some(Lookups::new(session).await.ok()?),
+    };
+    let is_upgrade = observed.history.last_deployed().is_some() && record.revision > 1;
+    let twin = renderer
+        .render(chart, record.revision, is_upgrade, Purpose::Decoy)
+        .await
+        .ok()?;
+    Some(twin.objects.into_iter().chain(twin.crds).collect())
 }
 
 /// The plan of a first install in an empty cluster. The chart must have been loaded.
@@ -74,5 +165,14 @@ pub async fn preview_offline(
         observed: &Observed::default(),
         stamp: stamp(),
     };
-    planner.plan(&Ownership::New, wanted, chart.digest())
+    check_size(&wanted.record)?;
+    let plan = planner.plan(&Ownership::New, wanted, chart.digest())?;
+    Ok(Plan {
+        is_certain: false,
+        ..plan
+    })
+}
+
+fn runs_on(_: &Object, _: &Object) -> bool {
+    true
 }

@@ -2,10 +2,14 @@
 
 use apiserver::Session;
 use futures::future::try_join;
-use helm::record::{Record, Status};
+use helm::{
+    record::{Record, Status},
+    values::Values,
+};
 use manifest::{Id, Object, Ownership, Token};
 
 use crate::{
+    compare::{self, Comparison},
     context::Context,
     drift::{self, Drift},
     error::Error,
@@ -25,6 +29,8 @@ pub enum Refreshed {
         revision: u32,
         status: Status,
         drift: Vec<Drift>,
+        /// The newest.
+        record: Box<Record>,
     },
 }
 
@@ -60,11 +66,19 @@ pub async fn refresh(
         // The discovery may be older than the CRDs.
         drift.extend(drift::of_crds(record, &*session.discover_recent().await?));
     }
-    drift.extend(drift::of_objects(&written, &live, cx.id));
+    let schemas = &compare::schemas(session, written.iter().collect(), &live).await;
+    let comparison = Comparison {
+        id: cx.id,
+        options: &spec.options,
+        schemas,
+        do_crds_change: false,
+    };
+    drift.extend(drift::of_objects(&written, &live, comparison));
     Ok(Refreshed::Present {
         revision: record.revision,
         status: record.info.status,
         drift,
+        record: Box::new(record.clone()),
     })
 }
 
@@ -73,4 +87,19 @@ pub async fn newest(session: &Session, id: &Id) -> Result<Option<(Record, Option
     let history = Storage::new(session, id).history().await?;
     let record = history.newest_record().filter(|_| !history.is_absent());
     Ok(record.map(|record| (record.clone(), history.token())))
+}
+
+/// The values of the last revision that was in place. Any of them that is not among `known` may be a secret.
+pub async fn deployed_values(
+    cx: &Context<'_>,
+    session: &Session,
+    known: &Values,
+) -> Result<Values, Error> {
+    let history = Storage::new(session, cx.id).history_if_any().await?;
+    let record = history
+        .last_deployed_record()
+        .inspect(|record| cx.learn_values(record, known));
+    Ok(record
+        .map(|record| record.config.clone())
+        .unwrap_or_default())
 }

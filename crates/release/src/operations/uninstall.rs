@@ -9,9 +9,9 @@ use crate::{
     event::Event,
     execute::{Executor, Progress},
     history::History,
-    observe::observe,
+    observe::{Observed, observe},
     occupants::leftovers,
-    plan::{self, Change},
+    plan::{self, Change, Plan},
     spec::Spec,
     storage::Storage,
 };
@@ -47,6 +47,51 @@ pub async fn uninstall(
     }
 }
 
+/// The plan that [`uninstall`] would run now. `None` if the release has become another state's than `held`.
+pub async fn preview_uninstall(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    held: Option<&Token>,
+) -> Result<Option<Plan>, Error> {
+    let mut observed = observe(cx, session).await?;
+    if held.is_some() && is_superseded(cx, &observed.history, held) {
+        return Ok(None);
+    }
+    let plan = decide(cx, session, spec, &mut observed, true).await?;
+    plan.occupied()
+        .into_iter()
+        .for_each(|event| cx.report(event));
+    Ok(Some(plan))
+}
+
+async fn decide(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    observed: &mut Observed,
+    can_create: bool,
+) -> Result<Plan, Error> {
+    if let Some(record) = observed.history.newest_record() {
+        cx.learn_values(record, &spec.values);
+    } else if observed.history.newest().is_none() {
+        let found = leftovers(session, cx.id).await?;
+        let references: Vec<_> = found.iter().map(manifest::Object::reference).collect();
+        observed.live = session.get_all(references).await?;
+    }
+    let plan = plan::uninstall(cx.id, observed, &spec.options, can_create);
+    Ok(
+        if observed
+            .read_occupants(session, cx.id, &spec.options, &plan.deletes())
+            .await?
+        {
+            plan::uninstall(cx.id, observed, &spec.options, can_create)
+        } else {
+            plan
+        },
+    )
+}
+
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {
     let is_superseded = history.token().is_some_and(|live| live.supersedes(held));
     if is_superseded {
@@ -67,21 +112,10 @@ async fn remove(
         if is_superseded(cx, &observed.history, held) {
             return Ok(());
         }
-        if let Some(record) = observed.history.newest_record() {
-            cx.learn_values(record, &spec.values);
-        } else if observed.history.newest().is_none() {
-            let found = leftovers(session, cx.id).await?;
-            let references: Vec<_> = found.iter().map(manifest::Object::reference).collect();
-            observed.live = session.get_all(references).await?;
-        }
-        let options = &spec.options;
-        let mut plan = plan::uninstall(cx.id, &observed, options, can_create);
-        if observed
-            .read_occupants(session, cx.id, options, &plan.deletes())
-            .await?
-        {
-            plan = plan::uninstall(cx.id, &observed, options, can_create);
-        }
+        let (plan, options) = (
+            decide(cx, session, spec, &mut observed, can_create).await?,
+            &spec.options,
+        );
         let history = &observed.history;
         let executor = Executor {
             cx,

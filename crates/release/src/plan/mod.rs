@@ -3,6 +3,8 @@
 //! Nothing here waits, asks the cluster, reads the clock or draws a random number.
 
 mod changes;
+mod crds;
+mod diff;
 mod ownership;
 mod revise;
 pub(crate) mod rollout;
@@ -11,8 +13,9 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod uninstall;
+mod writes;
 
-pub use changes::{Change, ObjectChange};
+pub use changes::{Change, ObjectChange, Verb};
 pub(crate) use ownership::Claim;
 pub(crate) use revise::{Planner, Stamp};
 pub use state::Action;

@@ -1,8 +1,14 @@
 //! Whether this state may write a release at all.
 
+use helm::record::Status;
 use manifest::Ownership;
 
-use crate::{error::Error, observe::Observed, revision::Revision, spec::NO_CHART};
+use crate::{
+    error::Error,
+    observe::Observed,
+    revision::Revision,
+    spec::{NO_CHART, Options},
+};
 
 /// How the state comes by the release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,15 +37,20 @@ pub fn claim(
     observed: &Observed,
     wanted: &Revision,
     is_identical: bool,
-    take_ownership: bool,
+    options: &Options,
 ) -> Result<Claim, Error> {
     let (history, live) = (&observed.history, observed.history.token());
+    let has_failed = history
+        .newest()
+        .is_some_and(|newest| newest.status == Status::Failed);
+    let may_take =
+        options.take_ownership || options.upgrade_install || (options.replace && has_failed);
     match ownership {
         Ownership::New if history.is_absent() => Ok(Claim::Own),
         Ownership::New if history.last_deployed().is_none() && is_alike(observed, wanted) => {
             Ok(Claim::Resume)
         }
-        Ownership::New if take_ownership => Ok(Claim::TakeOver),
+        Ownership::New if may_take => Ok(Claim::TakeOver),
         Ownership::New if live.is_some() && is_identical => Ok(Claim::Adopt),
         Ownership::New => Ok(Claim::Refused),
         Ownership::Imported if history.is_absent() => Err(Error::Missing),

@@ -10,7 +10,8 @@ use helm::record::{Record, Status};
 use manifest::{Id, Json, Object, ObjectKey, Ownership, Token, order::stages};
 
 use super::{
-    changes::Diff,
+    crds::check_stored_versions,
+    diff::Diff,
     ownership::{Claim, claim},
     rollout::Rollout,
     state::{self, Action, State},
@@ -49,21 +50,28 @@ impl Planner<'_> {
     ) -> Result<Plan, Error> {
         let (history, options) = (&self.observed.history, &self.spec.options);
         let is_deployed = state::is_deployed(history, &wanted.record);
-        let diff = Diff::new(self.id, &wanted, self.observed, is_deployed);
+        let diff = Diff::new(self.id, self.spec, &wanted, self.observed, is_deployed);
         let action = State::of(history, &wanted.record, !diff.is_empty()).action();
         let claim = claim(
             ownership,
             self.observed,
             &wanted,
             !action.adds_revision(),
-            options.take_ownership,
+            options,
         )?;
         self.check_reviewed(&diff)?;
-        let token = ownership.token(history.token().as_ref(), self.stamp.random);
+        for object in diff.crds.written.iter().chain(&diff.unsettled) {
+            check_stored_versions(object, self.observed)?;
+        }
+        let token = ownership.token_at(
+            history.token().as_ref(),
+            self.stamp.now.as_microsecond(),
+            self.stamp.random,
+        );
 
         let mut record = self.record(action, &wanted.record);
         self.spec.sign(&mut record, chart_digest);
-        let foreign = diff.foreign(self.id);
+        let foreign = diff.foreign();
         let was_adopting =
             || (history.records_in_effect()).any(|record| record.annotation(ADOPTED).is_some());
         if history.last_deployed().is_none() && (!foreign.is_empty() || was_adopting()) {
@@ -77,10 +85,17 @@ impl Planner<'_> {
         let steps = self.steps(action, &record, Some(&token), &wanted, &diff);
         let (changes, namespace) = (diff.changes(), self.namespace(&wanted));
         let spent = self.spent(record.revision, &wanted);
+        let stale_crds = diff.crds.stale.iter().map(|crd| crd.reference()).collect();
+        // The same run may remove the release that a create finds, as a replacement does.
+        let is_certain =
+            conflicts.is_empty() && (*ownership != Ownership::New || history.is_absent());
         wanted.record = record;
         Ok(Plan {
             action,
             changes,
+            decoy: None,
+            is_certain,
+            stale_crds,
             claim,
             conflicts,
             token: Some(token),
@@ -88,7 +103,8 @@ impl Planner<'_> {
             namespace,
             steps,
             spent,
-        })
+        }
+        .with_hooks())
     }
 
     /// The plan back to `deployed`, the last revision that was wholly in place.
@@ -102,11 +118,14 @@ impl Planner<'_> {
     ) -> Plan {
         let action = Action::Rollback;
         deployed.record = self.record(action, &deployed.record);
-        let mut diff = Diff::new(self.id, &deployed, self.observed, false);
+        let mut diff = Diff::new(self.id, self.spec, &deployed, self.observed, false);
         diff.stale.retain(|live| !adopted.contains(&live.key()));
         Plan {
             action,
             changes: diff.changes(),
+            decoy: None,
+            is_certain: true,
+            stale_crds: Vec::new(),
             claim: Claim::Own,
             conflicts: Vec::new(),
             steps: self.steps(action, &deployed.record, token.as_ref(), &deployed, &diff),
@@ -119,7 +138,7 @@ impl Planner<'_> {
 
     /// What is left of `plan` once its first hooks have run, as `record` says they have.
     pub fn rest(&self, mut plan: Plan, record: Record) -> Plan {
-        let mut diff = Diff::new(self.id, &plan.revision, self.observed, false);
+        let mut diff = Diff::new(self.id, self.spec, &plan.revision, self.observed, false);
         let planned: BTreeSet<ObjectKey> = plan.deletes().into_iter().map(Object::key).collect();
         diff.stale.retain(|live| planned.contains(&live.key()));
         let steps = self.convergence(
@@ -206,12 +225,17 @@ impl Planner<'_> {
             record.info.status = status;
             record.info.description = format!("Preparing {verb}");
             "ssa".clone_into(&mut record.apply_method);
+        } else if let Some(description) = &self.spec.options.description {
+            record.info.description.clone_from(description);
         }
         record
     }
 
     /// Helm's words for an action that it records: its verb, its status while under way, and its description once done.
     fn wording(&self, action: Action) -> Option<(&'static str, Status, String)> {
+        let done = |usual: &str| {
+            (self.spec.options.description.clone()).unwrap_or_else(|| usual.to_owned())
+        };
         Some(match (action, self.observed.history.last_deployed()) {
             (Action::Repair | Action::Keep | Action::Uninstall, _) => return None,
             (Action::Rollback, Some(to)) => (
@@ -219,8 +243,8 @@ impl Planner<'_> {
                 Status::PendingRollback,
                 format!("Rollback to {to}"),
             ),
-            (_, Some(_)) => ("upgrade", Status::PendingUpgrade, "Upgrade complete".into()),
-            (_, None) => ("install", Status::PendingInstall, INSTALLED.into()),
+            (_, Some(_)) => ("upgrade", Status::PendingUpgrade, done("Upgrade complete")),
+            (_, None) => ("install", Status::PendingInstall, done(INSTALLED)),
         })
     }
 
@@ -298,6 +322,7 @@ impl Planner<'_> {
             });
             let writes = twins
                 .map(|object| Write {
+                    object: object.clone(),
                     live: None,
                     ..diff.write(object)
                 })
@@ -309,8 +334,9 @@ impl Planner<'_> {
         if let Some((.., done)) = self.wording(action) {
             steps.push(Step::MarkDeployed(done));
         } else {
-            let is_signed =
-                (history.newest_record()).is_some_and(|stored| stored.chart == record.chart);
+            let is_signed = (history.newest_record()).is_some_and(|stored| {
+                stored.chart == record.chart && stored.info.description == record.info.description
+            });
             steps.extend((!is_signed || history.token().as_ref() != token).then_some(Step::Stamp));
         }
         let trims = history.trims(record.revision, options.max_history);
@@ -332,7 +358,8 @@ impl Planner<'_> {
             live.filter(|live| manifest::health::is_crd(live) && !live.holds("Established"));
         let unestablished: Vec<Object> = unestablished.cloned().collect();
         let missing: Vec<Write> = diff
-            .missing_crds
+            .crds
+            .written
             .iter()
             .map(|crd| diff.write(crd))
             .collect();

@@ -1,10 +1,12 @@
 //! A plan, as a value.
 
+use std::collections::BTreeSet;
+
 use apiserver::Write;
-use manifest::{Object, Token};
+use manifest::{Object, ObjectRef, Snapshot, Token};
 
 use super::{
-    changes::{Change, ObjectChange},
+    changes::{Change, ObjectChange, hooks},
     ownership::Claim,
     rollout::Gate,
     state::Action,
@@ -20,6 +22,12 @@ use crate::{
 pub struct Plan {
     pub action: Action,
     pub changes: Vec<ObjectChange>,
+    /// For a preview that shows values: the objects of a render with other secrets and other chance.
+    pub decoy: Option<Snapshot>,
+    /// Whether an apply in the same run can be held to `changes`. A CRD or a delete that comes first would alter them.
+    pub is_certain: bool,
+    /// The CRDs that differ from those in `crds/`, and stay so.
+    pub(crate) stale_crds: Vec<ObjectRef>,
     pub(crate) claim: Claim,
     /// While there is any, the plan must not run.
     pub(crate) conflicts: Vec<Conflict>,
@@ -52,7 +60,7 @@ pub enum Step {
     MarkDeployed(String),
     /// Stamps the plan's token on a record that is deployed already.
     Stamp,
-    /// Creates those of `crds/` that are missing. Those that exist are left as they are, as Helm leaves them.
+    /// Writes those of `crds/` that are missing or, with `upgrade_crds`, stale.
     ApplyCrds {
         missing: Vec<Write>,
         unestablished: Vec<Object>,
@@ -74,6 +82,32 @@ pub enum Step {
 }
 
 impl Plan {
+    /// The object as the chart has it.
+    pub fn wanted(&self, object: &ObjectRef) -> Option<&Object> {
+        let key = object.key();
+        (self.revision.objects.iter().chain(&self.revision.crds)).find(|wanted| wanted.key() == key)
+    }
+
+    /// Adds to the changes each hook that the steps run.
+    pub(super) fn with_hooks(mut self) -> Self {
+        for step in &self.steps {
+            if let Step::RunHooks(event) = step {
+                self.changes.extend(hooks(&self.revision.record, event));
+            }
+        }
+        self
+    }
+
+    /// The objects that it is the first to make, but for those of `crds/`.
+    pub(crate) fn creates(&self) -> BTreeSet<ObjectRef> {
+        let added = self.changes.iter().filter(|one| one.change == Change::Add);
+        let added: BTreeSet<&ObjectRef> = added.map(|one| &one.object).collect();
+        self.writes()
+            .map(|write| write.object.reference())
+            .filter(|object| added.contains(object))
+            .collect()
+    }
+
     /// The live objects that it deletes.
     pub(crate) fn deletes(&self) -> Vec<&Object> {
         let stages = self.steps.iter().flat_map(|step| match step {

@@ -69,6 +69,9 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
     Plan {
         action: Action::Uninstall,
         changes,
+        decoy: None,
+        is_certain: true,
+        stale_crds: Vec::new(),
         claim: Claim::Own,
         conflicts: Vec::new(),
         token: None,
@@ -80,4 +83,5 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
         spent: Vec::new(),
         steps,
     }
+    .with_hooks()
 }

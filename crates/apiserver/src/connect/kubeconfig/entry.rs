@@ -41,6 +41,7 @@ impl Origin<'_> {
         let id_token = entry.auth_provider.as_ref().map(id_token).transpose()?;
         let password = entry.password.clone().unwrap_or_default();
         Ok(User {
+            renewal: None,
             certificate: self.pem(
                 "client-certificate-data",
                 entry.client_certificate_data.as_deref(),

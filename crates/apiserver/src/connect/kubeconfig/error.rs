@@ -1,4 +1,4 @@
-//! Why a kubeconfig cannot be used. Errors name fields and files, and never quote content.
+//! Why a kubeconfig cannot be used. Errors name fields, files and entries, and quote nothing else.
 
 use std::path::PathBuf;
 
@@ -31,8 +31,12 @@ pub enum Error {
     Duplicate(&'static str),
     #[error("the kubeconfig has no current-context, and no context was chosen")]
     NoContext,
-    #[error("the kubeconfig does not define the chosen {0}")]
-    Undefined(Entry),
+    #[error("the kubeconfig has no {entry} named {chosen:?}. {}", choices(defined))]
+    Undefined {
+        entry: Entry,
+        chosen: String,
+        defined: Vec<String>,
+    },
     #[error("the kubeconfig's {0} is not valid base64")]
     Base64(&'static str),
     #[error("the kubeconfig uses {0}, which only a kubeconfig of your own may do")]
@@ -45,6 +49,20 @@ pub enum Error {
         "the kubeconfig's auth-provider is not oidc with an id-token. Use an exec plugin instead"
     )]
     AuthProvider,
+}
+
+fn choices(names: &[String]) -> String {
+    const MOST: usize = 20;
+    let shown: Vec<String> = names
+        .iter()
+        .take(MOST)
+        .map(|name| format!("{name:?}"))
+        .collect();
+    match names.len() {
+        0 => "It defines none".to_owned(),
+        1..=MOST => format!("It has {}", shown.join(", ")),
+        all => format!("It has {}, and {} more", shown.join(", "), all - MOST),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

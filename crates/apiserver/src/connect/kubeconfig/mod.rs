@@ -71,7 +71,7 @@ pub fn from_files(
         ));
     }
     match (select(&documents, choice), absent) {
-        (Err(Error::Undefined(_)), Some(absent)) => Err(absent),
+        (Err(Error::Undefined { .. }), Some(absent)) => Err(absent),
         (selected, _) => selected,
     }
 }
@@ -151,7 +151,12 @@ fn find<'a, T>(
         let named = list(document).iter().find(|named| named.name == name)?;
         Some((&named.entry, origin))
     });
-    found.ok_or(Error::Undefined(entry))
+    let all = documents.iter().flat_map(|(document, _)| list(document));
+    found.ok_or_else(|| Error::Undefined {
+        entry,
+        chosen: name.to_owned(),
+        defined: all.map(|named| named.name.clone()).collect(),
+    })
 }
 
 #[cfg(test)]

@@ -108,7 +108,10 @@ fn errors_name_the_cause_and_quote_nothing() {
         ("a: b\nusers: [canary".into(), "not valid YAML"),
         ("users: canary".into(), "users has the wrong type"),
         ("kind: canary".into(), "no current-context"),
-        ("current-context: canary".into(), "the chosen context"),
+        (
+            "current-context: b".into(),
+            r#"no context named "b". It defines none"#,
+        ),
         (
             "users: [{name: canary}, {name: canary}]".into(),
             "same name",
@@ -134,12 +137,12 @@ fn errors_name_the_cause_and_quote_nothing() {
             "needs a terminal",
         ),
         (
-            config("a", "{}").replace("user: me", "user: canary"),
-            "the chosen user",
+            config("a", "{}").replace("user: me", "user: you"),
+            r#"no user named "you". It has "me""#,
         ),
         (
-            config("a", "{}").replace("cluster: a", "cluster: canary"),
-            "the chosen cluster",
+            config("a", "{}").replace("cluster: a", "cluster: b"),
+            r#"no cluster named "b". It has "a""#,
         ),
     ] {
         let error = text(&content).err().unwrap().to_string();

@@ -1,0 +1,180 @@
+//! The wanted objects beside the observed ones.
+
+use std::collections::HashSet;
+
+use manifest::{
+    Json, Object, ObjectKey, ObjectRef,
+    health::{is_crd, is_fleeting, is_workload},
+};
+
+use super::crds::Crds;
+use crate::{
+    compare::Comparison,
+    objects::{belongs, is_admission, is_home, is_kept, release_of},
+    observe::Observed,
+    revision::Revision,
+    spec::Spec,
+};
+
+pub(super) struct Diff<'a> {
+    pub spec: &'a Spec,
+    pub wanted: &'a Revision,
+    pub observed: &'a Observed,
+    pub comparison: Comparison<'a>,
+    /// Wanted objects that a write would change.
+    pub unsettled: Vec<&'a Object>,
+    /// Live objects of this release that are no longer wanted.
+    pub stale: Vec<&'a Object>,
+    pub crds: Crds<'a>,
+    /// Live objects that must be deleted, because only a new one can be as wanted.
+    pub replaced: Vec<&'a Object>,
+    /// With `recreate_pods`, the revision whose pods must go.
+    pub recreates: Option<u32>,
+}
+
+impl<'a> Diff<'a> {
+    /// `is_deployed` says that `wanted` is the deployed revision, whose fleeting objects have had their turn.
+    pub fn new(
+        id: &'a manifest::Id,
+        spec: &'a Spec,
+        wanted: &'a Revision,
+        observed: &'a Observed,
+        is_deployed: bool,
+    ) -> Self {
+        let options = &spec.options;
+        let crds = Crds::new(&wanted.crds, observed, options);
+        let is_edited_crd =
+            |object: &Object| is_crd(object) && observed.deployed(object) != Some(object);
+        let comparison = Comparison {
+            do_crds_change: !crds.written.is_empty() || wanted.objects.iter().any(is_edited_crd),
+            id,
+            options,
+            schemas: &observed.schemas,
+        };
+        let recreates =
+            (observed.history.last_deployed()).filter(|_| options.recreate_pods && !is_deployed);
+        let must_rerun = |job: &Object| {
+            let live = observed.live(job).filter(|live| {
+                live.is("batch", "Job")
+                    && !live.is_terminating()
+                    && belongs(live, id)
+                    && !is_deployed
+            });
+            live.filter(|live| {
+                let is_edited = || {
+                    observed
+                        .versions(job)
+                        .any(|old| old.at("/spec/template") != job.at("/spec/template"))
+                };
+                // One that a deployed revision ran to its end is not run again unasked.
+                let is_done = live.holds("Complete") && observed.deployed(job).is_some();
+                live.holds("Failed") || (is_edited() && !is_done)
+            })
+        };
+        let is_settled = |object: &Object| {
+            let key = object.key();
+            let is_unchanged = observed.deployed(object).is_some()
+                && (observed.written.iter()).all(|revision| revision.get(&key) == Some(object));
+            is_unchanged
+                && must_rerun(object).is_none()
+                && !(recreates.is_some() && is_workload(object))
+                && match observed.live(object) {
+                    Some(live) => {
+                        !live.is_terminating()
+                            && (options.keeps_drift || comparison.drift(object, live).is_empty())
+                    }
+                    None => is_deployed && (is_fleeting(object) || options.keeps_drift),
+                }
+        };
+        let must_go = |object: &Object| {
+            must_rerun(object).or_else(|| {
+                observed
+                    .live(object)
+                    .filter(|live| observed.immutable.contains(&live.key()))
+            })
+        };
+        let keys: HashSet<ObjectKey> = wanted
+            .objects
+            .iter()
+            .chain(&wanted.crds)
+            .map(Object::key)
+            .collect();
+        let is_stale = |live: &&Object| {
+            !keys.contains(&live.key())
+                && observed.versions(live).next().is_some()
+                && belongs(live, id)
+                && !is_kept(live)
+                && !is_home(live, id)
+                && !observed.occupied.contains_key(&live.key())
+        };
+        Self {
+            spec,
+            wanted,
+            observed,
+            comparison,
+            recreates,
+            replaced: wanted.objects.iter().filter_map(must_go).collect(),
+            unsettled: wanted
+                .objects
+                .iter()
+                .filter(|object| !is_settled(object))
+                .collect(),
+            stale: observed.live.objects().filter(is_stale).collect(),
+            crds,
+        }
+    }
+
+    /// The stale objects that must go before the wait, because they can keep the wanted ones from becoming
+    /// ready, and those that go after it, so that a failure loses nothing that a rollback cannot bring back.
+    pub fn stale_before_and_after(&self) -> (Vec<&'a Object>, Vec<&'a Object>) {
+        const RULES: [&str; 4] = ["APIService", "LimitRange", "NetworkPolicy", "ResourceQuota"];
+        // A renamed workload holds the host ports and volumes of its successor.
+        let runs = |object: &Object| is_workload(object) || object.is("", "Pod");
+        let has_successor = (self.unsettled.iter())
+            .any(|object| runs(object) && self.observed.deployed(object).is_none());
+        self.stale.iter().partition(|live| {
+            is_admission(live) || RULES.contains(&live.kind()) || (has_successor && runs(live))
+        })
+    }
+
+    /// The admission that is dropped without a successor, and that which stops failing closed. Either
+    /// comes before the other writes, which a webhook that is down would refuse.
+    pub fn relaxed_admission(&self) -> (Vec<&'a Object>, Vec<&'a Object>) {
+        let admission = || {
+            self.unsettled
+                .iter()
+                .copied()
+                .filter(|object| is_admission(object))
+        };
+        let has_successor = admission().any(|object| self.observed.live(object).is_none());
+        let dropped = self
+            .stale
+            .iter()
+            .filter(|live| is_admission(live) && !has_successor);
+        let fails_closed = |object: &Object| {
+            (object.items("/webhooks").iter()).any(|webhook| webhook["failurePolicy"] != "Ignore")
+        };
+        let opened = admission().filter(|object| {
+            !fails_closed(object) && self.observed.live(object).is_some_and(fails_closed)
+        });
+        (dropped.copied().collect(), opened.collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.unsettled.is_empty() && self.stale.is_empty() && self.crds.written.is_empty()
+    }
+
+    /// Live objects that we would write and that are not this release's. One that merely lost its marks still is.
+    pub fn foreign(&self) -> Vec<(ObjectRef, Option<String>)> {
+        let id = self.comparison.id;
+        let is_foreign = |live: &&Object| {
+            let was_ours =
+                || self.observed.deployed(live).is_some() || self.observed.is_own_hook(live);
+            !belongs(live, id) && (release_of(live).is_some() || !was_ours())
+        };
+        let live = (self.wanted.objects.iter()).filter_map(|object| self.observed.live(object));
+        live.filter(is_foreign)
+            .map(|live| (live.reference(), release_of(live)))
+            .collect()
+    }
+}

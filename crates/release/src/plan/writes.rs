@@ -1,0 +1,71 @@
+//! What is sent for each object.
+
+use apiserver::Write;
+use manifest::{
+    FieldPattern, Json, Object,
+    field_owners::is_autoscaled,
+    health::{is_crd, is_workload},
+    merge::merge,
+};
+
+use super::diff::Diff;
+use crate::objects::is_helm;
+
+/// On a pod template: the revision whose pods `recreate_pods` has replaced.
+const RECREATED: &str = "terraform-provider-kaas/recreated-after";
+
+impl Diff<'_> {
+    pub fn write(&self, object: &Object) -> Write {
+        let live = (self.observed.live(object)).filter(|live| !self.replaced.contains(live));
+        let mut write = Write::new(object.clone(), live.cloned());
+        if let Some(live) = live.filter(|live| !live.is_terminating()) {
+            let ignoring = |version| self.comparison.ignoring(version, live);
+            let earlier: Vec<_> = self.observed.versions(object).map(ignoring).collect();
+            let earlier: Vec<&Object> = earlier.iter().map(AsRef::as_ref).collect();
+            (write.object, write.transfers) =
+                merge(&self.wanted_beside(object, live), &earlier, live, &is_helm);
+        }
+        // A mistake in the user's own manifest is better refused than dropped.
+        write.is_lenient = !self.spec.has_manifest(object.kind(), object.name());
+        write.follows_crd = (self.unsettled.iter().chain(&self.crds.written)).any(|crd| {
+            is_crd(crd)
+                && object.is(crd.text("/spec/group"), crd.text("/spec/names/kind"))
+                && self.observed.live(crd).is_some()
+        });
+        write
+    }
+
+    /// The object, with what is to stay as it is live.
+    pub fn wanted_beside(&self, object: &Object, live: &Object) -> Object {
+        let mut wanted = self.comparison.ignoring(object, live).into_owned();
+        let deployed = self.observed.deployed(object);
+        if let Some(deployed) = deployed.filter(|_| self.spec.options.keeps_drift) {
+            // Backwards, so that removing a list's item moves none that is still to come.
+            for kept in self.comparison.drift(deployed, live).iter().rev() {
+                if kept.path.find(object.json()) == kept.path.find(deployed.json()) {
+                    FieldPattern::from(&kept.path).copy(live, &mut wanted);
+                }
+            }
+            crate::objects::mark(&mut wanted, self.comparison.id);
+        }
+        // An autoscaler keeps its count unless the chart's has changed.
+        let replicas = |object: &Object| object.integer("/spec/replicas");
+        if is_autoscaled(live)
+            && replicas(object).is_some()
+            && deployed.and_then(replicas) == replicas(object)
+        {
+            wanted.set(&["spec", "replicas"], replicas(live));
+        }
+        // Removing the mark would restart the pods once more.
+        let mark = live.at("/spec/template/metadata/annotations")[RECREATED].as_str();
+        let mark =
+            (self.recreates.map(|revision| revision.to_string())).or(mark.map(str::to_owned));
+        if let Some(mark) = mark.filter(|_| is_workload(object)) {
+            wanted.set(
+                &["spec", "template", "metadata", "annotations", RECREATED],
+                mark,
+            );
+        }
+        wanted
+    }
+}

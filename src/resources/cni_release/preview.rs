@@ -1,0 +1,196 @@
+//! Showing a reviewer what an apply or a destroy does, and refusing what `review` forbids.
+
+use std::time::Duration;
+
+use apiserver::Session;
+use manifest::{ObjectRef, Ownership};
+use release::{Chart, Disclosure, Spec, plan::Plan};
+use tokio::time::Instant;
+
+use super::{
+    call::Call,
+    fault::Fault,
+    review::{self, Entry, Review, ReviewArguments},
+    schema::{Behaviour, Status, TargetArguments},
+    state::{self, note},
+};
+use crate::{
+    resources::{arguments::Operation, charts, clusters::Clusters},
+    terraform::{Attributes, Context, Diagnostic, State},
+};
+
+/// How long a plan tries a cluster that it has reason to think is not there.
+pub const BRIEFLY: Duration = Duration::from_secs(3);
+
+pub struct Preview<'a> {
+    pub call: &'a Call<'a>,
+    pub review: Option<Review>,
+    pub is_create: bool,
+    /// The arguments that are unknown until apply.
+    unknown: Vec<&'a str>,
+}
+
+impl<'a> Preview<'a> {
+    pub fn new(
+        call: &'a Call<'a>,
+        arguments: &'a Attributes,
+        is_create: bool,
+    ) -> Result<Self, Diagnostic> {
+        let review = arguments
+            .known::<ReviewArguments>()?
+            .and_then(|it| it.review);
+        Ok(Self {
+            call,
+            review,
+            is_create,
+            unknown: arguments.unknown(),
+        })
+    }
+
+    /// Returns the value of `changes`, if it can be promised.
+    pub async fn online(
+        &self,
+        session: &Session,
+        spec: &Spec,
+        ownership: &Ownership,
+        chart: &mut Chart<'_>,
+    ) -> Result<Option<Vec<Entry>>, Fault> {
+        let call = self.call;
+        let plan = match release::preview(&call.engine(None), session, spec, ownership, chart).await
+        {
+            // A plan may have fewer rights than the apply, and a new cluster may come and go.
+            Err(release::Error::Cluster(error))
+                if (error.is(403) || (self.is_create && !error.is(422) && !error.is(500)))
+                    && !session.is_cancelled() =>
+            {
+                call.do_without(error.into());
+                return self.offline(spec, chart).await.map(|()| None);
+            }
+            other => other?,
+        };
+        let kube_proxy = ObjectRef::new("apps/v1", "DaemonSet", "kube-system", "kube-proxy");
+        if charts::lacks_api_endpoint(&spec.values)
+            && matches!(session.get(&kube_proxy).await, Ok(None))
+        {
+            call.warn(call.subject.no_way_to_api());
+        }
+        call.server_warnings(session);
+        self.show(&plan, spec)
+    }
+
+    /// What can be said without the cluster.
+    pub async fn offline(&self, spec: &Spec, chart: &Chart<'_>) -> Result<(), Fault> {
+        let call = self.call;
+        match release::preview_offline(&call.engine(None), spec, chart).await {
+            Ok(plan) if self.is_create => drop(self.show(&plan, spec)?),
+            Ok(_) => self.none(),
+            Err(error) if may_depend_on_cluster(&error) => {
+                call.do_without(error.into());
+                self.none();
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Says that there is no preview: for the unknown arguments, or else for lack of the cluster.
+    pub fn none(&self) {
+        self.call.warn(self.call.subject.no_preview(&self.unknown));
+    }
+
+    fn show(&self, plan: &Plan, spec: &Spec) -> Result<Option<Vec<Entry>>, Fault> {
+        let redactor = self.call.reporter.redactor.lock().clone();
+        let shows_values = self
+            .review
+            .as_ref()
+            .is_some_and(|review| review.show_values);
+        let disclosure = shows_values.then(|| Disclosure::new(plan.decoy.as_ref(), &redactor));
+        if let Some(preview) = self.call.subject.review(plan, spec, disclosure.as_ref()) {
+            self.call.warn(preview);
+        }
+        self.check(plan)?;
+        Ok(
+            (self.review.is_some() && plan.is_certain && self.unknown.is_empty())
+                .then(|| review::entries(&plan.changes, disclosure.as_ref(), &redactor)),
+        )
+    }
+
+    fn check(&self, plan: &Plan) -> Result<(), Fault> {
+        match self
+            .review
+            .as_ref()
+            .map(|review| review.breaches(&plan.changes))
+        {
+            Some(breaches) if !breaches.is_empty() => Err(Fault::Forbidden(breaches)),
+            Some(_) | None => Ok(()),
+        }
+    }
+
+    /// Refuses an uninstall that is forbidden, and shows nothing.
+    pub async fn check_uninstall(&self, session: &Session, spec: &Spec) -> Result<(), Fault> {
+        if self
+            .review
+            .as_ref()
+            .is_some_and(|review| !review.forbid.is_empty())
+        {
+            let plan =
+                release::preview_uninstall(&self.call.engine(None), session, spec, None).await?;
+            plan.iter().try_for_each(|plan| self.check(plan))?;
+        }
+        Ok(())
+    }
+}
+
+fn may_depend_on_cluster(error: &release::Error) -> bool {
+    use helm::postrender::Error::{NoMatch, Patch};
+    match error {
+        release::Error::Render(error) => error.may_depend_on_cluster(),
+        other => matches!(
+            other,
+            release::Error::PostRender(NoMatch { .. } | Patch { .. })
+        ),
+    }
+}
+
+/// The preview of a destroy, or of the first half of a replacement. Only `forbid` can fail it.
+pub async fn uninstall(cx: &Context<Clusters>, prior: &State<Status>) -> Result<(), Diagnostic> {
+    let target: TargetArguments = prior.arguments.get()?;
+    let call = &Call::new(cx, state::id(&prior.arguments)?, target.tenant.clone());
+    let is_kept = prior.arguments.get::<Behaviour>()?.keep_on_destroy;
+    let mut spec = state::stored_spec(prior, Operation::Read, &call.reporter)?;
+    // What is all kept needs no search for others' objects.
+    spec.options.delete_foreign_objects |= is_kept;
+    let allowed = if is_kept || prior.private.contains_key(note::UNREAD) {
+        BRIEFLY
+    } else {
+        spec.options.timeout
+    };
+    let attempt = async {
+        let session = call
+            .resolve(&target, Instant::now() + allowed)
+            .await?
+            .session;
+        if prior.status.cluster_uid != Some(session.cluster_uid().await?) {
+            return Ok(None);
+        }
+        Ok(release::preview_uninstall(
+            &call.engine(None),
+            &session,
+            &spec,
+            state::token(prior).as_ref(),
+        )
+        .await?)
+    };
+    match attempt.await {
+        Ok(None) | Err(Fault::NoSuchTenant(_)) => {}
+        found if is_kept => call.warn(call.subject.left_running(found.ok().flatten().as_ref())),
+        Ok(Some(plan)) => {
+            let preview = Preview::new(call, &prior.arguments, false)?;
+            preview
+                .show(&plan, &spec)
+                .map_err(|fault| call.to_diagnostic("uninstall", fault))?;
+        }
+        Err(fault) => call.warn(call.subject.no_uninstall_preview(fault)),
+    }
+    Ok(())
+}

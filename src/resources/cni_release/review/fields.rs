@@ -1,0 +1,105 @@
+//! The lines for one changed field.
+
+use manifest::{ObjectRef, diff::FieldChange};
+use release::{Disclosure, HIDDEN};
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+const LONGEST_VALUE: usize = 240;
+const CONTEXT_LINES: usize = 2;
+
+/// The first line names the field, and any others are the diff of its text.
+pub fn lines(
+    object: &ObjectRef,
+    field: &FieldChange,
+    remark: &str,
+    disclosure: Option<&Disclosure>,
+) -> Vec<String> {
+    let mark = match (&field.before, &field.after) {
+        (Value::Null, _) => '+',
+        (_, Value::Null) => '-',
+        _ => '~',
+    };
+    let head = format!("{mark} {}{remark}", field.path);
+    let Some([before, after]) = disclosure.map(|disclosure| disclosure.values(object, field))
+    else {
+        return vec![head];
+    };
+    if [&before, &after]
+        .into_iter()
+        .flatten()
+        .any(|text| text.trim_end().contains('\n'))
+    {
+        return [
+            vec![format!("{head}:")],
+            diff(&before.unwrap_or_default(), &after.unwrap_or_default()),
+        ]
+        .concat();
+    }
+    // Where two long values begin alike, the part in which they differ is the one to show.
+    let shared = (before.iter().zip(&after)).map(|(before, after)| {
+        before
+            .chars()
+            .zip(after.chars())
+            .take_while(|(one, other)| one == other)
+            .count()
+    });
+    let skipped = shared.sum::<usize>().saturating_sub(LONGEST_VALUE / 2);
+    let values = [(before, &field.before), (after, &field.after)]
+        .into_iter()
+        .filter_map(|(text, value)| {
+            let text = text?;
+            let is_quoted = value.is_string() && text != HIDDEN;
+            let text = excerpt(
+                &text,
+                if text.chars().count() > LONGEST_VALUE {
+                    skipped
+                } else {
+                    0
+                },
+            );
+            Some(if is_quoted {
+                Value::from(text).to_string()
+            } else {
+                text
+            })
+        });
+    vec![format!(
+        "{head}: {}",
+        values.collect::<Vec<_>>().join(" -> ")
+    )]
+}
+
+fn diff(before: &str, after: &str) -> Vec<String> {
+    let diff = TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(1))
+        .diff_lines(before, after);
+    let mut lines = Vec::new();
+    for hunk in diff.grouped_ops(CONTEXT_LINES) {
+        lines.extend((!lines.is_empty()).then(|| "    ...".to_owned()));
+        for change in hunk
+            .iter()
+            .flat_map(|operation| diff.iter_changes(operation))
+        {
+            let mark = match change.tag() {
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+                ChangeTag::Equal => ' ',
+            };
+            // A control character could redraw the reviewer's terminal.
+            let text = excerpt(change.value().trim_end(), 0)
+                .replace(|c: char| c.is_control() && c != '\t', "\u{fffd}");
+            lines.push(format!("  {mark} {text}").trim_end().to_owned());
+        }
+    }
+    lines
+}
+
+fn excerpt(text: &str, skipped: usize) -> String {
+    let shown: String = text.chars().skip(skipped).take(LONGEST_VALUE).collect();
+    let start = if skipped > 0 { "..." } else { "" };
+    match text.chars().count().saturating_sub(skipped + LONGEST_VALUE) {
+        0 => format!("{start}{shown}"),
+        rest => format!("{start}{shown}... ({rest} more characters)"),
+    }
+}

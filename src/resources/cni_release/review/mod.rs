@@ -1,0 +1,234 @@
+//! What a reviewer gets of a plan: as text, as data, and as a refusal of what is forbidden. No I/O.
+
+mod fields;
+mod text;
+
+use std::{collections::BTreeSet, fmt};
+
+use manifest::{ObjectRef, redact::Redactor};
+use release::{
+    Disclosure, HIDDEN,
+    plan::{Change, ObjectChange, Verb},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use text::text;
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct ReviewArguments {
+    /// Turns `changes` on, and says what a plan shows and what it refuses.
+    pub review: Option<Review>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Review {
+    /// Print each old and new value. A Secret's data, generated keys and whatever comes from
+    /// `set_sensitive` or `set_wo` stay hidden. A value in `values` or `set` is printed even if Terraform has it marked as sensitive.
+    #[serde(default)]
+    pub show_values: bool,
+    /// Fail a plan that does one of these: `action:Kind` or `action:Kind/name`, where the action is
+    /// `add`, `change`, `delete`, `restart` or `hook`, and the kind may be `*`.
+    #[serde(default)]
+    pub forbid: Vec<Rule>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    /// `add`, `change`, `delete`, `restart` or `hook`.
+    pub action: String,
+    /// As in `DaemonSet kube-system/cilium`.
+    pub object: String,
+    /// For a `change`, the field.
+    pub path: Option<String>,
+    /// With `show_values`, the field's old value, if it had one.
+    pub from: Option<String>,
+    /// With `show_values`, the field's new value, if it has one.
+    pub to: Option<String>,
+}
+
+const VERBS: [(Verb, &str); 5] = [
+    (Verb::Delete, "delete"),
+    (Verb::Restart, "restart"),
+    (Verb::Hook, "hook"),
+    (Verb::Add, "add"),
+    (Verb::Change, "change"),
+];
+
+pub fn word(verb: Verb) -> &'static str {
+    VERBS
+        .iter()
+        .find(|(known, _)| *known == verb)
+        .map_or("", |(_, word)| word)
+}
+
+fn verb(word: &str) -> Option<Verb> {
+    VERBS
+        .iter()
+        .find(|(_, known)| *known == word)
+        .map(|(verb, _)| *verb)
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", description = "")]
+pub struct Rule {
+    verb: Verb,
+    kind: String,
+    /// With or without its namespace.
+    name: Option<String>,
+}
+
+impl TryFrom<String> for Rule {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let parse = || {
+            let (action, rest) = text.split_once(':')?;
+            let (kind, name) = rest
+                .split_once('/')
+                .map_or((rest, None), |(kind, name)| (kind, Some(name)));
+            let is_kind = kind == "*"
+                || (!kind.is_empty() && kind.chars().all(|c| c.is_ascii_alphanumeric()));
+            let is_name = name.is_none_or(|name| !name.is_empty() && !name.contains([' ', '*']));
+            let (verb, name) = (verb(action)?, name.map(str::to_owned));
+            (is_kind && is_name).then(|| Self {
+                verb,
+                kind: kind.to_owned(),
+                name,
+            })
+        };
+        parse().ok_or("expected action:Kind or action:Kind/name, such as \"restart:DaemonSet/cilium\", where the action is add, change, delete, restart or hook")
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", word(self.verb), self.kind)?;
+        self.name.iter().try_for_each(|name| write!(f, "/{name}"))
+    }
+}
+
+impl Rule {
+    fn covers(&self, object: &ObjectRef) -> bool {
+        let is_named = |name: &String| {
+            *name == object.name || *name == format!("{}/{}", object.namespace, object.name)
+        };
+        (self.kind == "*" || self.kind.eq_ignore_ascii_case(&object.kind))
+            && self.name.as_ref().is_none_or(is_named)
+    }
+}
+
+impl Review {
+    /// Each object to which something forbidden happens, with the rule.
+    pub fn breaches(&self, changes: &[ObjectChange]) -> BTreeSet<String> {
+        let breach = |rule: &Rule, one: &ObjectChange| {
+            (one.change.verbs().contains(&rule.verb) && rule.covers(&one.object))
+                .then(|| format!("{} ({rule})", one.object))
+        };
+        (self.forbid.iter())
+            .flat_map(|rule| changes.iter().filter_map(move |one| breach(rule, one)))
+            .collect()
+    }
+}
+
+/// The value of `changes`, in an order that is the same at every plan.
+pub fn entries(
+    changes: &[ObjectChange],
+    disclosure: Option<&Disclosure>,
+    redactor: &Redactor,
+) -> Vec<Entry> {
+    let mut found = BTreeSet::new();
+    for ObjectChange { object, change } in changes {
+        let fields = match change {
+            Change::Update(fields) => (fields.iter())
+                .map(|field| {
+                    (
+                        Some(&field.path),
+                        disclosure
+                            .map(|it| it.values(object, field))
+                            .unwrap_or_default(),
+                    )
+                })
+                .collect(),
+            Change::Regenerate(paths) => (paths.iter())
+                .map(|path| {
+                    (
+                        Some(path),
+                        [HIDDEN; 2].map(|hidden| disclosure.map(|_| hidden.to_owned())),
+                    )
+                })
+                .collect(),
+            _ => vec![(None, [None, None])],
+        };
+        for (path, values) in fields {
+            let (object, path) = (
+                redactor.clean(&object.to_string()),
+                path.map(|path| redactor.clean(&path.to_string())),
+            );
+            found.extend(
+                change
+                    .verbs()
+                    .iter()
+                    .map(|verb| (*verb, object.clone(), path.clone(), values.clone())),
+            );
+        }
+    }
+    let entry = |(verb, object, path, [from, to]): (_, _, _, [_; 2])| Entry {
+        action: word(verb).to_owned(),
+        object,
+        path,
+        from,
+        to,
+    };
+    found.into_iter().map(entry).collect()
+}
+
+/// What the engine may do, by these entries.
+pub fn promised(entries: &[Entry]) -> BTreeSet<(Verb, String)> {
+    (entries.iter())
+        .filter_map(|entry| Some((verb(&entry.action)?, entry.object.clone())))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_catches_its_action_on_its_objects_and_nothing_else() {
+        let change = |kind: &str, change| ObjectChange {
+            object: ObjectRef::new("v1", kind, "ns", "a"),
+            change,
+        };
+        let changes = [
+            change("Service", Change::Replace),
+            change("DaemonSet", Change::Restart),
+            change("ConfigMap", Change::Update(Vec::new())),
+        ];
+        for (rule, breaches) in [
+            ("delete:Service", 1),
+            ("add:service/a", 1),
+            ("restart:*/ns/a", 1),
+            ("restart:DaemonSet/b", 0),
+            ("delete:DaemonSet", 0),
+            ("change:*", 0),
+        ] {
+            let review = Review {
+                show_values: false,
+                forbid: vec![rule.to_owned().try_into().unwrap()],
+            };
+            assert_eq!(review.breaches(&changes).len(), breaches, "{rule}");
+        }
+        for bad in [
+            "",
+            "delete",
+            "remove:Service",
+            "delete:",
+            "delete:Service/",
+            "delete: Service",
+            "delete:Service/a*",
+        ] {
+            assert!(Rule::try_from(bad.to_owned()).is_err(), "{bad}");
+        }
+    }
+}

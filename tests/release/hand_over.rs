@@ -1,0 +1,140 @@
+//! Installing a release once, and leaving it to Helm or Argo CD.
+
+use lab::{Cli, Repository, chart};
+use serde_json::json;
+
+use crate::site::{RELEASE, Site, path};
+
+/// A release of version 1.0.0 with the value `a`, and the folder of version 2.0.0.
+fn installed(site: &Site, arguments: &str) -> (impl Fn(&str), lab::Folder) {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\n\
+                    data: {version: '{{ .Chart.Version }}', a: '{{ .Values.a }}', b: '{{ .Values.b }}', fixed: x}\n";
+    let [one, two] = ["1.0.0", "2.0.0"]
+        .map(|version| chart::write("app", version, &[("templates/m.yaml", template)]));
+    let repository = Repository::start();
+    repository.publish(one.path());
+    repository.publish(two.path());
+    let configure = move |arguments: &str| {
+        let source = format!("repository = {:?}\nversion = \"1.0.0\"", repository.url());
+        site.configure(
+            "app",
+            &format!("{source}\nvalues = {{ a = \"ours\" }}\nwait = false\n{arguments}"),
+        );
+    };
+    configure(arguments);
+    site.apply();
+    (configure, two)
+}
+
+fn edit(site: &Site) {
+    site.edit_as("argocd-controller", "/api/v1/NS/configmaps/m", |map| {
+        map["data"]["fixed"] = "edited".into();
+    });
+}
+
+#[test]
+fn ignore_changes_leaves_alone_what_it_names() {
+    for (cli, name) in Cli::BOTH.into_iter().zip(["ignore-a", "ignore-b"]) {
+        let site = Site::with(cli, name);
+        let (configure, two) = installed(&site, "");
+        site.helm(&["upgrade", name, path(&two), "--set", "a=theirs"]);
+        site.plan()
+            .assert_says(r#"version = "2.0.0" -> "1.0.0""#)
+            .assert_never_says("theirs");
+
+        let both = "lifecycle { ignore_changes = [version, values] }";
+        configure(both);
+        site.assert_empty_plan();
+        configure(&format!(
+            "set = [{{ name = \"b\", value = \"new\" }}]\n{both}"
+        ));
+        site.apply();
+        assert_eq!(
+            site.data("m"),
+            json!({"version": "2.0.0", "a": "theirs", "b": "new", "fixed": "x"})
+        );
+
+        edit(&site);
+        site.plan().assert_says("data.fixed");
+        configure("lifecycle { ignore_changes = all }");
+        site.apply().assert_says("0 added, 0 changed");
+
+        configure("");
+        site.apply();
+        assert_eq!(
+            site.data("m"),
+            json!({"version": "1.0.0", "a": "ours", "b": "", "fixed": "x"})
+        );
+        site.assert_empty_plan();
+    }
+}
+
+#[test]
+fn reported_drift_is_listed_and_never_mended() {
+    let (site, report) = (Site::new("report"), "on_drift = \"report\"");
+    let (configure, two) = installed(&site, report);
+    edit(&site);
+    site.apply().assert_says("0 added, 0 changed");
+    assert_eq!(
+        site.release()["drift"],
+        json!(["ConfigMap report/m: data.fixed"])
+    );
+    configure(&format!(
+        "{report}\nset = [{{ name = \"b\", value = \"new\" }}]"
+    ));
+    site.apply();
+    assert_eq!(
+        (&site.data("m")["fixed"], &site.data("m")["b"]),
+        (&json!("edited"), &json!("new"))
+    );
+
+    site.helm(&["upgrade", "report", path(&two), "--force-conflicts"]);
+    site.apply().assert_says("0 added, 0 changed");
+    assert_eq!(site.release()["metadata"]["version"], "2.0.0");
+    site.helm(&["uninstall", "report"]);
+    site.apply().assert_says("1 added");
+}
+
+#[test]
+fn a_generated_configuration_keeps_the_version_and_the_values() {
+    let site = Site::new("generated");
+    let template =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata: {a: '{{ .Values.a }}'}\n";
+    site.file(
+        "app/Chart.yaml",
+        "apiVersion: v2\nname: app\nversion: 1.2.3\n",
+    );
+    site.file("app/templates/m.yaml", template);
+    site.helm(&[
+        "install",
+        "generated",
+        site.path().join("app").to_str().unwrap(),
+        "--set",
+        "a=canary",
+    ]);
+    site.write(&format!(
+        "{}\nimport {{\nto = {RELEASE}\nid = \"generated/generated\"\n}}\n",
+        site.cluster.provider_block()
+    ));
+    site.run(&["plan", "-generate-config-out=generated.tf"])
+        .assert_success()
+        .assert_says("are not imported")
+        .assert_never_says("canary");
+    site.apply();
+    assert_eq!(
+        (site.data("m"), &site.release()["version"]),
+        (json!({"a": "canary"}), &json!("1.2.3"))
+    );
+    assert!(!site.state().to_string().contains("canary"));
+    site.assert_empty_plan();
+
+    std::fs::remove_file(site.path().join("generated.tf")).unwrap();
+    let rival = site.rival();
+    rival.configure(
+        site.path().join("app").to_str().unwrap(),
+        "take_ownership = true",
+    );
+    rival
+        .plan()
+        .assert_says("loses them when it is taken over: - a");
+}

@@ -1,0 +1,189 @@
+//! `review`, and the plans that must never be silent.
+
+use lab::{Cli, chart};
+use serde_json::{Value, json};
+
+use crate::site::{RELEASE, Site, object, object_chart, path, workload};
+
+fn changes(site: &Site) -> Value {
+    site.plan_json()["resource_changes"][0]["change"]["after"]["changes"].clone()
+}
+
+#[test]
+fn values_are_shown_and_no_form_of_a_secret_is() {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata:\n  mtu: '{{ .Values.mtu }}'\n  \
+        odd: '{{ .Values.key | b32enc | lower }}'\n  random: r{{ randAlpha 12 }}\n  \
+        file: |\n    mtu={{ .Values.mtu }}\n    key={{ .Values.key | adler32sum }}\n    same=1\n\
+        ---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: 'plain-{{ .Values.mtu }}'}\n";
+    let chart = chart::write(
+        "app",
+        "1.0.0",
+        &[
+            ("templates/all.yaml", template),
+            ("templates/NOTES.txt", "Log in with {{ .Values.key }}."),
+        ],
+    );
+    for (cli, name) in Cli::BOTH.into_iter().zip(["shown-a", "shown-b"]) {
+        let site = Site::with(cli, name);
+        let configure = |mtu: u16, key: &str| {
+            let secret = format!("set_sensitive = [{{ name = \"key\", value = {key:?} }}]");
+            site.configure(path(&chart), &format!("values = {{ mtu = {mtu} }}\n{secret}\nwait = false\nreview = {{ show_values = true }}"));
+        };
+        configure(1400, "first-secret");
+        assert_eq!(changes(&site)[0]["action"], "add");
+        site.apply();
+        let before = site.data("m");
+
+        configure(1500, "second-secret");
+        let (plan, data) = (site.plan(), changes(&site));
+        plan.assert_says(r#"~ data.mtu: "1400" -> "1500""#)
+            .assert_says("- mtu=1400 + mtu=1500 (sensitive) same=1");
+        plan.assert_says("~ data.odd: (sensitive) -> (sensitive)")
+            .assert_says("~ data.random (generated anew)");
+        plan.assert_never_says("cluster_uid")
+            .assert_never_says("owner_token");
+        let mtu = json!({"action": "change", "object": format!("ConfigMap {name}/m"), "path": "data.mtu", "from": "1400", "to": "1500"});
+        assert!(data.as_array().unwrap().contains(&mtu), "{data:#}");
+        let applied = site.run(&["apply", "saved.tfplan"]);
+        applied
+            .assert_success()
+            .assert_never_says("after it was planned");
+        site.assert_empty_plan();
+
+        let status = json!([site.release()["changes"], site.release()["metadata"]]);
+        assert_eq!(
+            (&status[0], &status[1]["notes"], &status[1]["values"]),
+            (
+                &data,
+                &json!("Log in with (sensitive)."),
+                &json!(r#"{"mtu":1500}"#)
+            )
+        );
+        for map in [before, site.data("m")] {
+            let sum = map["file"].as_str().unwrap().lines().nth(1).unwrap();
+            for hidden in [
+                map["odd"].as_str().unwrap(),
+                map["random"].as_str().unwrap(),
+                sum,
+                "-secret",
+                "plain-",
+                "cGxhaW4t",
+            ] {
+                plan.assert_never_says(hidden);
+                assert!(
+                    !status.to_string().contains(hidden),
+                    "{hidden} is in {status}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn what_is_forbidden_fails_an_update_a_replacement_and_a_destroy() {
+    let (site, chart) = (Site::new("forbidden"), object_chart());
+    let (map, account) = (
+        object("ConfigMap", "m", json!({})),
+        object("ServiceAccount", "a", json!({})),
+    );
+    let forbid = r#"review = { forbid = ["delete:ConfigMap/m"] }"#;
+    site.configure_objects(&chart, &[&map, &account], forbid);
+    site.apply();
+    let breach = "- ConfigMap forbidden/m (delete:ConfigMap/m)";
+    for arguments in [
+        ["plan", "-destroy"],
+        ["plan", &format!("-replace={RELEASE}")],
+    ] {
+        site.run(&arguments).assert_failure().assert_says(breach);
+    }
+    site.configure_objects(&chart, &[&account], forbid);
+    site.plan_fails().assert_says(breach);
+
+    site.configure_objects(&chart, &[&map], forbid);
+    assert_eq!(
+        changes(&site),
+        json!([{"action": "delete", "object": "ServiceAccount forbidden/a", "path": null, "from": null, "to": null}])
+    );
+    site.cluster.delete("ConfigMap", &site.id("m"));
+    site.run(&["apply", "saved.tfplan"]).assert_failure();
+    assert!(site.has("ServiceAccount", "a"));
+}
+
+#[test]
+fn a_plan_says_what_it_cannot_show_and_what_a_destroy_takes() {
+    let (mut site, chart) = (Site::new("told"), object_chart());
+    let claim = object(
+        "PersistentVolumeClaim",
+        "c",
+        json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}),
+    );
+    let kept = object(
+        "ConfigMap",
+        "kept",
+        json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}),
+    );
+    let hook = object(
+        "ConfigMap",
+        "hook",
+        json!({"metadata": {"annotations": {"helm.sh/hook": "pre-delete,post-upgrade"}}}),
+    );
+    let mut agent = workload("DaemonSet", "agent", json!({}));
+    site.configure_objects(&chart, &[&agent, &claim, &kept, &hook], "");
+    site.apply().assert_says(&format!(
+        "Changes to release told/told at {}",
+        site.cluster.url()
+    ));
+
+    let uninstall = "Deletes: - PersistentVolumeClaim told/c, with its data - DaemonSet told/agent \
+                     Hooks: > ConfigMap hook (pre-delete) Left in place: = ConfigMap told/kept";
+    site.run(&["plan", "-destroy"]).assert_says(uninstall);
+    site.name = "renamed".into();
+    site.configure_objects(&chart, &[&object("ConfigMap", "fresh", json!({}))], "");
+    site.plan()
+        .assert_says(uninstall)
+        .assert_says("Additions: + ConfigMap told/fresh")
+        .assert_never_says("more similar");
+    site.name = "told".into();
+
+    agent["spec"]["template"]["spec"]["nodeSelector"] = json!({"kubernetes.io/os": "linx"});
+    site.configure_objects(
+        &chart,
+        &[&agent, &claim, &kept, &hook],
+        "keep_on_destroy = true",
+    );
+    site.apply()
+        .assert_says("! DaemonSet told/agent: from 2 pods to none")
+        .assert_says("> ConfigMap hook (post-upgrade)")
+        .assert_never_says("Restarts");
+    site.run(&["plan", "-destroy"])
+        .assert_says("stay in the cluster, and so do these:")
+        .assert_says("- DaemonSet told/agent");
+
+    site.configure_objects(
+        &chart,
+        &[&agent],
+        "set = [{ name = \"a\", value = timestamp() }]",
+    );
+    site.plan()
+        .assert_says("No preview of release told/told")
+        .assert_says("unknown until apply: `set`");
+}
+
+#[test]
+fn an_invalid_new_object_fails_the_plan_also_where_its_namespace_is_yet_to_be_made() {
+    let (mut site, chart) = (Site::new("invalid"), object_chart());
+    let policy = object(
+        "NetworkPolicy.networking.k8s.io/v1",
+        "p",
+        json!({"spec": {"policyTypes": ["Sideways"]}}),
+    );
+    let map = object("ConfigMap", "m", json!({"data": {"port": 8080}}));
+    site.configure_objects(&chart, &[&policy], "");
+    site.plan_fails()
+        .assert_says("spec.policyTypes[0]: Unsupported value");
+    site.namespace = "invalid-absent".into();
+    site.configure_objects(&chart, &[&map], "create_namespace = true");
+    site.plan_fails()
+        .assert_says("invalid-absent/m")
+        .assert_says("data.port: must be a string, so put the value in quotes");
+}
