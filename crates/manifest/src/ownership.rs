@@ -55,7 +55,8 @@ impl fmt::Display for Token {
 
 /// Whether two versions of an object say the same about whose it is, and whether it is to be kept.
 pub fn has_same_owner(one: &Object, other: &Object) -> bool {
-    const ANNOTATIONS: [&str; 3] = [
+    const ANNOTATIONS: [&str; 4] = [
+        "terraform-provider-kaas/part-of",
         "meta.helm.sh/release-name",
         "meta.helm.sh/release-namespace",
         "helm.sh/resource-policy",
