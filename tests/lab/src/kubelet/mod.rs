@@ -86,7 +86,7 @@ impl Kubelets {
 async fn sync(api: &Api, nodes: &Objects, pods: &Objects, images: &[(String, Image)]) -> bool {
     let networked: HashSet<&str> = pods
         .values()
-        .filter(|pod| pod::is_working_agent(pod))
+        .filter(|pod| pod::has_written_cni_config(pod))
         .map(|pod| text(&pod["spec"]["nodeName"]))
         .collect();
     let mut work = Vec::new();
@@ -134,7 +134,7 @@ async fn sync_pod(
             Ok(())
         };
     };
-    if api::is_deleting(pod) && Health::of(node) != Health::Unreachable {
+    if api::is_deleting(pod) && pod::can_end(pod, Health::of(node), images) {
         return remove(api, pod).await;
     }
     if let Some(report) = pod::report(pod, node, images) {

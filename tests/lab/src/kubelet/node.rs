@@ -12,8 +12,8 @@ pub(super) const NO_NETWORK: &str = "container runtime network not ready: Networ
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
-/// A node to add to a cluster. It joins not Ready, and turns Ready once a CNI agent runs on it:
-/// a ready host-network pod that mounts the host's `/etc/cni/net.d`.
+/// A node to add to a cluster. It joins not Ready, and turns Ready once a CNI agent has started on it:
+/// a host-network pod that mounts the host's `/etc/cni/net.d`.
 #[derive(Clone)]
 pub struct Node {
     name: String,

@@ -16,6 +16,10 @@ pub enum Image {
     Crashes,
     /// They run, but never turn ready or end.
     Hangs,
+    /// They have crashed, and run again. With no probe, a real container is ready then.
+    BetweenCrashes,
+    /// As `Works`, but a pod that is deleted does not end.
+    NeverEnds,
 }
 
 pub struct Report {
@@ -23,13 +27,33 @@ pub struct Report {
     pub event: Option<Value>,
 }
 
-pub fn is_working_agent(pod: &Value) -> bool {
+/// A real node turns Ready on the configuration file alone, so the agent only has to have started.
+pub fn has_written_cni_config(pod: &Value) -> bool {
+    let has_started =
+        |status: &Value| status["state"]["waiting"].is_null() || status["restartCount"] != 0;
     let configures_cni =
         |volume: &Value| text(&volume["hostPath"]["path"]).starts_with("/etc/cni/net.d");
     pod["spec"]["hostNetwork"] == true
         && items(&pod["spec"]["volumes"]).iter().any(configures_cni)
-        && api::condition(pod, "Ready") == "True"
+        && (["initContainerStatuses", "containerStatuses"].iter())
+            .any(|list| items(&pod["status"][list]).iter().any(has_started))
         && !api::is_deleting(pod)
+}
+
+/// Whether a pod that is deleted goes. Taking its network down needs the CNI.
+pub fn can_end(pod: &Value, node: Health, images: &[(String, Image)]) -> bool {
+    let needs_cni = pod["spec"]["hostNetwork"] != true && pod["status"]["phase"] == "Running";
+    let lingers = items(&pod["spec"]["containers"])
+        .iter()
+        .any(|container| image(container, images) == Image::NeverEnds);
+    !lingers && (node == Health::Ready || (node == Health::NoNetwork && !needs_cni))
+}
+
+fn image(container: &Value, images: &[(String, Image)]) -> Image {
+    let rule = images
+        .iter()
+        .rfind(|(part, _)| text(&container["image"]).contains(part));
+    rule.map_or(Image::Works, |(_, image)| *image)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +64,7 @@ enum State {
     CrashLoop,
     Unready,
     Ready,
+    Restarted,
     Exited(u8),
 }
 
@@ -60,7 +85,9 @@ pub fn report(pod: &Value, node: &Value, images: &[(String, Image)]) -> Option<R
     let (init, main) = states(pod, Health::of(node), images);
     let all = || init.iter().chain(&main);
     let initialized = init.iter().all(|(_, state)| *state == State::Exited(0));
-    let ready = main.iter().all(|(_, state)| *state == State::Ready);
+    let ready = main
+        .iter()
+        .all(|(_, state)| matches!(state, State::Ready | State::Restarted));
     let waits = |state| {
         matches!(
             state,
@@ -96,6 +123,8 @@ pub fn report(pod: &Value, node: &Value, images: &[(String, Image)]) -> Option<R
     });
     if spec["hostNetwork"] == true {
         status["podIP"] = node["status"]["addresses"][0]["address"].clone();
+    } else if old["podIP"].is_null() && all().all(|(_, state)| *state != State::NoNetwork) {
+        status["podIP"] = format!("198.19.{}.{}", fastrand::u8(..), fastrand::u8(1..255)).into();
     }
     let event = all().find_map(|(container, state)| event(pod, container, *state));
     Some(Report { status, event })
@@ -113,18 +142,14 @@ fn states<'a>(
     let has_network =
         spec["hostNetwork"] == true || node == Health::Ready || pod["status"]["phase"] == "Running";
     let mut blocked = (!has_network).then_some(State::NoNetwork);
-    let state = |container: &Value, ends: bool| {
-        let rule = images
-            .iter()
-            .rfind(|(part, _)| text(&container["image"]).contains(part));
-        match rule.map_or(Image::Works, |(_, image)| *image) {
-            Image::Works if ends => State::Exited(0),
-            Image::Works => State::Ready,
-            Image::NeverPulls => State::PullFailed,
-            Image::Crashes if spec["restartPolicy"] == "Never" => State::Exited(1),
-            Image::Crashes => State::CrashLoop,
-            Image::Hangs => State::Unready,
-        }
+    let state = |container: &Value, ends: bool| match image(container, images) {
+        Image::Works | Image::NeverEnds | Image::BetweenCrashes if ends => State::Exited(0),
+        Image::Works | Image::NeverEnds => State::Ready,
+        Image::BetweenCrashes => State::Restarted,
+        Image::NeverPulls => State::PullFailed,
+        Image::Crashes if spec["restartPolicy"] == "Never" => State::Exited(1),
+        Image::Crashes => State::CrashLoop,
+        Image::Hangs => State::Unready,
     };
     let mut init = Vec::new();
     for container in items(&spec["initContainers"]) {
@@ -165,14 +190,14 @@ fn container_status(pod: &Value, container: &Value, state: State) -> Value {
         State::CrashLoop => json!({"waiting": {
             "reason": "CrashLoopBackOff", "message": "back-off 10s restarting failed container",
         }}),
-        State::Unready | State::Ready => json!({"running": {"startedAt": time}}),
+        State::Unready | State::Ready | State::Restarted => json!({"running": {"startedAt": time}}),
         State::Exited(code) => exited(code),
     };
-    let crashed = state == State::CrashLoop;
+    let crashed = matches!(state, State::CrashLoop | State::Restarted);
     json!({
         "name": container["name"], "image": image, "imageID": "", "state": detail,
         "lastState": if crashed { exited(1) } else { json!({}) },
-        "ready": state == State::Ready, "restartCount": u8::from(crashed),
+        "ready": matches!(state, State::Ready | State::Restarted), "restartCount": u8::from(crashed),
     })
 }
 
@@ -192,7 +217,7 @@ fn event(pod: &Value, container: &Value, state: State) -> Option<Value> {
             "Unhealthy",
             "Readiness probe failed: connection refused".to_owned(),
         ),
-        State::Initializing | State::Ready | State::Exited(_) => return None,
+        State::Initializing | State::Ready | State::Restarted | State::Exited(_) => return None,
     };
     let (metadata, now) = (&pod["metadata"], api::now());
     Some(json!({
