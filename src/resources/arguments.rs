@@ -80,6 +80,12 @@ impl Timing {
 #[schemars(inline, description = "")]
 pub struct Span(Duration);
 
+impl Span {
+    pub fn duration(self) -> Duration {
+        self.0.min(LONGEST)
+    }
+}
+
 impl TryFrom<String> for Span {
     type Error = &'static str;
 

@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use manifest::{Json, Object, ObjectRef, Readiness};
+use manifest::{Json, Object, ObjectRef, Readiness, Reason};
 use serde_json::json;
 use tokio::{
     sync::watch,
@@ -15,13 +15,15 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Created, Deletion, Error, Patch, Query, Session, tenure::Tenure};
+use super::{Created, Deletion, Error, Patch, Query, Session, progress::Board, tenure::Tenure};
 
 /// How long a Lease lasts unless renewals are slow, or a test asks for less.
 pub const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// No Lease lasts longer, whatever it states.
 const LONGEST: Duration = Duration::from_mins(2);
 const MANAGER: &str = "terraform-provider-kaas";
+/// The annotation that shows what the holder waits for, since the CLI shows no progress.
+const WAITING_ON: &str = "terraform-provider-kaas/waiting-on";
 
 /// Writes stop this long after a renewal was sent, which leaves one in flight time to land.
 fn trusted_for(duration: Duration) -> Duration {
@@ -99,9 +101,10 @@ impl Session {
             .get(&reference)
             .filter(|live| live.uid() == other.uid())
         {
-            Some(live) if live.at("/spec") == other.at("/spec") => {
-                Readiness::pending(format!("{reference}, last held by {holder}, to expire"))
-            }
+            Some(live) if live.at("/spec") == other.at("/spec") => Readiness::pending(Reason::at(
+                &reference,
+                format!("{reference}, last held by {holder}, to expire"),
+            )),
             Some(_) | None => Readiness::Ready,
         };
         match self
@@ -136,14 +139,18 @@ impl Session {
     }
 
     fn hold(&self, held: Object, asked: Instant) -> Lease {
-        let (state, tenure) = watch::channel(Ok(asked + trusted_for(self.api.0.lease_duration)));
-        let (session, lease) = (self.urgent(), held.clone());
+        let (state, until) = watch::channel(Ok(asked + trusted_for(self.api.0.lease_duration)));
+        let (session, lease, board) = (self.urgent(), held.clone(), Board::default());
+        let tenure = Some(Tenure {
+            until,
+            board: board.clone(),
+        });
         let renewals = tokio::spawn(async move {
-            let error = session.keep_renewing(&lease, asked, &state).await;
+            let error = session.keep_renewing(&lease, asked, &state, &board).await;
             drop(state.send_replace(Err(error)));
         });
         let session = Self {
-            tenure: Some(Tenure(tenure)),
+            tenure,
             ..self.clone()
         };
         Lease {
@@ -159,6 +166,7 @@ impl Session {
         lease: &Object,
         mut asked: Instant,
         state: &watch::Sender<Result<Instant, Error>>,
+        board: &Board,
     ) -> Error {
         let shortest = self.api.0.lease_duration;
         loop {
@@ -168,7 +176,11 @@ impl Session {
             let until = asked + trusted_for(duration);
             // A shorter duration holds from the moment it lands, although its reply may be lost.
             state.send_modify(|state| state.iter_mut().for_each(|old| *old = until.min(*old)));
-            match self.grace(LONGEST).renew(lease, duration).await {
+            match self
+                .grace(LONGEST)
+                .renew(lease, duration, board.note())
+                .await
+            {
                 Ok(()) => drop(state.send_replace(Ok(until))),
                 Err(Error::Unreachable { .. }) => {}
                 Err(error) => return error,
@@ -176,9 +188,15 @@ impl Session {
         }
     }
 
-    async fn renew(&self, lease: &Object, duration: Duration) -> Result<(), Error> {
+    async fn renew(
+        &self,
+        lease: &Object,
+        duration: Duration,
+        note: Option<String>,
+    ) -> Result<(), Error> {
         let spec = json!({"renewTime": now(), "leaseDurationSeconds": duration.as_secs()});
-        let patch = Patch::Merge(json!({"metadata": {"uid": lease.uid()}, "spec": spec}));
+        let metadata = json!({"uid": lease.uid(), "annotations": {WAITING_ON: note}});
+        let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
         match self.patch(&lease.reference(), &patch, MANAGER).await {
             Ok(Some(_)) => Ok(()),
             Err(error) if !error.is(409) && !error.is(422) => Err(error),

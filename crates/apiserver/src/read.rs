@@ -1,11 +1,13 @@
 //! Reading objects.
 
-use manifest::{Json, Object, ObjectRef, health};
+use manifest::{Json, Object, ObjectRef};
 use serde_json::Value;
 
 use super::{Endpoint, Error, Query, Session, request::Request};
 
 const PAGE: &str = "500";
+/// Parsed, 500 pods of a CNI take about 100 MB.
+const POD_PAGE: &str = "100";
 
 pub(super) struct Page {
     pub objects: Vec<Object>,
@@ -31,17 +33,6 @@ impl Session {
     pub async fn list(&self, query: &Query) -> Result<Vec<Object>, Error> {
         let endpoint = self.locate_any(&query.api_version, &query.kind).await?;
         Ok(self.list_at(&endpoint, query, |object| object).await?.0)
-    }
-
-    /// What a list has brought when it ends or fails, for a message that cannot wait.
-    pub async fn list_some(&self, query: &Query) -> Vec<Object> {
-        let mut objects = Vec::new();
-        if let Ok(endpoint) = self.locate_any(&query.api_version, &query.kind).await {
-            self.read_pages(&endpoint, query, trim, &mut objects)
-                .await
-                .ok();
-        }
-        objects
     }
 
     /// The objects, each passed through `trim`, and the resource version to watch from.
@@ -89,7 +80,8 @@ impl Session {
         query: &Query,
         position: &str,
     ) -> Result<Page, Error> {
-        let request = query.list(endpoint, &[("limit", PAGE), ("continue", position)])?;
+        let limit = if query.kind == "Pod" { POD_PAGE } else { PAGE };
+        let request = query.list(endpoint, &[("limit", limit), ("continue", position)])?;
         let mut list = self.ask(&request).await?;
         if !list.text("/kind").ends_with("List") {
             return Err(self.unreachable(&request.action, "the answer is not a list"));
@@ -122,11 +114,4 @@ pub(super) fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, E
         Err(error) if error.is(404) || error.is_unknown_kind() => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// A wait holds its objects for a long time and has no use for their largest parts.
-pub(super) fn trim(mut object: Object) -> Object {
-    object.remove(&["metadata", "managedFields"]);
-    health::slim(&mut object);
-    object
 }

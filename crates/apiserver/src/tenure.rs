@@ -2,19 +2,22 @@
 
 use tokio::{sync::watch, time::Instant};
 
-use super::Error;
+use super::{Error, progress::Board};
 
 #[derive(Clone)]
-pub(super) struct Tenure(pub watch::Receiver<Result<Instant, Error>>);
+pub(super) struct Tenure {
+    pub until: watch::Receiver<Result<Instant, Error>>,
+    pub board: Board,
+}
 
 impl Tenure {
     pub fn is_current(&self) -> bool {
-        matches!(*self.0.borrow(), Ok(until) if until > Instant::now())
+        matches!(*self.until.borrow(), Ok(until) if until > Instant::now())
     }
 
     /// Returns once it is safe to write.
     pub async fn current(&self) -> Result<(), Error> {
-        let mut state = self.0.clone();
+        let mut state = self.until.clone();
         let settled = state
             .wait_for(|state| !state.as_ref().is_ok_and(|until| *until <= Instant::now()))
             .await;

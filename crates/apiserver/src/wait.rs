@@ -1,38 +1,52 @@
-//! The one driver of waits: it keeps a snapshot current by watch and asks a pure check about it.
+//! The one driver of waits: it keeps a store current by watch and asks a pure check about it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
 use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
-use manifest::{Object, ObjectKey, Readiness, Reason, Snapshot};
+use manifest::{ObjectKey, Readiness, Reason, Snapshot, health::Store, redact::Redactor};
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{
     Endpoint, Error, Query, Session,
-    read::trim,
-    watch::{Change, Feed},
+    progress::Progress,
+    watch::{Change, Feed, trim},
 };
 
 /// A check is asked this often even when nothing changes, so that it can tell how long a state has lasted.
-const TICK: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_millis(500);
+
+/// How many changes may queue up between two verdicts.
+const BATCH: usize = 256;
 
 /// With less time left than this, a wait relies on its watches alone.
 const WORTH_A_LIST: Duration = Duration::from_secs(15);
 
-/// What the queries match, as far as their watches have told.
-struct Seen {
-    snapshot: Snapshot,
+/// A query, and whether the wait can do without it if it is denied.
+struct Source {
+    query: Query,
+    endpoint: Endpoint,
+    is_optional: bool,
+}
+
+/// What the queries match, as far as their watches have told, and what the check makes of it.
+struct Seen<'a, S, Check> {
+    store: &'a mut S,
     /// The objects of each query. Queries may overlap.
     members: Vec<BTreeSet<ObjectKey>>,
     outages: BTreeMap<usize, String>,
+    check: Check,
+    pending: Vec<Reason>,
+    progress: Progress,
 }
 
-impl Seen {
+impl<S: Store, Check: FnMut(&S) -> Readiness> Seen<'_, S, Check> {
     fn take(&mut self, index: usize, change: Change) {
         match change {
             Change::Reset(objects) => {
@@ -45,7 +59,7 @@ impl Seen {
             }
             Change::Put(object) => {
                 self.members[index].insert(object.key());
-                self.snapshot.insert(object);
+                self.store.put(object);
             }
             Change::Removed(object) => {
                 self.members[index].remove(&object.key());
@@ -58,12 +72,60 @@ impl Seen {
 
     fn forget(&mut self, key: &ObjectKey) {
         if !self.members.iter().any(|members| members.contains(key)) {
-            self.snapshot.remove(key);
+            self.store.forget(key);
+        }
+    }
+
+    /// Whether the wait is over; if it is not, `pending` says why.
+    fn settle(&mut self) -> Result<bool, Error> {
+        match (self.check)(self.store) {
+            Readiness::Ready => Ok(true),
+            Readiness::Failed(reasons) => Err(Error::Failed { reasons }),
+            Readiness::Pending(reasons) => {
+                self.progress.tell(&reasons);
+                self.pending = reasons;
+                Ok(false)
+            }
+        }
+    }
+
+    /// Returns once the check says ready or failed.
+    async fn follow(&mut self, inbox: &mut mpsc::Receiver<(usize, Change)>) -> Result<(), Error> {
+        loop {
+            let mut batch = Vec::new();
+            timeout(TICK, inbox.recv_many(&mut batch, BATCH)).await.ok();
+            for (index, change) in batch {
+                // A Job may be removed the moment it ends, so its last state is checked first.
+                if let Change::Removed(job) = &change
+                    && job.is("batch", "Job")
+                {
+                    self.take(index, Change::Put(job.clone()));
+                    if self.settle()? {
+                        return Ok(());
+                    }
+                }
+                self.take(index, change);
+            }
+            let began = Instant::now();
+            if self.settle()? {
+                return Ok(());
+            }
+            // A verdict for every event would take quadratic time, so verdicts get a share of the time.
+            sleep((began.elapsed() * 40).min(Duration::from_millis(20))).await;
         }
     }
 }
 
 impl Session {
+    /// The same session, whose waits give their reasons in the log and on the Lease. Others only name objects there.
+    #[must_use]
+    pub fn redacting(&self, redactor: Redactor) -> Self {
+        Self {
+            redactor: Some(Arc::new(redactor)),
+            ..self.clone()
+        }
+    }
+
     /// Waits until `check` finds what `queries` match ready, and returns that.
     ///
     /// The objects come without `managedFields`. A timeout or an interruption carries the check's last reasons.
@@ -72,7 +134,9 @@ impl Session {
         queries: &[Query],
         check: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
-        self.afresh().drive(queries, false, check).await
+        let mut seen = Snapshot::default();
+        self.wait_in(&mut seen, queries, &[], check).await?;
+        Ok(seen)
     }
 
     /// As [`Self::wait`], for a check that compares objects of different queries.
@@ -84,35 +148,29 @@ impl Session {
         queries: &[Query],
         check: impl FnMut(&Snapshot) -> Readiness,
     ) -> Result<Snapshot, Error> {
-        self.afresh().drive(queries, true, check).await
+        let mut seen = Snapshot::default();
+        self.afresh()
+            .drive(&mut seen, queries, &[], true, check)
+            .await?;
+        Ok(seen)
     }
 
-    /// Waits until each of these very objects is gone.
-    pub async fn wait_gone(&self, objects: &[&Object]) -> Result<(), Error> {
-        let queries: BTreeSet<Query> = objects
-            .iter()
-            .map(|object| Query::one(&object.reference()).metadata_only())
-            .collect();
-        let gone = try_join_all(queries.into_iter().map(|query| async move {
-            let check = |seen: &Snapshot| {
-                let left = seen
-                    .objects()
-                    .filter(|live| objects.iter().any(|object| object.uid() == live.uid()));
-                Readiness::unless(left.map(deletion_pending).collect())
-            };
-            match self.wait(&[query], check).await {
-                Err(error) if error.is_unknown_kind() => Ok(Vec::new()),
-                Err(Error::TimedOut { pending } | Error::Cancelled { pending }) => Ok(pending),
-                other => other.map(|_| Vec::new()),
-            }
-        }));
-        match gone.await?.concat() {
-            pending if pending.is_empty() => Ok(()),
-            pending => Err(self.gave_up(pending)),
-        }
+    /// As [`Self::wait`], with a store that is filled anew and keeps what was last seen, however the wait ends.
+    ///
+    /// An `optional` query that is denied matches nothing.
+    pub async fn wait_in<S: Store>(
+        &self,
+        store: &mut S,
+        queries: &[Query],
+        optional: &[Query],
+        check: impl FnMut(&S) -> Readiness,
+    ) -> Result<(), Error> {
+        self.afresh()
+            .drive(store, queries, optional, false, check)
+            .await
     }
 
-    fn gave_up(&self, pending: Vec<Reason>) -> Error {
+    pub(super) fn gave_up(&self, pending: Vec<Reason>) -> Error {
         if self.is_cancelled() {
             Error::Cancelled { pending }
         } else {
@@ -120,44 +178,64 @@ impl Session {
         }
     }
 
-    async fn drive(
+    async fn source(&self, query: Query, is_optional: bool) -> Result<Source, Error> {
+        let endpoint = self.locate_any(&query.api_version, &query.kind).await?;
+        Ok(Source {
+            query,
+            endpoint,
+            is_optional,
+        })
+    }
+
+    async fn drive<S: Store>(
         &self,
+        store: &mut S,
         queries: &[Query],
+        optional: &[Query],
         confirm: bool,
-        mut check: impl FnMut(&Snapshot) -> Readiness,
-    ) -> Result<Snapshot, Error> {
-        let endpoints = try_join_all(
-            queries
+        check: impl FnMut(&S) -> Readiness,
+    ) -> Result<(), Error> {
+        let mut sources: Vec<_> = queries
+            .iter()
+            .map(|query| self.source(query.clone(), false))
+            .collect();
+        sources.extend(
+            optional
                 .iter()
-                .map(|query| self.locate_any(&query.api_version, &query.kind)),
-        )
-        .await?;
-        let mut pending = Vec::new();
+                .map(|query| self.source(query.clone().shortcut(), true)),
+        );
+        let sources = try_join_all(sources).await?;
+        let board = self.tenure.as_ref().map(|tenure| tenure.board.clone());
+        *store = S::default();
+        let mut seen = Seen {
+            store,
+            members: vec![BTreeSet::new(); sources.len()],
+            outages: BTreeMap::new(),
+            check,
+            pending: Vec::new(),
+            progress: Progress::new(self.api.server(), board, self.redactor.clone()),
+        };
         loop {
-            let (mut seen, versions) = match self.list_all(queries, &endpoints, confirm).await {
-                Err(Error::Cancelled { .. } | Error::Unreachable { .. }) if !pending.is_empty() => {
-                    return Err(self.gave_up(pending));
+            let versions = match self.list_all(&sources, confirm, &mut seen).await {
+                Err(Error::Cancelled { .. } | Error::Unreachable { .. })
+                    if !seen.pending.is_empty() =>
+                {
+                    return Err(self.gave_up(std::mem::take(&mut seen.pending)));
                 }
                 other => other?,
             };
-            if settle(check(&seen.snapshot), &mut pending)? {
-                return Ok(seen.snapshot);
+            if seen.settle()? {
+                return Ok(());
             }
-            let (changes, mut inbox) = mpsc::channel(1024);
-            let mut watches: FuturesUnordered<_> =
-                (queries.iter().zip(&endpoints).zip(versions).enumerate())
-                    .map(|(index, ((query, endpoint), version))| {
-                        self.follow(
-                            endpoint,
-                            query,
-                            version,
-                            Feed {
-                                index,
-                                changes: changes.clone(),
-                            },
-                        )
-                    })
-                    .collect();
+            let (changes, mut inbox) = mpsc::channel(BATCH);
+            let mut watches = FuturesUnordered::new();
+            for (index, version) in versions {
+                let feed = Feed {
+                    index,
+                    changes: changes.clone(),
+                };
+                watches.push(self.watch_source::<S>(&sources[index], version, feed));
+            }
             // A watch can go silent unseen, so the objects are listed again while there is still time to go on.
             let left = self.deadline.saturating_duration_since(Instant::now());
             let ended = tokio::select! {
@@ -165,22 +243,22 @@ impl Session {
                 () = self.cancel.cancelled() => None,
                 () = sleep_until(self.deadline) => None,
                 () = sleep_until(self.deadline - left / 3), if left > WORTH_A_LIST => continue,
-                verdict = check_changes(&mut seen, &mut inbox, &mut check, &mut pending) => Some(verdict),
+                verdict = seen.follow(&mut inbox) => Some(verdict),
                 Some(error) = watches.next() => Some(Err(error)),
             };
             match ended {
                 Some(Ok(())) if confirm => {}
-                Some(Ok(())) => return Ok(seen.snapshot),
+                Some(Ok(())) => return Ok(()),
                 None | Some(Err(Error::Cancelled { .. } | Error::Unreachable { .. })) => {
-                    if let Some(cause) = seen.outages.values().next() {
-                        pending.push(
-                            format!(
-                                "{}, which has stopped answering: {cause}",
-                                self.api.server()
-                            )
-                            .into(),
-                        );
-                    }
+                    let outage = seen.outages.values().next();
+                    let outage = outage.map(|cause| {
+                        format!(
+                            "{}, which has stopped answering: {cause}",
+                            self.api.server()
+                        )
+                    });
+                    let mut pending = std::mem::take(&mut seen.pending);
+                    pending.extend(outage.map(Reason::from));
                     return Err(self.gave_up(pending));
                 }
                 Some(Err(error)) => return Err(error),
@@ -188,84 +266,44 @@ impl Session {
         }
     }
 
-    async fn list_all(
+    /// Returns only with an error that ends the wait.
+    async fn watch_source<S: Store>(&self, source: &Source, version: String, feed: Feed) -> Error {
+        let error = self
+            .follow::<S>(&source.endpoint, &source.query, version, &feed)
+            .await;
+        if source.is_optional && error.is(403) {
+            // What was listed would go stale.
+            feed.send(Change::Reset(Vec::new())).await;
+            std::future::pending::<()>().await;
+        }
+        error
+    }
+
+    /// Returns the index of each source that may be read, and the version to watch it from.
+    async fn list_all<S: Store>(
         &self,
-        queries: &[Query],
-        endpoints: &[Endpoint],
+        sources: &[Source],
         in_order: bool,
-    ) -> Result<(Seen, Vec<String>), Error> {
-        let lists: Vec<_> = queries
-            .iter()
-            .zip(endpoints)
-            .map(|(query, endpoint)| self.list_at(endpoint, query, trim))
+        seen: &mut Seen<'_, S, impl FnMut(&S) -> Readiness>,
+    ) -> Result<Vec<(usize, String)>, Error> {
+        let lists: Vec<_> = (sources.iter())
+            .map(|source| self.list_at(&source.endpoint, &source.query, trim::<S>))
             .collect();
         let mut lists =
-            futures::stream::iter(lists).buffered(if in_order { 1 } else { queries.len().max(1) });
-        let mut seen = Seen {
-            snapshot: Snapshot::default(),
-            members: vec![BTreeSet::new(); queries.len()],
-            outages: BTreeMap::new(),
-        };
+            futures::stream::iter(lists).buffered(if in_order { 1 } else { sources.len().max(1) });
         let mut versions = Vec::new();
-        while let Some(list) = lists.next().await {
-            let (objects, version) = list?;
-            seen.take(versions.len(), Change::Reset(objects));
-            versions.push(version);
-        }
-        Ok((seen, versions))
-    }
-}
-
-/// Returns once the check says ready or failed.
-async fn check_changes(
-    seen: &mut Seen,
-    inbox: &mut mpsc::Receiver<(usize, Change)>,
-    check: &mut impl FnMut(&Snapshot) -> Readiness,
-    pending: &mut Vec<Reason>,
-) -> Result<(), Error> {
-    loop {
-        let mut batch = Vec::new();
-        timeout(TICK, inbox.recv_many(&mut batch, 1024)).await.ok();
-        for (index, change) in batch {
-            // A Job may be removed the moment it ends, so its last state is checked first.
-            if let Change::Removed(job) = &change
-                && job.is("batch", "Job")
-            {
-                seen.take(index, Change::Put(job.clone()));
-                if settle(check(&seen.snapshot), pending)? {
-                    return Ok(());
+        for (index, source) in sources.iter().enumerate() {
+            let objects = match lists.next().await.transpose() {
+                Ok(Some((objects, version))) => {
+                    versions.push((index, version));
+                    objects
                 }
-            }
-            seen.take(index, change);
+                Err(error) if !(source.is_optional && error.is(403)) => return Err(error),
+                Ok(None) | Err(_) => Vec::new(),
+            };
+            seen.take(index, Change::Reset(objects));
         }
-        let began = Instant::now();
-        if settle(check(&seen.snapshot), pending)? {
-            return Ok(());
-        }
-        // On a large cluster, judging after every event would take quadratic time.
-        sleep_until(Instant::now() + began.elapsed() * 2).await;
+        seen.outages.clear();
+        Ok(versions)
     }
-}
-
-/// Whether the wait is over; if it is not, `pending` says why.
-fn settle(verdict: Readiness, pending: &mut Vec<Reason>) -> Result<bool, Error> {
-    match verdict {
-        Readiness::Ready => Ok(true),
-        Readiness::Failed(reasons) => Err(Error::Failed { reasons }),
-        Readiness::Pending(reasons) => {
-            if *pending != reasons {
-                tracing::info!("waiting on {} things", reasons.len());
-            }
-            *pending = reasons;
-            Ok(false)
-        }
-    }
-}
-
-fn deletion_pending(object: &Object) -> Reason {
-    let text = match object.finalizers().join(", ") {
-        finalizers if finalizers.is_empty() => format!("{object} is still being deleted"),
-        finalizers => format!("{object} is held by the finalizers {finalizers}"),
-    };
-    Reason::about(object, text)
 }

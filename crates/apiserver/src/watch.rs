@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
-use manifest::{Json, Object};
+use manifest::{
+    Json, Object,
+    health::{Fields, Store},
+};
+use serde::de::DeserializeSeed;
 use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::{
@@ -14,7 +18,7 @@ use tokio_util::{
 
 use super::{
     Endpoint, Error, Query, Session, Status, connect,
-    read::{trim, typed},
+    read::typed,
     session::{Backoff, Failure},
 };
 
@@ -40,7 +44,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    async fn send(&self, change: Change) {
+    pub async fn send(&self, change: Change) {
         // The receiver goes only when the wait ends, and this watch with it.
         self.changes.send((self.index, change)).await.ok();
     }
@@ -48,25 +52,25 @@ impl Feed {
 
 impl Session {
     /// Feeds changes since `version` until a definite failure.
-    pub(super) async fn follow(
+    pub(super) async fn follow<S: Store>(
         &self,
         endpoint: &Endpoint,
         query: &Query,
         mut version: String,
-        feed: Feed,
+        feed: &Feed,
     ) -> Error {
         let (mut backoff, mut patience) = (Backoff::default(), SILENCE);
         loop {
             let before = version.clone();
             let mut pause = None;
             match self
-                .watch_once(endpoint, query, &mut version, &mut patience, &feed)
+                .watch_once::<S>(endpoint, query, &mut version, &mut patience, feed)
                 .await
             {
                 Ok(()) => {}
                 // Expired: the server no longer has the changes since our version.
                 Err(Failure::Permanent(error)) if error.is(410) => {
-                    match self.list_at(endpoint, query, trim).await {
+                    match self.list_at(endpoint, query, trim::<S>).await {
                         Ok((objects, current)) => {
                             version = current;
                             feed.send(Change::Reset(objects)).await;
@@ -87,7 +91,7 @@ impl Session {
         }
     }
 
-    async fn watch_once(
+    async fn watch_once<S: Store>(
         &self,
         endpoint: &Endpoint,
         query: &Query,
@@ -113,7 +117,9 @@ impl Session {
                 return Ok(());
             };
             let line = line.map_err(|error| Failure::transient(error.to_string()))?;
-            let Ok(mut event @ Value::Object(_)) = serde_json::from_str(&line) else {
+            let Ok(mut event @ Value::Object(_)) =
+                parse(&line, S::fields(&endpoint.api_version, &endpoint.kind))
+            else {
                 return Err(Failure::transient("a watch event is not JSON"));
             };
             if event["type"] == "ERROR" {
@@ -127,7 +133,8 @@ impl Session {
                     status: Box::new(status),
                 }));
             }
-            let object = trim(typed(event["object"].take(), endpoint));
+            let mut object = typed(event["object"].take(), endpoint);
+            object.remove(&["metadata", "managedFields"]);
             object.resource_version().clone_into(version);
             match event.text("/type") {
                 "ADDED" | "MODIFIED" => feed.send(Change::Put(object)).await,
@@ -138,4 +145,25 @@ impl Session {
         *patience *= 4;
         Ok(())
     }
+}
+
+/// A watch event, with those fields of its object.
+fn parse(line: &str, fields: Fields) -> serde_json::Result<Value> {
+    Fields::Only(&["type"], &[("object", fields)])
+        .deserialize(&mut serde_json::Deserializer::from_str(line))
+}
+
+/// A listed object as its watch events will have it. A wait has no use for its largest parts.
+pub(super) fn trim<S: Store>(mut object: Object) -> Object {
+    object.remove(&["metadata", "managedFields"]);
+    let fields = S::fields(object.api_version(), object.kind());
+    if matches!(fields, Fields::Only(..))
+        && let Ok(kept) = fields.deserialize(object.json())
+    {
+        let mut kept = Object::from(kept);
+        kept.set(&["apiVersion"], object.api_version());
+        kept.set(&["kind"], object.kind());
+        return kept;
+    }
+    object
 }

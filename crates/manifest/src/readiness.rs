@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Object, ObjectKey};
+use crate::{Object, ObjectKey, ObjectRef};
 
 /// Why one thing is not ready.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,13 @@ pub struct Reason {
 
 impl Reason {
     pub fn about(object: &Object, text: String) -> Self {
+        Self {
+            object: Some(object.key()),
+            ..text.into()
+        }
+    }
+
+    pub fn at(object: &ObjectRef, text: String) -> Self {
         Self {
             object: Some(object.key()),
             ..text.into()
@@ -113,7 +120,7 @@ impl FromIterator<Self> for Readiness {
 }
 
 /// How many pods or nodes one reason lists before it only counts the rest.
-const LISTED: usize = 5;
+pub(crate) const LISTED: usize = 5;
 
 pub(crate) fn listed<T, Line: From<String>>(
     items: &[T],

@@ -1,85 +1,150 @@
 //! What the cluster's nodes say about themselves.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
-use crate::{Json, Object, Readiness, Reason, Snapshot, readiness::listed};
+use serde_json::Value;
 
-pub(super) struct Nodes<'a>(BTreeMap<&'a str, &'a Object>);
+use crate::{Json, Object, ObjectRef, Readiness, Reason, readiness::listed};
 
-impl<'a> Nodes<'a> {
-    pub fn of(seen: &'a Snapshot) -> Self {
-        Self(
-            seen.all("", "Node")
-                .map(|node| (node.name(), node))
-                .collect(),
-        )
+/// The taint that a cloud controller removes.
+pub(super) const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+
+pub struct Node {
+    pub name: String,
+    pub is_ready: bool,
+    pub is_unreachable: bool,
+    /// Why it has no pod network.
+    pub network_trouble: Option<String>,
+    labels: Value,
+    taints: Value,
+}
+
+impl Node {
+    pub fn of(node: &Object) -> Self {
+        Self {
+            name: node.name().to_owned(),
+            is_ready: node.holds("Ready"),
+            is_unreachable: (node.condition("Ready"))
+                .is_some_and(|ready| ready.status == "Unknown"),
+            network_trouble: network_trouble(node).map(str::to_owned),
+            labels: node.at("/metadata/labels").clone(),
+            taints: node.at("/spec/taints").clone(),
+        }
     }
 
-    pub fn get(&self, name: &str) -> Option<&'a Object> {
-        self.0.get(name).copied()
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels[key].as_str()
     }
 
-    pub fn reachable(&self) -> impl Iterator<Item = &'a Object> {
-        self.0
-            .values()
-            .copied()
-            .filter(|node| !is_unreachable(node))
+    pub fn has_labels(&self, selector: &BTreeMap<String, String>) -> bool {
+        selector
+            .iter()
+            .all(|(key, value)| self.label(key) == Some(value))
+    }
+
+    pub(super) fn taints(&self) -> &[Value] {
+        self.taints.items("")
+    }
+
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.taints().iter().any(|taint| taint["key"] == key)
+    }
+
+    pub fn lacks_network(&self) -> Option<Reason> {
+        let text = format!("{self} has no network: {}", self.network_trouble.as_ref()?);
+        Some(Reason::at(
+            &ObjectRef::new("v1", "Node", "", &self.name),
+            text,
+        ))
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Node {}", self.name)
+    }
+}
+
+#[derive(Default)]
+pub struct Nodes {
+    all: BTreeMap<String, Node>,
+    /// Each pod is looked up in this, so it is kept apart.
+    unreachable: BTreeSet<String>,
+}
+
+impl Nodes {
+    pub(super) fn insert(&mut self, node: Node) {
+        self.remove(&node.name);
+        self.unreachable
+            .extend(node.is_unreachable.then(|| node.name.clone()));
+        self.all.insert(node.name.clone(), node);
+    }
+
+    pub(super) fn remove(&mut self, name: &str) {
+        self.unreachable.remove(name);
+        self.all.remove(name);
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Node> {
+        self.all.get(name)
+    }
+
+    pub fn reachable(&self) -> impl Iterator<Item = &Node> {
+        self.all.values().filter(|node| !node.is_unreachable)
     }
 
     /// The node of this name, if its kubelet has stopped reporting.
-    pub fn unreachable(&self, name: &str) -> Option<&'a Object> {
-        self.get(name).filter(|node| is_unreachable(node))
+    pub fn unreachable(&self, name: &str) -> Option<&Node> {
+        self.get(self.unreachable.get(name)?)
     }
 
-    pub fn has_unreachable(&self) -> bool {
-        self.0.values().any(|node| is_unreachable(node))
+    pub(super) fn without_network(&self) -> impl Iterator<Item = &Node> {
+        self.reachable()
+            .filter(|node| node.network_trouble.is_some())
     }
 
-    pub fn readiness(&self, expected: Option<usize>) -> Readiness {
-        let waiting: Vec<_> = self
-            .reachable()
-            .filter_map(|node| Some((node, network_trouble(node)?)))
-            .collect();
-        let mut reasons = listed(&waiting, |(node, trouble)| {
-            Reason::about(node, format!("{node} has no network: {trouble}"))
-        });
+    /// Whether there are nodes, and none has a pod network.
+    pub fn await_a_cni(&self) -> bool {
+        self.reachable().next().is_some()
+            && self.reachable().all(|node| node.network_trouble.is_some())
+    }
+
+    pub(super) fn readiness(
+        &self,
+        expected: Option<usize>,
+        warnings: &mut Vec<String>,
+    ) -> Readiness {
+        let waiting: Vec<_> = self.without_network().collect();
+        let mut reasons = listed(&waiting, |node| node.lacks_network().unwrap_or_default());
+        let count = self.all.len();
         match expected {
-            Some(expected) if self.0.len() < expected => {
-                reasons.push(
-                    format!(
-                        "{} of the tenant's {expected} machines have joined as Nodes",
-                        self.0.len()
-                    )
-                    .into(),
-                );
-            }
             Some(0) => {}
-            Some(_) | None if self.0.is_empty() => {
-                reasons.push("no Node has joined the cluster".into());
+            Some(_) | None if count == 0 => reasons.push(
+                "no Node has joined the cluster. A kubelet joins without a CNI, so look at the machines and at their kubelets' logs".into(),
+            ),
+            Some(expected) if count < expected => {
+                let joined = format!("{count} of the tenant's {expected} machines have joined as Nodes");
+                // Cluster API adds no further control plane machine until the first Node has its provider ID.
+                if self.all.values().all(|node| node.has_taint(UNINITIALIZED)) {
+                    warnings.push(format!("{joined}. The rest were not awaited, because they may need a cloud controller first"));
+                } else {
+                    reasons.push(joined.into());
+                }
             }
-            Some(_) | None if self.reachable().next().is_none() => {
-                reasons.push("no Node is reachable".into());
-            }
+            Some(_) | None if self.unreachable.len() == count => reasons.push("no Node is reachable".into()),
             Some(_) | None => {}
         }
         Readiness::unless(reasons)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let unreachable: Vec<_> = self
-            .0
-            .values()
-            .filter(|node| is_unreachable(node))
-            .collect();
-        listed(&unreachable, |node| {
-            format!("{node} is unreachable, so its pods were not awaited")
+    pub(super) fn warnings(&self) -> Vec<String> {
+        listed(&Vec::from_iter(&self.unreachable), |name| {
+            format!("Node {name} is unreachable, so its pods were not awaited")
         })
     }
-}
-
-fn is_unreachable(node: &Object) -> bool {
-    node.condition("Ready")
-        .is_some_and(|ready| ready.status == "Unknown")
 }
 
 fn network_trouble(node: &Object) -> Option<&str> {

@@ -1,31 +1,48 @@
-//! Whether a pod that the scheduler has turned down can ever be placed on the nodes that there are.
+//! Whether a pod can ever be placed on the nodes that there are. A pod is given by its `spec`.
 
 use serde_json::Value;
 
-use super::{nodes::Nodes, pods::node_of};
+use super::{
+    nodes::{Node, Nodes, UNINITIALIZED},
+    pods::Pod,
+};
 use crate::{Json, Object};
 
-const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
-pub(super) fn is_unschedulable(pod: &Object) -> bool {
-    pod.condition("PodScheduled")
-        .is_some_and(|scheduled| scheduled.status == "False" && scheduled.reason == "Unschedulable")
+/// Whether the node takes the pod, now or once its own passing troubles are over.
+pub fn may_run_on(pod: &Value, node: &Node) -> bool {
+    selects(pod, node)
+        && untolerated(pod, node).all(|taint| !is_lasting(taint) && taint != UNINITIALIZED)
+}
+
+/// Whether a DaemonSet has a pod for the node, with the tolerations that its controller adds.
+///
+/// A taint that only says how the node is just now, such as `not-ready`, does not count against it.
+pub fn runs_on(daemon_set: &Object, node: &Object) -> bool {
+    targets(daemon_set, &Node::of(node))
+}
+
+/// As [`runs_on`], for a node that a view holds.
+pub fn targets(daemon_set: &Object, node: &Node) -> bool {
+    let pod = daemon_set.at("/spec/template/spec");
+    selects(pod, node)
+        && untolerated(pod, node).all(|taint| taint.starts_with("node.kubernetes.io/"))
 }
 
 /// Whether some node would take the pod but for the taint that a cloud controller removes.
-pub(super) fn awaits_cloud(pod: &Object, nodes: &Nodes) -> bool {
+pub(super) fn awaits_cloud(pod: &Value, nodes: &Nodes) -> bool {
     nodes
         .reachable()
         .any(|node| selects(pod, node) && untolerated(pod, node).eq([UNINITIALIZED]))
 }
 
 /// Whether the pod may not share a place with its `running` siblings, and they hold every place that it could have.
-pub(super) fn is_crowded_out(pod: &Object, running: &[&Object], nodes: &Nodes) -> bool {
+pub(super) fn is_crowded_out(pod: &Value, running: &[&Pod], nodes: &Nodes) -> bool {
     let terms =
-        pod.items("/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution");
+        pod.items("/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution");
     let mut ports = pod
-        .items("/spec/containers")
+        .items("/containers")
         .iter()
         .flat_map(|container| container.items("/ports"));
     let has_host_port = ports.any(|port| port.count("/hostPort") > 0);
@@ -34,15 +51,15 @@ pub(super) fn is_crowded_out(pod: &Object, running: &[&Object], nodes: &Nodes) -
         .map(|term| term.text("/topologyKey"))
         .chain(has_host_port.then_some(HOSTNAME))
         .collect();
-    let taken: Vec<&Object> = running
+    let taken: Vec<&Node> = running
         .iter()
-        .filter_map(|sibling| nodes.get(node_of(sibling)?))
+        .filter_map(|sibling| nodes.get(sibling.node.as_deref()?))
         .collect();
-    let shares = |node: &Object, other: &Object, domain: &str| match domain {
-        HOSTNAME => node.name() == other.name(),
+    let shares = |node: &Node, other: &Node, domain: &str| match domain {
+        HOSTNAME => node.name == other.name,
         _ => node.label(domain).is_some() && node.label(domain) == other.label(domain),
     };
-    let is_closed = |node: &Object| {
+    let is_closed = |node: &Node| {
         !selects(pod, node)
             || untolerated(pod, node).any(is_lasting)
             || domains
@@ -61,7 +78,7 @@ fn is_lasting(taint: &str) -> bool {
 }
 
 /// The keys of the node's taints that keep the pod off it.
-pub(super) fn untolerated<'a>(pod: &'a Object, node: &'a Object) -> impl Iterator<Item = &'a str> {
+pub(super) fn untolerated<'a>(pod: &'a Value, node: &'a Node) -> impl Iterator<Item = &'a str> {
     let tolerates = |toleration: &Value, taint: &Value| {
         let agrees = |field: &str| ["", taint.text(field)].contains(&toleration.text(field));
         agrees("/key")
@@ -69,10 +86,10 @@ pub(super) fn untolerated<'a>(pod: &'a Object, node: &'a Object) -> impl Iterato
             && (toleration["operator"] == "Exists"
                 || toleration.text("/value") == taint.text("/value"))
     };
-    (node.items("/spec/taints").iter())
+    (node.taints().iter())
         .filter(|taint| taint["effect"] != "PreferNoSchedule")
         .filter(move |taint| {
-            !pod.items("/spec/tolerations")
+            !pod.items("/tolerations")
                 .iter()
                 .any(|toleration| tolerates(toleration, taint))
         })
@@ -80,7 +97,7 @@ pub(super) fn untolerated<'a>(pod: &'a Object, node: &'a Object) -> impl Iterato
 }
 
 /// Whether the pod's node selector and required affinity allow the node. What cannot be judged allows it.
-fn selects(pod: &Object, node: &Object) -> bool {
+fn selects(pod: &Value, node: &Node) -> bool {
     let holds = |rule: &Value| {
         let label = node.label(rule.text("/key"));
         let listed =
@@ -93,12 +110,10 @@ fn selects(pod: &Object, node: &Object) -> bool {
             _ => true,
         }
     };
-    let terms = pod.items("/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms");
-    let mut selector = pod
-        .at("/spec/nodeSelector")
-        .as_object()
-        .into_iter()
-        .flatten();
+    let terms = pod.items(
+        "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms",
+    );
+    let mut selector = pod.at("/nodeSelector").as_object().into_iter().flatten();
     selector.all(|(key, value)| node.label(key) == value.as_str())
         && (terms.is_empty()
             || terms

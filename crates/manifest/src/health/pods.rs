@@ -1,102 +1,168 @@
-//! Whose a pod is, and why it is not ready.
+//! What the checks need to know of a pod: whose it is, where it runs, and why it is not ready.
 
-use std::collections::HashMap;
+use std::fmt;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Json, Object, Reason, Snapshot, readiness::listed};
+use super::containers::{self, Log, Restart, Trouble};
+use crate::{Json, Object, ObjectRef};
 
-pub(super) struct Pods<'a> {
-    /// By the kind, namespace and name of the workload that they belong to.
-    owned: HashMap<(&'a str, &'a str, &'a str), Vec<&'a Object>>,
-    /// The latest Event of each object, by its UID.
-    events: HashMap<&'a str, &'a Object>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// The scheduler has turned it down.
+    Unschedulable,
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
 }
 
-impl<'a> Pods<'a> {
-    pub fn of(seen: &'a Snapshot) -> Self {
-        let mut owned: HashMap<_, Vec<_>> = HashMap::new();
-        for pod in seen.all("", "Pod") {
-            if let Some((kind, name)) = workload_of(pod) {
-                owned
-                    .entry((kind, pod.namespace(), name))
-                    .or_default()
-                    .push(pod);
-            }
-        }
-        let mut events: Vec<_> = seen.all("", "Event").collect();
-        events.sort_by_key(|event| {
-            event
-                .text("/lastTimestamp")
-                .max(event.text("/metadata/creationTimestamp"))
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+pub struct Pod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// The node that it runs on or, for a DaemonSet's pod, is meant for.
+    pub node: Option<String>,
+    pub phase: Phase,
+    /// Ready, and not terminating.
+    pub is_ready: bool,
+    pub is_terminating: bool,
+    /// It is not on the host's network, and has not been given an address.
+    pub awaits_network: bool,
+    pub is_host_network: bool,
+    pub is_dns: bool,
+    /// Of all its containers.
+    pub restarts: i64,
+    /// The kind and name of its workload.
+    owner: Option<(String, String)>,
+    /// The generation and the hash of a DaemonSet's template.
+    template: [Option<String>; 2],
+    /// When the last of its running containers started.
+    pub(super) started: Option<Timestamp>,
+    pub(super) restart: Option<Restart>,
+    trouble: Trouble,
+    /// Few pods' placement is ever looked at, and as text it takes a tenth of the memory.
+    spec: String,
+}
+
+/// The label of the cluster's DNS pods, in `kube-system`.
+pub const DNS_LABEL: (&str, &str) = ("k8s-app", "kube-dns");
+
+impl Pod {
+    pub fn of(pod: &Object) -> Self {
+        const PINNED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchFields/0/values/0";
+        let node = pod
+            .at("/spec/nodeName")
+            .as_str()
+            .or_else(|| pod.at(PINNED).as_str());
+        let is_refused = (pod.condition("PodScheduled")).is_some_and(|scheduled| {
+            scheduled.status == "False" && scheduled.reason == "Unschedulable"
         });
+        let phase = match pod.text("/status/phase") {
+            "Running" => Phase::Running,
+            "Succeeded" => Phase::Succeeded,
+            "Failed" => Phase::Failed,
+            _ if is_refused => Phase::Unschedulable,
+            _ => Phase::Pending,
+        };
+        let is_host_network = pod.flag("/spec/hostNetwork");
+        let restarts =
+            statuses(pod).filter_map(|(status, is_init)| containers::restart(status, is_init));
         Self {
-            owned,
-            events: events
-                .into_iter()
-                .map(|event| (event.text("/involvedObject/uid"), event))
-                .collect(),
+            namespace: pod.namespace().to_owned(),
+            name: pod.name().to_owned(),
+            uid: pod.uid().to_owned(),
+            node: node.map(str::to_owned),
+            phase,
+            is_ready: pod.holds("Ready") && !pod.is_terminating(),
+            is_terminating: pod.is_terminating(),
+            awaits_network: !is_host_network
+                && matches!(phase, Phase::Pending | Phase::Unschedulable)
+                && pod.text("/status/podIP").is_empty()
+                && !pod.holds("PodReadyToStartContainers"),
+            is_host_network,
+            is_dns: pod.namespace() == "kube-system" && pod.label(DNS_LABEL.0) == Some(DNS_LABEL.1),
+            restarts: statuses(pod)
+                .map(|(status, _)| status.count("/restartCount"))
+                .sum(),
+            owner: workload_of(pod).map(|(kind, name)| (kind.to_owned(), name.to_owned())),
+            template: ["pod-template-generation", "controller-revision-hash"]
+                .map(|key| pod.label(key).map(str::to_owned)),
+            started: statuses(pod)
+                .filter_map(|(status, _)| containers::started(status))
+                .max(),
+            restart: restarts.max_by_key(|restart| restart.started),
+            trouble: trouble(pod),
+            spec: pod.at("/spec").to_string(),
         }
     }
 
-    pub fn of_owner(&self, owner: &Object) -> Vec<&'a Object> {
-        let pods: &HashMap<(&str, &str, &str), _> = &self.owned;
-        let found = pods.get(&(owner.kind(), owner.namespace(), owner.name()));
-        found.cloned().unwrap_or_default()
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef::new("v1", "Pod", &self.namespace, &self.name)
     }
 
-    /// One reason: the workload's own line, then a line for each of `pods` that is not ready.
-    pub fn explain(&self, workload: &Object, state: &str, mut pods: Vec<&Object>) -> Reason {
-        pods.retain(|pod| !is_ready(pod));
-        let refusal = workload
-            .condition("ReplicaFailure")
-            .filter(|failure| failure.status == "True");
-        let own = format!("{workload} {state}{}", self.latest_event(workload));
-        let causes = refusal
-            .map(|failure| failure.message.to_owned())
-            .into_iter()
-            .chain(listed(&pods, |pod| self.trouble(pod)));
-        Reason {
-            causes: causes.collect(),
-            ..Reason::about(workload, own)
+    pub fn spec(&self) -> Value {
+        serde_json::from_str(&self.spec).unwrap_or_default()
+    }
+
+    pub(super) fn is_owned_by(&self, kind: &str, name: &str) -> bool {
+        (self.owner.as_ref()).is_some_and(|owner| owner.1 == name && owner.0 == kind)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Why it is not ready or, if it is, how it last restarted.
+    pub fn trouble(&self) -> &Trouble {
+        match &self.restart {
+            Some(restart) if self.is_ready => &restart.trouble,
+            Some(_) | None => &self.trouble,
         }
     }
 
-    pub fn trouble(&self, pod: &Object) -> String {
-        let place = node_of(pod)
-            .map(|node| format!(" on {node}"))
-            .unwrap_or_default();
-        format!("{pod}{place}: {}{}", cause(pod), self.latest_event(pod))
-    }
-
-    fn latest_event(&self, object: &Object) -> String {
-        let event = self.events.get(object.uid());
-        event
-            .map(|event| {
-                format!(
-                    " (latest event: {}: {})",
-                    event.text("/reason"),
-                    event.text("/message")
-                )
-            })
-            .unwrap_or_default()
+    pub fn log_command(&self, log: &Log) -> String {
+        let previous = if log.is_previous { " --previous" } else { "" };
+        format!(
+            "kubectl logs -n {} {} -c {}{previous}",
+            self.namespace, self.name, log.container
+        )
     }
 }
 
-pub(super) fn slim(pod: &mut Object) {
-    pod.remove(&["spec", "volumes"]);
-    pod.remove(&["spec", "initContainers"]);
-    let pod = pod.json_mut();
-    for list in ["/status/initContainerStatuses", "/status/containerStatuses"] {
-        if let Some(Value::Array(statuses)) = pod.pointer_mut(list) {
-            statuses.retain(|status| container_trouble(status).is_some());
-        }
+/// As in `Pod kube-system/cilium-x on node-1`.
+impl fmt::Display for Pod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.reference().fmt(f)?;
+        self.node
+            .iter()
+            .try_for_each(|node| write!(f, " on {node}"))
     }
-    if let Some(Value::Array(containers)) = pod.pointer_mut("/spec/containers") {
-        for container in containers.iter_mut().filter_map(Value::as_object_mut) {
-            container.retain(|key, _| key == "ports");
-        }
-    }
+}
+
+/// A test of whether one of a DaemonSet's `pods` has its current template.
+///
+/// A pod that a rollback found already right has an old generation, but the current hash.
+pub fn has_current_template<'a>(
+    set: &'a Object,
+    pods: &[&'a Pod],
+) -> impl Fn(&Pod) -> bool + use<'a> {
+    let generation = set.annotation("deprecated.daemonset.template.generation");
+    let is_newest = move |pod: &Pod| pod.template[0].as_deref() == generation;
+    let newest = pods.iter().copied().find(|pod| is_newest(pod));
+    move |pod| is_newest(pod) || newest.is_some_and(|newest| newest.template[1] == pod.template[1])
+}
+
+/// Each container's status, and whether it is an init container.
+fn statuses(pod: &Object) -> impl Iterator<Item = (&Value, bool)> {
+    let list = |pointer, is_init| {
+        pod.items(pointer)
+            .iter()
+            .map(move |status| (status, is_init))
+    };
+    list("/status/initContainerStatuses", true).chain(list("/status/containerStatuses", false))
 }
 
 fn workload_of(pod: &Object) -> Option<(&str, &str)> {
@@ -114,80 +180,21 @@ fn workload_of(pod: &Object) -> Option<(&str, &str)> {
     }
 }
 
-pub(super) fn is_ready(pod: &Object) -> bool {
-    pod.holds("Ready") && !pod.is_terminating()
-}
-
-pub(super) fn has_ended(pod: &Object) -> bool {
-    ["Succeeded", "Failed"].contains(&pod.text("/status/phase"))
-}
-
-/// The node that a pod runs on or, for a DaemonSet's pod, is meant for.
-pub(super) fn node_of(pod: &Object) -> Option<&str> {
-    const PINNED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchFields/0/values/0";
-    pod.at("/spec/nodeName")
-        .as_str()
-        .or_else(|| pod.at(PINNED).as_str())
-}
-
-fn cause(pod: &Object) -> String {
+fn trouble(pod: &Object) -> Trouble {
+    let plain = |text: String| Trouble { text, log: None };
     if pod.is_terminating() {
-        return "terminating".to_owned();
+        return plain("terminating".to_owned());
     }
     if let Some(scheduled) = pod
         .condition("PodScheduled")
         .filter(|scheduled| scheduled.status == "False")
     {
-        return format!("not scheduled: {}", scheduled.message);
+        return plain(format!("not scheduled: {}", scheduled.message));
     }
-    let mut containers = pod
-        .items("/status/initContainerStatuses")
-        .iter()
-        .chain(pod.items("/status/containerStatuses"));
-    let first = containers.find_map(container_trouble);
+    let first = statuses(pod).find_map(|(status, is_init)| containers::trouble(status, is_init));
     first.unwrap_or_else(|| {
-        format!(
-            "{} {}",
-            pod.text("/status/phase"),
-            pod.text("/status/reason")
-        )
-        .trim_end()
-        .to_owned()
+        let words =
+            ["/status/phase", "/status/reason", "/status/message"].map(|part| pod.text(part));
+        plain(words.join(" ").trim_end().to_owned())
     })
-}
-
-/// A terminated container's message is not shown: it can be the tail of its log.
-fn container_trouble(status: &Value) -> Option<String> {
-    let ending = |pointer: &str| {
-        let ended = status.at(pointer);
-        let code = ended.integer("/exitCode")?;
-        Some(format!(
-            "exited with code {code} ({})",
-            ended.text("/reason")
-        ))
-    };
-    let state = match status.at("/state/waiting") {
-        _ if status.flag("/ready") || status.integer("/state/terminated/exitCode") == Some(0) => {
-            return None;
-        }
-        Value::Null => {
-            ending("/state/terminated").unwrap_or_else(|| "is running but not ready".to_owned())
-        }
-        waiting => {
-            let detail = ending("/lastState/terminated")
-                .or_else(|| waiting["message"].as_str().map(str::to_owned));
-            format!(
-                "is in {}{}",
-                waiting.text("/reason"),
-                detail
-                    .map(|detail| format!(": {detail}"))
-                    .unwrap_or_default()
-            )
-        }
-    };
-    Some(format!(
-        "container {} ({}) {state}",
-        status.text("/name"),
-        status.text("/image")
-    ))
 }

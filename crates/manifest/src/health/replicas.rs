@@ -1,42 +1,49 @@
 //! A Deployment or StatefulSet is ready when it has its replicas, or all that it can ever have.
 
-use serde_json::Value;
-
 use super::{
-    Workloads,
-    placement::{awaits_cloud, is_crowded_out, is_unschedulable},
-    pods::{has_ended, is_ready, node_of},
+    counters::{available, count, hundredths},
+    explain::progress,
+    placement::{awaits_cloud, is_crowded_out},
+    pods::{Phase, Pod},
+    view::View,
 };
 use crate::{Json, Object, Readiness, readiness::listed};
 
-pub(super) fn check(workload: &Object, workloads: &mut Workloads) -> Readiness {
+pub(super) fn check(
+    workload: &Object,
+    pods: &[&Pod],
+    view: &View,
+    warnings: &mut Vec<String>,
+) -> Readiness {
     let wanted = workload.integer("/spec/replicas").unwrap_or(1);
     let (ready, updated) = (
         workload.count("/status/readyReplicas"),
         workload.count("/status/updatedReplicas"),
     );
+    let available = available(workload, "/status/availableReplicas", ready);
     let outdated = outdated(workload, wanted);
-    if workload.flag("/spec/paused") || (ready >= wanted && outdated == 0) {
+    if workload.flag("/spec/paused") || (available >= wanted && outdated == 0) {
         return Readiness::Ready;
     }
-    let mut pods = workloads.pods.of_owner(workload);
-    pods.retain(|pod| !has_ended(pod));
-    if is_settled(workload, wanted, &pods, workloads)
-        && let Some(excuses) = excuses(&pods, workloads)
+    let pods: Vec<&Pod> = pods
+        .iter()
+        .copied()
+        .filter(|pod| !pod.has_ended())
+        .collect();
+    if available >= ready
+        && is_settled(workload, wanted, &pods, view)
+        && let Some(excuses) = excuses(&pods, view)
     {
-        workloads.warnings.extend(listed(&excuses, Clone::clone));
+        warnings.extend(listed(&excuses, Clone::clone));
         if outdated > 0 && ready > 0 {
-            workloads.warnings.push(format!(
+            warnings.push(format!(
                 "{workload} still runs its old version, because its new pods have nowhere to go. Lower its replicas to what the nodes can hold"
             ));
         }
         return Readiness::Ready;
     }
-    Readiness::pending(workloads.pods.explain(
-        workload,
-        &format!("has {ready} of {wanted} pods ready and {updated} updated"),
-        pods,
-    ))
+    let state = progress(workload, wanted, ready, updated, outdated);
+    Readiness::pending(view.explain(workload, &state, pods))
 }
 
 /// How many pods the rollout has yet to replace.
@@ -53,54 +60,45 @@ fn outdated(workload: &Object, wanted: i64) -> i64 {
 }
 
 /// Whether the pods that we see agree with the counters, and the controller has no move left.
-fn is_settled(workload: &Object, wanted: i64, pods: &[&Object], workloads: &Workloads) -> bool {
-    let count = |test: &dyn Fn(&Object) -> bool| {
-        i64::try_from(pods.iter().filter(|pod| test(pod)).count()).unwrap_or(i64::MAX)
-    };
-    let is_cut_off =
-        |pod: &Object| node_of(pod).is_some_and(|name| workloads.nodes.unreachable(name).is_some());
-    let (alive, ready) = (count(&|pod| !pod.is_terminating()), count(&is_ready));
+fn is_settled(workload: &Object, wanted: i64, pods: &[&Pod], view: &View) -> bool {
+    let alive = count(pods.iter().filter(|pod| !pod.is_terminating));
+    let ready = count(pods.iter().filter(|pod| pod.is_ready));
     let is_current = alive > 0
         && alive == workload.count("/status/replicas")
         && ready == workload.count("/status/readyReplicas")
-        && count(&|pod| pod.is_terminating() && !is_cut_off(pod)) == 0;
+        && !(pods.iter()).any(|pod| pod.is_terminating && view.unreachable_node(pod).is_none());
     if workload.kind() == "StatefulSet" {
         // It makes its pods in order, and stops at the first that is not ready.
         return is_current && ready < alive;
     }
     let must_stay = wanted
-        - share(
+        - hundredths(
             workload.at("/spec/strategy/rollingUpdate/maxUnavailable"),
             wanted,
-        );
+        ) / 100;
     let is_blocked = workload.text("/spec/strategy/type") != "Recreate"
         && ready <= must_stay
         && workload.count("/status/updatedReplicas") > 0;
     is_current && alive >= wanted && (outdated(workload, wanted) == 0 || is_blocked)
 }
 
-/// A count, or a percentage of `total` rounded down.
-fn share(amount: &Value, total: i64) -> i64 {
-    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
-    amount
-        .as_i64()
-        .or_else(|| Some(percent()?.saturating_mul(total) / 100))
-        .unwrap_or(0)
-}
-
 /// Why each pod that is not ready is not worth waiting for, or `None` if some pod is.
-fn excuses(pods: &[&Object], workloads: &Workloads) -> Option<Vec<String>> {
-    let (running, rest): (Vec<&Object>, Vec<&Object>) = pods.iter().partition(|pod| is_ready(pod));
-    let excuse = |pod: &&Object| {
-        match node_of(pod).and_then(|name| workloads.nodes.unreachable(name)) {
-        Some(node) => (!running.is_empty()).then(|| format!("{pod} is on {node}, which is unreachable")),
-        None if !is_unschedulable(pod) => None,
-        None if is_crowded_out(pod, &running, &workloads.nodes) => {
-            Some(format!("{pod} cannot be placed: each node that it may use already runs another replica"))
+fn excuses(pods: &[&Pod], view: &View) -> Option<Vec<String>> {
+    let (running, rest): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| pod.is_ready);
+    let excuse = |pod: &&Pod| {
+        let name = pod.reference();
+        if let Some(node) = view.unreachable_node(pod) {
+            return (!running.is_empty())
+                .then(|| format!("{name} is on {node}, which is unreachable"));
         }
-        None => awaits_cloud(pod, &workloads.nodes)
-            .then(|| format!("{pod} will start once a cloud controller has removed the nodes' uninitialized taint")),
-    }
+        let spec = (pod.phase == Phase::Unschedulable).then(|| pod.spec())?;
+        if is_crowded_out(&spec, &running, &view.nodes) {
+            return Some(format!(
+                "{name} cannot be placed: each node that it may use already runs another replica"
+            ));
+        }
+        awaits_cloud(&spec, &view.nodes)
+            .then(|| format!("{name} will start once a cloud controller has removed the nodes' uninitialized taint"))
     };
     rest.iter().map(excuse).collect()
 }

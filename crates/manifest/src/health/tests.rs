@@ -1,6 +1,9 @@
+mod over_time;
+
 use serde_json::{Value, json};
 
 use super::*;
+use crate::{Object, Readiness};
 
 fn object(api_version: &str, kind: &str, name: &str, fields: &Value) -> Object {
     let mut object = Object::from(fields.clone());
@@ -66,13 +69,34 @@ fn operator(all: i64, ready: i64, updated: i64, max_unavailable: &str) -> Object
 }
 
 fn verdict(workload: &Object, others: impl IntoIterator<Item = Object>) -> Verdict {
-    let mut seen: Vec<_> = others.into_iter().chain([workload.clone()]).collect();
-    seen.iter_mut().for_each(slim);
-    check(
-        &[workload],
-        &seen.into_iter().collect(),
-        Expectations::default(),
-    )
+    let seen = others.into_iter().chain([workload.clone()]);
+    Rollout::new(&[workload], Expectations::default()).verdict(&view(seen), None)
+}
+
+/// Of each object it holds only what a watch would keep.
+fn view(objects: impl IntoIterator<Item = Object>) -> View {
+    let kept = |whole: Object| {
+        let fields = View::fields(whole.api_version(), whole.kind());
+        let kept = serde::de::DeserializeSeed::deserialize(fields, whole.json()).unwrap();
+        object(whole.api_version(), whole.kind(), whole.name(), &kept)
+    };
+    objects.into_iter().map(kept).collect()
+}
+
+fn said(readiness: &Readiness) -> String {
+    match readiness {
+        Readiness::Ready => "ready".to_owned(),
+        Readiness::Pending(reasons) | Readiness::Failed(reasons) => reasons
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    }
+}
+
+fn with(mut object: Object, path: &[&str], value: Value) -> Object {
+    object.set(path, value);
+    object
 }
 
 fn nodes_verdict(nodes: impl IntoIterator<Item = Object>, expected: Option<usize>) -> Readiness {
@@ -148,11 +172,184 @@ fn an_unreachable_node_is_excused_but_excuses_no_other() {
 }
 
 #[test]
-fn a_daemon_sets_pods_decide_only_while_it_is_held_up_beside_an_unreachable_node() {
-    let counts =
-        |ready, state| verdict(&agents(2, ready, 2), [node("n1", state, "", None)]).counts_daemons;
-    assert!(counts(1, "Unknown"));
-    assert!(!counts(2, "Unknown") && !counts(1, "False"));
+fn an_unreachable_node_that_stops_the_rollout_is_named() {
+    let said = |most: Value| {
+        let set = with(
+            agents(2, 1, 0),
+            &["spec", "updateStrategy", "rollingUpdate", "maxUnavailable"],
+            most,
+        );
+        let set = with(
+            set,
+            &["metadata", "annotations"],
+            json!({"deprecated.daemonset.template.generation": "2"}),
+        );
+        let others = [
+            node("n1", "True", "", None),
+            node("n2", "Unknown", "", None),
+            pod("a", AGENT, Some("n1"), true),
+            pod("b", AGENT, Some("n2"), false),
+        ];
+        said(&verdict(&set, others).readiness)
+    };
+    assert!(said(json!(1)).contains("may be unavailable (1): n2. Bring"));
+    assert!(said(json!("10%")).contains("(1): n2."));
+    assert!(!said(json!(2)).contains("n2") && !said(json!("51%")).contains("n2"));
+}
+
+#[test]
+fn the_counters_say_what_is_missing_and_min_ready_seconds_counts() {
+    let slow = |workload| with(workload, &["spec", "minReadySeconds"], json!(30));
+    let too_young = "has pods that have not yet been ready for its minReadySeconds, 30";
+    for (workload, ending) in [
+        (
+            operator(3, 2, 2, "50%"),
+            "has yet to replace 1 pod of the old version",
+        ),
+        (
+            agents(3, 3, 1),
+            "has yet to replace 2 pods of the old version",
+        ),
+        (slow(operator(2, 2, 2, "50%")), too_young),
+        (slow(agents(2, 2, 2)), too_young),
+        (
+            with(
+                slow(operator(2, 2, 2, "50%")),
+                &["status", "availableReplicas"],
+                json!(2),
+            ),
+            "ready",
+        ),
+        (
+            with(
+                slow(agents(2, 2, 2)),
+                &["status", "numberAvailable"],
+                json!(2),
+            ),
+            "ready",
+        ),
+    ] {
+        let said = said(&verdict(&workload, []).readiness);
+        assert!(said.ends_with(ending), "{said}");
+    }
+}
+
+#[test]
+fn a_container_gives_its_cause_and_the_command_for_its_log_if_it_has_one() {
+    let backing_off = |last: Value| json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": last}});
+    let log = "\nIts log: kubectl logs -n  p -c c";
+    for (list, mut status, ending) in [
+        (
+            "containerStatuses",
+            backing_off(
+                json!({"exitCode": 128, "reason": "StartError", "message": "no such file"}),
+            ),
+            "could not start: no such file".to_owned(),
+        ),
+        (
+            "containerStatuses",
+            backing_off(json!({"exitCode": 0})),
+            format!("keeps exiting with code 0, although it has to keep running{log}"),
+        ),
+        (
+            "initContainerStatuses",
+            backing_off(json!({"exitCode": 1, "reason": "Error", "message": "a log's tail"})),
+            format!("init container c (i) is in CrashLoopBackOff: exited with code 1 (Error){log}"),
+        ),
+        (
+            "containerStatuses",
+            json!({"state": {"running": {}}, "lastState": {"terminated": {"exitCode": 1}}}),
+            format!("is running but not ready{log} --previous"),
+        ),
+    ] {
+        (status["name"], status["image"]) = ("c".into(), "i".into());
+        let stuck = with(
+            pod("p", AGENT, Some("n1"), false),
+            &["status", list],
+            json!([status]),
+        );
+        let said = said(&verdict(&agents(1, 0, 1), [stuck]).readiness);
+        assert!(said.ends_with(&ending), "{said}");
+    }
+}
+
+#[test]
+fn a_back_off_does_not_hide_the_event_with_the_cause() {
+    let event = |reason: &str, time: &str| {
+        object(
+            "v1",
+            "Event",
+            reason,
+            &json!({"involvedObject": {"uid": "u"}, "reason": reason, "message": "m", "lastTimestamp": time}),
+        )
+    };
+    let view = view([
+        event("FailedMount", "1"),
+        event("Failed", "2"),
+        event("BackOff", "3"),
+    ]);
+    assert_eq!(view.events.remark("u"), " (latest event: Failed: m)");
+}
+
+#[test]
+fn a_cni_and_a_cloud_controller_can_come_in_either_order() {
+    let cloud = Some("node.cloudprovider.kubernetes.io/uninitialized");
+    assert!(nodes_verdict([node("n1", "True", "", cloud)], Some(3)).is_ready());
+    assert!(
+        !nodes_verdict(
+            [node("n1", "True", "", None), node("n2", "True", "", cloud)],
+            Some(3)
+        )
+        .is_ready()
+    );
+    assert!(!nodes_verdict([node("n1", "False", "no cni", cloud)], Some(3)).is_ready());
+
+    let is_ready = |image: &str, network: &str| {
+        let template = json!({"tolerations": [{"key": cloud}], "containers": [{"image": image}]});
+        let set = with(agents(1, 0, 1), &["spec", "template", "spec"], template);
+        let seen = view([
+            set.clone(),
+            node("n1", "False", network, cloud),
+            pod("a", AGENT, Some("n1"), false),
+        ]);
+        let expectations = Expectations {
+            jobs: false,
+            node_network: true,
+            nodes: Some(3),
+        };
+        Rollout::new(&[&set], expectations)
+            .verdict(&seen, None)
+            .readiness
+            .is_ready()
+    };
+    assert!(is_ready("provider-aws/cloud-controller-manager", "no cni"));
+    assert!(
+        !is_ready("provider-aws/cloud-controller-manager", "PLEG")
+            && !is_ready("exporter", "no cni")
+    );
+}
+
+#[test]
+fn the_pods_of_a_deleted_workload_are_awaited_unless_they_cannot_end() {
+    let gone = |node: Object, more: Option<Object>| {
+        let running = with(
+            pod("a", AGENT, Some("n1"), true),
+            &["status", "phase"],
+            json!("Running"),
+        );
+        let verdict = check_gone(
+            &[&agents(1, 1, 1)],
+            &view([node, running].into_iter().chain(more)),
+        );
+        (verdict.readiness.is_ready(), verdict.warnings.len())
+    };
+    assert_eq!(gone(node("n1", "True", "", None), None), (false, 0));
+    assert_eq!(
+        gone(node("n1", "True", "", None), Some(agents(1, 1, 1))),
+        (true, 0)
+    );
+    assert_eq!(gone(node("n1", "Unknown", "", None), None), (true, 1));
+    assert_eq!(gone(node("n1", "False", "no cni", None), None), (true, 1));
 }
 
 #[test]

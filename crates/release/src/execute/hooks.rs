@@ -1,10 +1,16 @@
 //! Running a chart's hooks for one event, one at a time.
 
-use apiserver::Session;
+use apiserver::{Query, Session};
 use helm::record::{Hook, HookRun};
-use manifest::{Json, Object, health::is_crd};
+use manifest::{
+    Json, Object,
+    health::{View, check_hook, is_crd},
+};
 
-use super::wait;
+use super::{
+    diagnose::{self, Diagnosis, grace},
+    queries,
+};
 use crate::{
     context::Context,
     error::Error,
@@ -58,7 +64,7 @@ pub async fn run(
     let cleaner = if outcome.is_ok() {
         session.clone()
     } else {
-        wait::grace(session)
+        grace(session)
     };
     let mut removal = Ok(());
     for object in to_remove.iter().rev() {
@@ -107,12 +113,49 @@ async fn run_one(
         {
             remove(cx, session, options, object).await?;
         }
-        session.apply(object, MANAGER.name).await?;
+        session.apply_leniently(object, MANAGER.name).await?;
     }
+    let session = session.redacting(cx.redactor.lock().clone());
     for object in objects {
-        wait::hook(session, object).await?;
+        if object.is("batch", "Job") || object.is("", "Pod") || is_crd(object) {
+            until_run(cx, &session, options, object).await?;
+        }
     }
     Ok(())
+}
+
+/// A failure is explained here, since the hook's policy may delete it next.
+async fn until_run(
+    cx: &Context<'_>,
+    session: &Session,
+    options: &Options,
+    hook: &Object,
+) -> Result<(), apiserver::Error> {
+    let (mut view, mut pods) = (View::default(), queries::pods(&[hook], &cx.id.name));
+    let check = |view: &View| check_hook(hook, view);
+    let mut waited = session
+        .wait_in(&mut view, &[Query::one(&hook.reference())], &pods, check)
+        .await;
+    let Some(reasons) = waited.as_mut().err().and_then(diagnose::reasons) else {
+        return waited;
+    };
+    let awaits_network = |view: &View| view.pods_of(hook).iter().any(|pod| pod.awaits_network);
+    pods.extend(awaits_network(&view).then(queries::nodes));
+    let session = &grace(session);
+    diagnose::read(session, &mut view, &pods).await;
+    let diagnosis = Diagnosis {
+        cx,
+        session,
+        objects: &[hook],
+        show_logs: options.gates.show_logs,
+    };
+    diagnosis.add_causes(&mut view, reasons, check).await;
+    if awaits_network(&view) && view.nodes.await_a_cni() {
+        let advice = "a CNI, which this hook needs and cannot come before. Install the CNI first, give the hook's pod `hostNetwork`, \
+                      or skip the hooks with `disable_webhooks = true`";
+        reasons.push(advice.into());
+    }
+    waited
 }
 
 async fn remove(

@@ -1,20 +1,27 @@
 //! Running a plan's steps, under the Lease.
 
+mod clock;
+mod diagnose;
+mod gates;
 mod hooks;
+pub mod preflight;
+mod queries;
+mod teardown;
 mod wait;
 
-use std::slice;
+use std::{collections::BTreeSet, slice};
 
 use apiserver::Session;
 use helm::record::{Record, Status};
 
-use self::wait::Watch;
+use self::{diagnose::grace, teardown::until_pods_are_gone, wait::Watch};
 use crate::{
     context::Context,
     error::Error,
+    gates::{Failure, Gate, canary::is_held},
     history::History,
-    objects::MANAGER,
-    plan::{Namespace, Plan, Step},
+    objects::{self, MANAGER},
+    plan::{Action, Namespace, Plan, Step},
     spec::Options,
     storage::Storage,
 };
@@ -64,14 +71,7 @@ pub async fn make_namespace(
 impl Executor<'_> {
     pub async fn execute(&self, plan: &Plan) -> Executed {
         let mut record = plan.revision.record.clone();
-        let mut watch = Watch::new(&plan.revision.objects, self.options);
-        let mut result = Ok(Progress::Done);
-        for step in &plan.steps {
-            result = self.run(step, plan, &mut record, &mut watch).await;
-            if !matches!(result, Ok(Progress::Done)) {
-                break;
-            }
-        }
+        let result = self.run_all(plan, &mut record).await;
         if let Err(error) = &result {
             self.give_up(plan, &mut record, error).await;
         }
@@ -83,12 +83,63 @@ impl Executor<'_> {
         if record.info.status.is_pending() && !matches!(error, Error::Overtaken(_)) {
             record.info.status = Status::Failed;
             "Did not finish. The next apply resumes it.".clone_into(&mut record.info.description);
-            let brief = wait::grace(self.session);
+            let brief = grace(self.session);
             let storage = Storage::new(&brief, self.cx.id);
             if storage.update(record, None).await.is_ok() {
                 storage.trim(self.history, &plan.spent).await.ok();
             }
         }
+    }
+
+    /// Its waits mask the secrets that are known by now.
+    fn session(&self) -> Session {
+        self.session.redacting(self.cx.redactor.lock().clone())
+    }
+
+    async fn run_all(&self, plan: &Plan, record: &mut Record) -> Result<Progress, Error> {
+        let status = self.history.newest().map(|newest| newest.status);
+        if plan.action == Action::Uninstall {
+            self.take_up_uninstall(plan, status).await?;
+        }
+        let mut watch = Watch::new(
+            self.cx,
+            self.options,
+            plan,
+            status == Some(Status::Deployed),
+        );
+        let mut is_holding = false;
+        for (index, step) in plan.steps.iter().enumerate() {
+            is_holding |= matches!(step, Step::Apply(stages) if stages.iter().flatten().any(|write| is_held(&write.object)));
+            match Box::pin(self.run(step, plan, record, &mut watch)).await {
+                Ok(Progress::Done) => is_holding &= !matches!(step, Step::Gate(Gate::Canary(_))),
+                Ok(progress) => return Ok(progress),
+                Err(error) if is_holding => return Err(as_canary_failure(error)),
+                Err(mut error) => {
+                    if matches!(step, Step::Wait | Step::Gate(Gate::ReadyWhen)) {
+                        name_later_hooks(&mut error, &plan.steps[index..], record);
+                    }
+                    return Err(error);
+                }
+            }
+        }
+        Ok(Progress::Done)
+    }
+
+    /// Deals with what an interrupted command has left, which no plan can see.
+    async fn take_up_uninstall(&self, plan: &Plan, status: Option<Status>) -> Result<(), Error> {
+        let (cx, session) = (self.cx, &self.session());
+        if let Some(check) = &self.options.gates.network_check {
+            gates::network::clean_up(session, cx.id, check).await.ok();
+        }
+        if self.options.wait && status == Some(Status::Uninstalling) {
+            let discovery = session.discover().await?;
+            let mut deleted =
+                objects::written(&plan.revision.record.manifest, cx.id, Some(&discovery))?;
+            let live: BTreeSet<_> = plan.changes.iter().map(|one| one.object.key()).collect();
+            deleted.retain(|object| !live.contains(&object.key()));
+            until_pods_are_gone(cx, session, &deleted).await?;
+        }
+        Ok(())
     }
 
     async fn run(
@@ -98,7 +149,7 @@ impl Executor<'_> {
         record: &mut Record,
         watch: &mut Watch<'_>,
     ) -> Result<Progress, Error> {
-        let (cx, session) = (self.cx, self.session);
+        let (cx, session) = (self.cx, &self.session());
         let (storage, namespace) = (Storage::new(session, cx.id), &cx.id.namespace);
         match step {
             Step::CreateRecord => storage.create(record, plan.early_token()).await?,
@@ -125,17 +176,22 @@ impl Executor<'_> {
             }
             Step::ObserveAgain => return Ok(Progress::ObserveAgain),
             Step::Apply(stages) => {
-                let applied = session.apply_stages(stages, MANAGER, namespace).await;
-                watch.explain(session, applied).await?;
+                if let Err(mut error) = session.apply_stages(stages, MANAGER, namespace).await {
+                    watch.explain(session, &mut error, true).await;
+                    return Err(error.into());
+                }
             }
             Step::Delete { stages, wait } => {
-                session.delete_stages(stages, *wait).await?;
+                // Pods may need their account and their configuration until they have ended.
+                for stage in stages {
+                    session.delete_stages(slice::from_ref(stage), *wait).await?;
+                    if *wait {
+                        until_pods_are_gone(cx, session, stage).await?;
+                    }
+                }
             }
-            Step::Wait => {
-                let ready = watch.until_ready(cx, session).await;
-                watch.explain(session, ready).await?;
-            }
-            Step::Gate(gate) => match *gate {},
+            Step::Wait => watch.until_ready(session).await?,
+            Step::Gate(gate) => gates::run(watch, session, gate).await?,
             Step::DeleteRecords(records) => {
                 let (older, newest) = records.split_at(records.len().saturating_sub(1));
                 storage.trim(self.history, older).await?;
@@ -144,5 +200,36 @@ impl Executor<'_> {
             Step::TrimHistory(trims) => storage.trim(self.history, trims).await?,
         }
         Ok(Progress::Done)
+    }
+}
+
+/// After Ctrl-C or the loss of the Lease nothing more may be written, so those stay what they are.
+fn as_canary_failure(error: Error) -> Error {
+    use apiserver::Error::{Cancelled, LeaseLost};
+    Error::Gate(Failure::Canary(Box::new(match error {
+        Error::Cluster(Cancelled { .. } | LeaseLost { .. }) => return error,
+        Error::Cluster(error) => Failure::Cluster(error),
+        Error::Gate(failure) => failure,
+        other => return other,
+    })))
+}
+
+/// What a wait has timed out on may need a hook that comes after it.
+fn name_later_hooks(error: &mut Error, later: &[Step], record: &Record) {
+    let Error::Cluster(apiserver::Error::TimedOut { pending }) = error else {
+        return;
+    };
+    for step in later {
+        if let Step::RunHooks(event) = step {
+            let hooks = record.hooks.iter().filter(|hook| hook.fires_on(event));
+            let hooks: Vec<String> = hooks
+                .map(|hook| format!("{} {}", hook.kind, hook.name))
+                .collect();
+            let text = format!(
+                "perhaps the chart's {event} hooks, which run only after the wait: {}. If the pods need them, set `wait = false`",
+                hooks.join(", ")
+            );
+            pending.push(text.into());
+        }
     }
 }

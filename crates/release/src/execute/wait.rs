@@ -1,213 +1,225 @@
-//! Waiting for a release's objects, and explaining a wait that does not end well.
+//! Waiting for a release's objects.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeSet;
 
-use apiserver::{Error, Query, Session};
-use futures::future::{join, join_all, try_join_all};
+use apiserver::{Query, Session};
 use manifest::{
-    Json, Object, Readiness, Reason, Snapshot,
-    health::{self, Expectations, is_crd, is_workload},
+    Json, Object, Readiness, Reason,
+    health::{
+        Expectations, Rollout, Sandboxes, View, is_cni_agent, is_crd, is_workload, sandbox_failures,
+    },
 };
 
-use crate::{context::Context, event::Event, objects::MANAGED_BY, spec::Options};
+use super::{
+    clock::Clock,
+    diagnose::{self, Diagnosis, grace},
+    queries,
+};
+use crate::{
+    context::Context,
+    error::Error,
+    event::Event,
+    gates::Failure,
+    plan::{Action, Plan},
+    spec::Options,
+};
 
-/// With more workloads than this in a namespace, one watch on all its pods is cheaper than one for each.
-const MOST_POD_WATCHES: usize = 4;
-
-/// How long the last words of a failed operation may take. After Ctrl-C the command must end at once.
-pub fn grace(session: &Session) -> Session {
-    session.grace(if session.is_cancelled() {
-        Duration::from_millis(600)
-    } else {
-        Duration::from_secs(5)
-    })
-}
-
-/// Waits until a hook has run.
-pub async fn hook(session: &Session, hook: &Object) -> Result<(), Error> {
-    if !(hook.is("batch", "Job") || hook.is("", "Pod") || is_crd(hook)) {
-        return Ok(());
-    }
-    let watch = Watch {
-        objects: vec![hook],
-        expectations: Expectations::default(),
-        with_nodes: false,
-    };
-    let check = |seen: &Snapshot| health::check_hook(hook, seen);
-    match session.wait(&[Query::one(&hook.reference())], check).await {
-        Ok(_) => Ok(()),
-        Err(error) => Err(watch.explain_by(session, error, check).await),
-    }
-}
-
-/// What a release's readiness depends on.
+/// What a release's readiness depends on, and what was last seen of it.
 pub struct Watch<'a> {
+    pub cx: &'a Context<'a>,
+    pub options: &'a Options,
+    pub plan: &'a Plan,
+    pub view: View,
+    pub clock: Clock,
     objects: Vec<&'a Object>,
     expectations: Expectations,
-    with_nodes: bool,
+    /// Whether pods that get no network are this rollout's fault.
+    judges_sandboxes: bool,
+    /// The UIDs of the pods that got none before it either. `None` until the first look.
+    failed_before: Option<BTreeSet<String>>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(objects: &'a [Object], options: &Options) -> Self {
+    /// `was_deployed` says that the rollout starts from a revision that was wholly in place.
+    pub fn new(
+        cx: &'a Context<'a>,
+        options: &'a Options,
+        plan: &'a Plan,
+        was_deployed: bool,
+    ) -> Self {
         let expectations = Expectations {
             jobs: options.wait_for_jobs,
             node_network: options.wait_for_nodes,
             nodes: None,
         };
-        let objects: Vec<&Object> = objects
-            .iter()
+        let objects: Vec<&Object> = (plan.revision.objects.iter())
             .filter(|object| expectations.awaits(object) && !is_crd(object))
             .collect();
-        let with_nodes = options.wait_for_nodes || objects.iter().any(|object| is_workload(object));
         Self {
+            cx,
+            options,
+            plan,
+            view: View::default(),
+            clock: Clock::start(),
+            judges_sandboxes: options.wait_for_nodes
+                && plan.action != Action::Rollback
+                && objects.iter().any(|object| is_cni_agent(object)),
+            failed_before: (!was_deployed).then(BTreeSet::new),
             objects,
             expectations,
-            with_nodes,
         }
     }
 
-    pub async fn until_ready(&mut self, cx: &Context<'_>, session: &Session) -> Result<(), Error> {
-        if let Some(count) = cx
+    pub async fn until_ready(&mut self, session: &Session) -> Result<(), Error> {
+        if let Some(count) = self
+            .cx
             .node_count
             .as_ref()
             .filter(|_| self.expectations.node_network)
         {
             self.expectations.nodes = Some(count(session.deadline()).await?);
         }
-        // A DaemonSet has a pod on each node, so its counters are watched alone for as long as they decide.
-        let mut with_daemons = false;
-        let warnings = loop {
-            let is_watched = |owner: &Object| with_daemons || owner.kind() != "DaemonSet";
-            let queries = [self.queries(), pod_queries(&self.objects, is_watched)].concat();
-            let (mut warnings, mut lacks_daemons) = (Vec::new(), false);
-            let check = |seen: &Snapshot| {
-                let verdict = health::check(&self.objects, seen, self.expectations);
-                warnings = verdict.warnings;
-                lacks_daemons = verdict.counts_daemons && !with_daemons;
-                if lacks_daemons {
-                    Readiness::Ready
-                } else {
-                    verdict.readiness
-                }
-            };
-            match session.wait(&queries, check).await {
-                // Nodes only excuse pods here, so an identity that may not see them can do without.
-                Err(error)
-                    if error.is(403) && self.with_nodes && !self.expectations.node_network =>
-                {
-                    self.with_nodes = false;
-                }
-                Err(error) => return Err(error),
-                Ok(_) if lacks_daemons => with_daemons = true,
-                Ok(seen) => {
-                    // Freeing a large cluster's nodes and pods takes longer than the write that is now due.
-                    tokio::task::spawn_blocking(|| drop(seen));
-                    break warnings;
-                }
-            }
-        };
+        let (queries, optional) = self.queries();
+        let (mut rollout, mut warnings) =
+            (Rollout::new(&self.objects, self.expectations), Vec::new());
+        let waited = self.wait(session, &queries, optional, |view, now| {
+            let verdict = rollout.verdict(view, Some(now));
+            warnings = verdict.warnings;
+            verdict.readiness
+        });
+        if let Err(mut error) = waited.await {
+            // The watch on a Job can be ahead of that on its pods.
+            let is_stale = matches!(error, apiserver::Error::Failed { .. });
+            self.explain(session, &mut error, is_stale).await;
+            return Err(error.into());
+        }
+        warnings.extend(self.emptied());
+        self.until_pods_have_network(session, None).await?;
         if !warnings.is_empty() {
-            cx.report(Event::NotAllRunning(warnings));
+            self.cx.report(Event::NotAllRunning(warnings));
         }
         Ok(())
     }
 
-    /// Adds what is pending now and its latest events to an error that is the end of a wait.
-    pub async fn explain(&self, session: &Session, result: Result<(), Error>) -> Result<(), Error> {
-        let Err(error) = result else {
-            return Ok(());
+    /// A wait that fills the view, with the pods that get no network too where those count.
+    pub async fn wait(
+        &mut self,
+        session: &Session,
+        queries: &[Query],
+        mut optional: Vec<Query>,
+        mut check: impl FnMut(&View, jiff::Timestamp) -> Readiness,
+    ) -> Result<(), apiserver::Error> {
+        optional.extend(self.judges_sandboxes.then(queries::sandbox_failures));
+        let (failed_before, clock) = (&mut self.failed_before, &self.clock);
+        let check = |view: &View| {
+            failed_before.get_or_insert_with(|| {
+                sandbox_failures(view)
+                    .into_keys()
+                    .map(str::to_owned)
+                    .collect()
+            });
+            check(view, clock.now())
         };
-        let check = |seen: &Snapshot| {
-            let mut written = self.objects.clone();
-            written.retain(|object| seen.get(&object.reference()).is_some());
-            health::check(&written, seen, self.expectations).readiness
-        };
-        Err(self.explain_by(session, error, check).await)
+        session
+            .wait_in(&mut self.view, queries, &optional, check)
+            .await
     }
 
-    async fn explain_by(
+    /// Waits for the pods that the last wait saw fail to get a network, on these nodes or on any.
+    pub async fn until_pods_have_network(
         &self,
         session: &Session,
-        mut error: Error,
-        check: impl Fn(&Snapshot) -> Readiness,
-    ) -> Error {
-        let (Error::TimedOut { pending: reasons }
-        | Error::Cancelled { pending: reasons }
-        | Error::Failed { reasons }) = &mut error
-        else {
-            return error;
+        nodes: Option<&BTreeSet<&str>>,
+    ) -> Result<(), Error> {
+        let excused = self.failed_before.clone().unwrap_or_default();
+        let mut sandboxes = Sandboxes::suspect(&self.view, &excused, self.clock.now());
+        let mut optional: Vec<Query> = sandboxes.pods().map(Query::one).collect();
+        if optional.is_empty() {
+            return Ok(());
+        }
+        optional.push(queries::sandbox_failures());
+        let counts = |node: &str| {
+            self.view.nodes.unreachable(node).is_none()
+                && nodes.is_none_or(|nodes| nodes.contains(node))
         };
-        let brief = grace(session);
-        let namespaces: std::collections::BTreeSet<&str> = self
-            .objects
-            .iter()
-            .map(|object| object.namespace())
-            .collect();
-        let events = namespaces.iter().map(|namespace| {
-            Query::all("v1", "Event")
-                .within(namespace)
-                .field("type", "Warning")
-        });
-        let (facts, mut causes) = (self.queries(), pod_queries(&self.objects, |_| true));
-        causes.extend(events);
-        let facts: Vec<_> = facts.iter().map(|query| brief.list(query)).collect();
-        let causes: Vec<_> = causes.iter().map(|query| brief.list_some(query)).collect();
-        let (facts, causes) = join(try_join_all(facts), join_all(causes)).await;
-        if let Ok(facts) = facts
-            && let Readiness::Pending(now) | Readiness::Failed(now) =
-                check(&facts.into_iter().chain(causes).flatten().collect())
+        let check = |view: &View| sandboxes.verdict(view, counts, self.clock.now());
+        match session
+            .wait_in(&mut View::default(), &[], &optional, check)
+            .await
         {
+            Err(
+                apiserver::Error::Failed { reasons }
+                | apiserver::Error::TimedOut { pending: reasons },
+            ) => Err(Error::Gate(Failure::NoPodNetwork(reasons))),
+            other => Ok(other?),
+        }
+    }
+
+    /// A warning for each DaemonSet that had pods before its write, and has none now.
+    fn emptied(&self) -> BTreeSet<String> {
+        let wanted = |set: &Object| set.count("/status/desiredNumberScheduled");
+        let warning = |before: &Object| {
+            let now = self.view.get(&before.reference())?;
+            (wanted(before) > 0 && wanted(now) == 0).then(|| {
+                format!("{now} ran on {} nodes, and now runs on none. Check its nodeSelector, affinity and tolerations", wanted(before))
+            })
+        };
+        self.plan
+            .writes()
+            .filter_map(|write| warning(write.live.as_ref()?))
+            .collect()
+    }
+
+    /// Adds what is pending and why to an error that is the end of a wait. Where the view `is_stale`, it is read anew.
+    pub async fn explain(
+        &mut self,
+        session: &Session,
+        error: &mut apiserver::Error,
+        is_stale: bool,
+    ) {
+        let Some(reasons) = diagnose::reasons(error) else {
+            return;
+        };
+        let session = &grace(session);
+        if is_stale {
+            let (queries, optional) = self.queries();
+            if session
+                .wait_in(&mut self.view, &queries, &optional, |_| Readiness::Ready)
+                .await
+                .is_err()
+            {
+                return;
+            }
+        }
+        let mut objects = self.objects.clone();
+        objects.retain(|object| self.view.has(object));
+        let mut rollout = Rollout::new(&objects, self.expectations);
+        let mut check = |view: &View| rollout.verdict(view, None).readiness;
+        if is_stale && let Readiness::Pending(now) | Readiness::Failed(now) = check(&self.view) {
             Reason::update(reasons, now);
         }
-        error
+        let diagnosis = Diagnosis {
+            cx: self.cx,
+            session,
+            objects: &objects,
+            show_logs: self.options.gates.show_logs,
+        };
+        diagnosis.add_causes(&mut self.view, reasons, check).await;
     }
 
-    /// The queries that show the objects and the nodes.
-    fn queries(&self) -> Vec<Query> {
-        let mut kinds: BTreeMap<Query, Vec<&Object>> = BTreeMap::new();
-        for object in &self.objects {
-            kinds
-                .entry(Query::all(object.api_version(), object.kind()).within(object.namespace()))
-                .or_default()
-                .push(object);
+    /// The queries that the wait needs, and those that only make it stricter or explain it.
+    fn queries(&self) -> (Vec<Query>, Vec<Query>) {
+        let release = &self.cx.id.name;
+        let (mut needed, mut optional) = (
+            queries::objects(&self.objects, release),
+            queries::pods(&self.objects, release),
+        );
+        if self.expectations.node_network || self.options.gates.picks_nodes() {
+            needed.push(queries::nodes());
+        } else if self.objects.iter().any(|object| is_workload(object)) {
+            optional.push(queries::nodes());
         }
-        let objects = kinds.into_iter().map(|(kind, objects)| match objects[..] {
-            [only] => Query::one(&only.reference()),
-            _ => kind.label(MANAGED_BY.0, MANAGED_BY.1),
-        });
-        let nodes = self.with_nodes.then(|| Query::all("v1", "Node"));
-        nodes.into_iter().chain(objects).collect()
+        optional.extend(self.judges_sandboxes.then(queries::dns_pods));
+        (needed, optional)
     }
-}
-
-/// The queries that show the pods of those objects that are wanted.
-fn pod_queries(objects: &[&Object], is_wanted: impl Fn(&Object) -> bool) -> Vec<Query> {
-    let mut owners: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
-    for object in objects {
-        if (is_workload(object) || object.is("batch", "Job")) && is_wanted(object) {
-            owners.entry(object.namespace()).or_default().push(object);
-        }
-    }
-    let mut queries = Vec::new();
-    for (namespace, owners) in owners {
-        let pods = || Query::all("v1", "Pod").within(namespace);
-        if owners.len() > MOST_POD_WATCHES {
-            queries.push(pods());
-            continue;
-        }
-        queries.extend(owners.iter().map(|owner| {
-            let labels = owner
-                .at("/spec/selector/matchLabels")
-                .as_object()
-                .into_iter()
-                .flatten();
-            let all = if owner.kind() == "Job" {
-                pods().label("job-name", owner.name())
-            } else {
-                pods()
-            };
-            labels.fold(all, |query, (key, value)| query.label(key, value.text("")))
-        }));
-    }
-    queries
 }

@@ -1,10 +1,77 @@
-//! What a rollout must pass besides the readiness of its own objects.
+//! What a rollout must pass besides the readiness of its own objects. These decide, and `execute/gates` does the I/O.
 
+pub mod canary;
+pub mod network;
+pub mod ready_when;
+
+use manifest::{Object, Reason};
+
+use self::{
+    canary::Canary,
+    network::{Finding, NetworkCheck, Skipped},
+    ready_when::ReadyWhen,
+};
+
+/// Each means what the argument of its name does.
 #[derive(Clone, Default)]
-pub struct Gates {}
+pub struct Gates {
+    pub ready_when: Vec<ReadyWhen>,
+    pub network_check: Option<NetworkCheck>,
+    pub canary: Option<Canary>,
+    pub show_logs: bool,
+}
+
+impl Gates {
+    /// Whether a gate picks nodes, and so needs the rollout to be awaited.
+    pub fn picks_nodes(&self) -> bool {
+        self.network_check.is_some() || self.canary.is_some()
+    }
+}
+
+/// A step of a plan.
+#[derive(Debug, PartialEq)]
+pub enum Gate {
+    /// Replaces the pods of these DaemonSets on the canary nodes, and sees that they work.
+    Canary(Vec<Object>),
+    ReadyWhen,
+    Network,
+}
 
 #[derive(Debug)]
-pub enum Failure {}
+pub enum Failure {
+    /// Nothing has been written.
+    NodesDenied(apiserver::Error),
+    /// These pods get no network although the CNI is in place.
+    NoPodNetwork(Vec<Reason>),
+    /// A `ready_when` names a kind that all of these API versions have.
+    AmbiguousKind {
+        kind: String,
+        api_versions: Vec<String>,
+    },
+    Network(Vec<Finding>),
+    /// The server refused what the network check needs.
+    NetworkCheckRefused(apiserver::Error),
+    /// Of the reachable nodes that the selector matches, none runs a DaemonSet that changes. Nothing has been written.
+    NoCanary {
+        matched: usize,
+    },
+    /// It failed while the other nodes were held back.
+    Canary(Box<Failure>),
+    /// What a canary failed on, where that is a write or a wait.
+    Cluster(apiserver::Error),
+}
+
+impl Failure {
+    pub fn is_canary(&self) -> bool {
+        matches!(self, Self::Canary(_))
+    }
+}
 
 #[derive(Debug)]
-pub enum Notice {}
+pub enum Notice {
+    /// The pods of deleted workloads that cannot end, and so were not awaited.
+    PodsLeft(Vec<String>),
+    NetworkCheckSkipped(Skipped),
+    /// This apply needs no canary, but the next upgrade would find none.
+    NoCanaryYet,
+}

@@ -1,35 +1,98 @@
 //! The steps from the main writes to the end of the wait.
 
+#[cfg(test)]
+mod tests;
+
 use apiserver::Write;
-use manifest::{Object, order::stages};
+use manifest::{Json, Object, order::stages};
 
-use super::steps::Step;
-use crate::spec::Options;
+use super::{state::Action, steps::Step};
+pub use crate::gates::Gate;
+use crate::{
+    gates::canary::{hold, is_held, release},
+    observe::Observed,
+    revision::Revision,
+    spec::Options,
+};
 
-#[derive(Debug, PartialEq)]
-pub enum Gate {}
-
-#[expect(dead_code, reason = "no gate reads them yet")]
 pub struct Rollout<'a> {
-    pub action: super::Action,
+    pub action: Action,
     pub options: &'a Options,
-    pub wanted: &'a crate::revision::Revision,
-    pub observed: &'a crate::observe::Observed,
+    pub wanted: &'a Revision,
+    pub observed: &'a Observed,
     pub writes: Vec<Write>,
     /// Stale objects that can keep the wanted ones from becoming ready.
     pub obstacles: Vec<&'a Object>,
 }
 
 impl Rollout<'_> {
-    pub fn steps(self) -> Vec<Step> {
+    pub fn steps(mut self) -> Vec<Step> {
+        self.undo_holds();
+        let (options, gates) = (self.options, &self.options.gates);
+        let released: Vec<Write> = (self
+            .writes
+            .iter()
+            .filter(|write| self.needs_canary(&write.object))
+            .cloned())
+        .collect();
+        let (mut writes, mut obstacles) = (self.writes, self.obstacles);
         let mut steps = Vec::new();
-        if !self.writes.is_empty() {
-            steps.push(Step::Apply(stages(self.writes, |write| {
-                write.object.kind()
-            })));
+        if !released.is_empty() {
+            for write in writes.iter_mut().filter(|write| released.contains(write)) {
+                hold(&mut write.object);
+            }
+            // A DaemonSet that goes would take its pods off every node.
+            let others = obstacles
+                .extract_if(.., |live| !live.is("apps", "DaemonSet"))
+                .collect();
+            steps.extend(apply(writes));
+            steps.extend(Step::delete(others, false));
+            steps.push(Step::Gate(Gate::Canary(
+                released.iter().map(|write| write.object.clone()).collect(),
+            )));
+            writes = released;
         }
-        steps.extend(Step::delete(self.obstacles, false));
-        steps.extend((self.options.wait || self.options.atomic).then_some(Step::Wait));
+        steps.extend(apply(writes));
+        steps.extend(Step::delete(obstacles, false));
+        steps.extend((options.wait || options.atomic || gates.picks_nodes()).then_some(Step::Wait));
+        // The gates belong to the configuration that has just failed.
+        if self.action != Action::Rollback {
+            steps.extend((!gates.ready_when.is_empty()).then_some(Step::Gate(Gate::ReadyWhen)));
+            steps.extend((gates.network_check.is_some()).then_some(Step::Gate(Gate::Network)));
+        }
         steps
     }
+
+    /// A write may keep live fields, as under `ignore_fields`. The hold of an interrupted canary must not be among them.
+    fn undo_holds(&mut self) {
+        for write in &mut self.writes {
+            let is_it = |wanted: &&Object| wanted.key() == write.object.key();
+            if write.live.as_ref().is_some_and(is_held)
+                && let Some(wanted) = self.wanted.objects.iter().find(is_it)
+            {
+                release(&mut write.object, wanted);
+            }
+        }
+    }
+
+    /// Whether the write would replace the pods of a DaemonSet that a rollback can bring back.
+    ///
+    /// Only a new revision holds one back. Until that is deployed, its record makes every plan write the DaemonSet again.
+    fn needs_canary(&self, set: &Object) -> bool {
+        let is_edited = || {
+            (self.observed.versions(set))
+                .any(|old| old.at("/spec/template") != set.at("/spec/template"))
+        };
+        self.options.gates.canary.is_some()
+            && matches!(self.action, Action::Upgrade | Action::Resume)
+            && set.is("apps", "DaemonSet")
+            && set.text("/spec/updateStrategy/type") != "OnDelete"
+            && self.observed.deployed(set).is_some()
+            && (self.observed.live(set))
+                .is_some_and(|live| !live.is_terminating() && (is_held(live) || is_edited()))
+    }
+}
+
+fn apply(writes: Vec<Write>) -> Option<Step> {
+    (!writes.is_empty()).then(|| Step::Apply(stages(writes, |write| write.object.kind())))
 }

@@ -1,0 +1,203 @@
+//! A cluster as a wait sees it. Each event is digested once, so a verdict reads no pod's or node's JSON.
+
+use std::collections::BTreeMap;
+
+use super::{
+    events::{Event, Events},
+    nodes::{Node, Nodes},
+    pods::Pod,
+    store::{Fields, Store},
+};
+use crate::{Object, ObjectKey, ObjectRef, Snapshot};
+
+#[derive(Default)]
+pub struct View {
+    /// Workloads, Jobs and CRDs.
+    objects: Snapshot,
+    pods: BTreeMap<(String, String), Pod>,
+    pub nodes: Nodes,
+    pub events: Events,
+}
+
+impl View {
+    pub fn get(&self, reference: &ObjectRef) -> Option<&Object> {
+        self.objects.get(reference)
+    }
+
+    pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
+        self.pods.get(&(namespace.to_owned(), name.to_owned()))
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.values()
+    }
+
+    /// The pods of a workload or a Job, or the pod that `owner` is.
+    pub fn pods_of(&self, owner: &Object) -> Vec<&Pod> {
+        let (kind, namespace, name) = (owner.kind(), owner.namespace(), owner.name());
+        if kind == "Pod" {
+            return Vec::from_iter(self.pod(namespace, name));
+        }
+        self.pods()
+            .filter(|pod| pod.is_owned_by(kind, name) && pod.namespace == namespace)
+            .collect()
+    }
+
+    pub fn has(&self, object: &Object) -> bool {
+        self.get(&object.reference()).is_some()
+            || (object.is("", "Pod") && self.pod(object.namespace(), object.name()).is_some())
+    }
+
+    /// The node of a pod, if its kubelet has stopped reporting.
+    pub fn unreachable_node(&self, pod: &Pod) -> Option<&Node> {
+        self.nodes.unreachable(pod.node.as_deref()?)
+    }
+}
+
+const METADATA: (&str, Fields) = (
+    "metadata",
+    Fields::Only(
+        &[
+            "name",
+            "namespace",
+            "uid",
+            "resourceVersion",
+            "generation",
+            "deletionTimestamp",
+            "labels",
+            "ownerReferences",
+        ],
+        &[],
+    ),
+);
+
+const CONTAINER_STATUS: Fields = Fields::Only(
+    &[
+        "name",
+        "image",
+        "ready",
+        "restartCount",
+        "state",
+        "lastState",
+    ],
+    &[],
+);
+
+const POD: Fields = Fields::Only(
+    &[],
+    &[
+        METADATA,
+        (
+            "spec",
+            Fields::Only(
+                &[
+                    "nodeName",
+                    "nodeSelector",
+                    "affinity",
+                    "tolerations",
+                    "hostNetwork",
+                ],
+                &[(
+                    "containers",
+                    Fields::Only(&[], &[("ports", Fields::Only(&["hostPort"], &[]))]),
+                )],
+            ),
+        ),
+        (
+            "status",
+            Fields::Only(
+                &["phase", "reason", "message", "podIP", "conditions"],
+                &[
+                    ("initContainerStatuses", CONTAINER_STATUS),
+                    ("containerStatuses", CONTAINER_STATUS),
+                ],
+            ),
+        ),
+    ],
+);
+
+const NODE: Fields = Fields::Only(
+    &[],
+    &[
+        METADATA,
+        ("spec", Fields::Only(&["taints"], &[])),
+        ("status", Fields::Only(&["conditions"], &[])),
+    ],
+);
+
+/// A workload's template and a CRD's schema are most of them, and no check reads either.
+const OWNER: Fields = Fields::Only(
+    &["status"],
+    &[
+        (
+            "metadata",
+            Fields::Only(
+                &[
+                    "name",
+                    "namespace",
+                    "uid",
+                    "resourceVersion",
+                    "generation",
+                    "deletionTimestamp",
+                    "annotations",
+                ],
+                &[],
+            ),
+        ),
+        (
+            "spec",
+            Fields::Only(
+                &[
+                    "replicas",
+                    "paused",
+                    "suspend",
+                    "minReadySeconds",
+                    "strategy",
+                    "updateStrategy",
+                ],
+                &[],
+            ),
+        ),
+    ],
+);
+
+impl Store for View {
+    fn fields(api_version: &str, kind: &str) -> Fields<'static> {
+        match (api_version, kind) {
+            ("v1", "Pod") => POD,
+            ("v1", "Node") => NODE,
+            ("apps/v1" | "batch/v1" | "apiextensions.k8s.io/v1", _) => OWNER,
+            _ => Fields::All,
+        }
+    }
+
+    fn put(&mut self, object: Object) {
+        match (object.group(), object.kind()) {
+            ("", "Pod") => {
+                let pod = Pod::of(&object);
+                self.pods
+                    .insert((pod.namespace.clone(), pod.name.clone()), pod);
+            }
+            ("", "Node") => self.nodes.insert(Node::of(&object)),
+            ("", "Event") => self.events.insert(object.key(), Event::of(&object)),
+            _ => self.objects.insert(object),
+        }
+    }
+
+    fn forget(&mut self, key: &ObjectKey) {
+        match (key.group.as_str(), key.kind.as_str()) {
+            ("", "Pod") => drop(self.pods.remove(&(key.namespace.clone(), key.name.clone()))),
+            ("", "Node") => self.nodes.remove(&key.name),
+            ("", "Event") => self.events.remove(key),
+            _ => drop(self.objects.remove(key)),
+        }
+    }
+}
+
+impl FromIterator<Object> for View {
+    fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
+        let mut view = Self::default();
+        objects.into_iter().for_each(|object| view.put(object));
+        view
+    }
+}

@@ -1,0 +1,106 @@
+//! What a wait watches. Each query is as narrow as it can be, so that neighbours cost nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use apiserver::Query;
+use manifest::{
+    Json, Object,
+    health::{DNS_LABEL, SANDBOX_FAILED, is_workload},
+};
+use serde_json::Value;
+
+/// With more alike than this, one watch by a label that names the release is cheaper than one for each.
+const MOST_WATCHES: usize = 4;
+
+pub fn nodes() -> Query {
+    Query::all("v1", "Node")
+}
+
+pub fn dns_pods() -> Query {
+    Query::all("v1", "Pod")
+        .within("kube-system")
+        .label(DNS_LABEL.0, DNS_LABEL.1)
+}
+
+pub fn sandbox_failures() -> Query {
+    Query::all("v1", "Event").field("reason", SANDBOX_FAILED)
+}
+
+pub fn warnings(namespace: &str, uid: &str) -> Query {
+    (Query::all("v1", "Event").within(namespace))
+        .field("type", "Warning")
+        .field("involvedObject.uid", uid)
+}
+
+/// The queries that show the objects.
+pub fn objects(objects: &[&Object], release: &str) -> Vec<Query> {
+    let each = objects.iter().map(|object| {
+        let kind = Query::all(object.api_version(), object.kind()).within(object.namespace());
+        (
+            kind,
+            object.at("/metadata/labels"),
+            Query::one(&object.reference()),
+        )
+    });
+    merged(each, release)
+}
+
+/// The queries that show their pods.
+pub fn pods(objects: &[&Object], release: &str) -> Vec<Query> {
+    let owners = objects
+        .iter()
+        .filter(|object| is_workload(object) || object.is("batch", "Job"));
+    let each = owners.map(|owner| {
+        let all = Query::all("v1", "Pod").within(owner.namespace());
+        (
+            all.clone(),
+            owner.at("/spec/selector/matchLabels"),
+            selected(all, owner),
+        )
+    });
+    merged(each, release)
+}
+
+fn selected(mut pods: Query, owner: &Object) -> Query {
+    if owner.kind() == "Job" && !owner.flag("/spec/manualSelector") {
+        return pods.label("job-name", owner.name());
+    }
+    for (key, value) in owner
+        .at("/spec/selector/matchLabels")
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
+        pods = pods.label(key, value.text(""));
+    }
+    for rule in owner.items("/spec/selector/matchExpressions") {
+        let key = rule.text("/key");
+        pods = match (rule.text("/operator"), rule.items("/values")) {
+            ("In", [only]) => pods.label(key, only.text("")),
+            ("In" | "Exists", _) => pods.has_label(key),
+            _ => pods,
+        };
+    }
+    pods
+}
+
+/// Each item is the query for all of a kind, some labels, and the query for those alone.
+fn merged<'a>(items: impl Iterator<Item = (Query, &'a Value, Query)>, release: &str) -> Vec<Query> {
+    let mut groups: BTreeMap<Query, BTreeSet<Query>> = BTreeMap::new();
+    for (kind, labels, own) in items {
+        let mut labels = labels.as_object().into_iter().flatten();
+        let named = labels.find(|(key, value)| {
+            *value == release && (key.ends_with("instance") || key.ends_with("release"))
+        });
+        let group = named.map_or_else(|| own.clone(), |(key, _)| kind.label(key, release));
+        groups.entry(group).or_default().insert(own);
+    }
+    let queries = |(group, own): (Query, BTreeSet<Query>)| {
+        if own.len() > MOST_WATCHES {
+            BTreeSet::from([group])
+        } else {
+            own
+        }
+    };
+    groups.into_iter().flat_map(queries).collect()
+}

@@ -1,0 +1,76 @@
+//! `canary`, under the real DaemonSet controller.
+
+use lab::Image;
+use serde_json::{Value, json};
+
+use crate::{site::Site, waits::wait_until_lease_says};
+
+#[test]
+fn only_the_canary_meets_a_bad_version_and_a_kill_leaves_the_charts_strategy() {
+    let mut site = Site::new("canary");
+    let proxy = site.proxy();
+    site.shorten_leases();
+    let configure = |tag: &str, node: &str, soak: &str| {
+        site.configure_cni(&format!(
+            "values = {{ image = {{ tag = {tag:?} }} }}\ncanary = {{ node_selector = {{ \"kubernetes.io/hostname\" = {node:?} }}, soak = {soak:?} }}"
+        ));
+    };
+    let agent = |node: &str| {
+        let pods = site.cluster.list("Pod", "canary", "k8s-app=canary");
+        let pod = pods
+            .iter()
+            .find(|pod| pod["spec"]["nodeName"] == node)
+            .unwrap();
+        (
+            pod["spec"]["containers"][0]["image"]
+                .as_str()
+                .unwrap()
+                .rsplit(':')
+                .next()
+                .unwrap()
+                .to_owned(),
+            pod["metadata"]["uid"].clone(),
+        )
+    };
+    let strategy =
+        || site.cluster.object("DaemonSet", "canary/canary")["spec"]["updateStrategy"].clone();
+    let charts: Value =
+        json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 2}});
+    configure("first", "node-2", "1s");
+    site.apply();
+    let other = agent("node-1");
+
+    configure("second", "node-9", "1s");
+    proxy.clear();
+    site.apply_fails()
+        .assert_says("`canary.node_selector` matches no reachable node");
+    assert!(proxy.writes().is_empty());
+
+    configure("relapsing", "node-2", "4m");
+    let apply = site.spawn_apply();
+    wait_until_lease_says(&site, "the canary's soak");
+    site.cluster.set_image("agent:relapsing", Image::Crashes);
+    (apply.wait().assert_failure())
+        .assert_says("The canary of release canary/canary failed")
+        .assert_says("DaemonSet canary/canary did not stay up on node-2")
+        .assert_says("CrashLoopBackOff");
+    assert_eq!(
+        (agent("node-1"), &*agent("node-2").0, strategy()),
+        (other.clone(), "first", charts.clone())
+    );
+
+    configure("second", "node-2", "4m");
+    let apply = site.spawn_apply();
+    wait_until_lease_says(&site, "the canary's soak");
+    apply.kill();
+    let tried = agent("node-2");
+    assert_eq!((agent("node-1"), &*tried.0), (other, "second"));
+    configure("second", "node-2", "1s");
+    site.run(&["apply", "-auto-approve", "-lock=false"])
+        .assert_success();
+    assert_eq!(
+        (&*agent("node-1").0, agent("node-2"), strategy()),
+        ("second", tried, charts)
+    );
+    site.assert_empty_plan();
+}
