@@ -9,10 +9,10 @@ PLUGINS := $(HOME)/.terraform.d/plugins/terraform.local/kaas/kaas/$(VERSION)/$(O
 CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 # `--workspace` everywhere, so that all targets share one build of the dependencies.
 TEST    := cargo test --locked --workspace
-# Every test binary but the libraries' own, the slowest first.
-SLOW    := fleet release faults end_to_end credentials
+# Every test binary but the libraries' own and that which needs root, the slowest first.
+SLOW    := fleet release gates faults end_to_end credentials
 FOUND   := $(wildcard $(foreach tests,tests tests/lab/tests crates/*/tests,$(tests)/*.rs $(tests)/*/main.rs))
-SUITES  := $(SLOW) $(filter-out $(SLOW),$(sort $(notdir $(basename $(FOUND:/main.rs=)))))
+SUITES  := $(SLOW) $(filter-out $(SLOW) nodes,$(sort $(notdir $(basename $(FOUND:/main.rs=)))))
 # A test waits for most of its time, so more of them run at once than there are cores.
 JOBS    ?= 2
 THREADS ?= 5
@@ -21,7 +21,7 @@ export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test unit lint docs dist bench faults fleet-faults corpus install-corpus fuzz testacc
+.PHONY: help build install tools demo test test-nodes unit lint docs dist bench faults fleet-faults corpus install-corpus fuzz testacc
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 16
@@ -39,6 +39,9 @@ demo: tools install ## Apply and destroy examples/quickstart in the lab; CHART=<
 test: tools ## Run the unit and acceptance tests; LAB_CRDS=<folder> for upstream's CRDs
 	$(TEST) --no-run
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(JOBS) $(SUITES:%=test-%) test-lib
+
+test-nodes: tools target/node-root/.built ## Run the tests on real kubelets; needs root or sudo, and Debian's packages
+	$(TEST) --quiet --test nodes --config 'target."cfg(unix)".runner = "$(CURDIR)/tests/lab/nodes/isolate"' -- --ignored --test-threads $(THREADS)
 
 test-%: tools
 	GOMAXPROCS=1 $(TEST) --quiet $(if $(filter lib,$*),--lib --no-fail-fast,--test $*) -- --test-threads $(THREADS)
@@ -86,6 +89,11 @@ fuzz: ## Fuzz each parser, or TARGETS=<names>, for FUZZ_SECONDS=600; needs cargo
 
 tools: target/tools/.installed target/helm3/.installed ## Install the pinned servers and CLIs under target/
 
+target/node-root/.built: target/tools/.installed target/nodes/.installed $(wildcard tests/lab/nodes/*)
+	tests/lab/nodes/build-root target
+	touch $@
+
+target/nodes/.installed: tests/lab/environment-nodes.yml
 target/tools/.installed: tests/lab/environment.yml
 target/helm3/.installed: tests/lab/environment-helm3.yml
 target/bench/.installed: tests/lab/environment-bench.yml

@@ -1,6 +1,7 @@
 //! A cluster: its servers, its credentials and its nodes.
 
 use std::{
+    net::Ipv4Addr,
     ops::Deref,
     path::{Path, PathBuf},
 };
@@ -20,7 +21,7 @@ use crate::{
 
 /// The controllers that make deletion work.
 pub(crate) const COLLECTORS: &str = "garbagecollector,namespace";
-const WORKLOADS: &str = "serviceaccount,daemonset,deployment,replicaset,statefulset,job";
+pub(crate) const WORKLOADS: &str = "serviceaccount,daemonset,deployment,replicaset,statefulset,job";
 
 /// A real control plane on loopback. It dereferences to a [`Client`] with admin rights.
 pub struct Cluster {
@@ -35,12 +36,12 @@ impl Cluster {
     /// etcd and kube-apiserver alone, which is the cheapest form. Nothing acts on objects: no pod
     /// is made, no garbage is collected, and a deleted namespace never goes.
     pub fn api_only() -> Self {
-        Self::start(false)
+        Self::start(false, Ipv4Addr::LOCALHOST)
     }
 
     /// A whole control plane with nodes `node-1` to `node-<count>`, which await a CNI.
     pub fn with_nodes(count: usize) -> Self {
-        let mut cluster = Self::start(true);
+        let mut cluster = Self::start(true, Ipv4Addr::LOCALHOST);
         cluster
             .servers
             .start_controllers(&format!("{COLLECTORS},{WORKLOADS}"));
@@ -54,10 +55,10 @@ impl Cluster {
         cluster
     }
 
-    fn start(runs_pods: bool) -> Self {
+    pub(crate) fn start(runs_pods: bool, address: Ipv4Addr) -> Self {
         let authority = Authority::new();
         let token = format!("lab-{:032x}", fastrand::u128(..));
-        let servers = Servers::start(&authority, &token, runs_pods);
+        let servers = Servers::start(&authority, &token, runs_pods, address);
         let text = kubeconfig(&servers.url(), &authority.pem(), &json!({"token": token}));
         servers.folder.write("kubeconfig", &text);
         let cluster = Self {
@@ -172,7 +173,7 @@ impl Cluster {
         let kubelets = self
             .kubelets
             .as_ref()
-            .expect("an API-only cluster runs no pods");
+            .expect("only simulated kubelets can be told what to do");
         kubelets.set_image(part, behaviour);
     }
 

@@ -17,6 +17,7 @@
 //! | Start a control plane, and issue credentials for it | [`Cluster`] |
 //! | Read, write and await objects as JSON | [`Client`], to which a cluster dereferences |
 //! | Add and break nodes, and make images fail | [`Node`], [`Image`] |
+//! | Run containers and route packets, as root | [`RealNodes`] |
 //! | Start a management cluster, whose tenants come to life | [`Management`] |
 //! | Count, delay and break requests | [`Proxy`], [`When`], [`Fault`] |
 //! | Run `tofu` or `terraform` with the provider | [`Workspace`], [`Run`], [`Output`] |
@@ -37,6 +38,7 @@ mod pki;
 mod port;
 mod process;
 mod proxy;
+mod real_nodes;
 mod repository;
 mod runtime;
 mod servers;
@@ -53,6 +55,7 @@ pub use pki::Certificate;
 pub use port::Port;
 pub use process::{Folder, Output, Run, Signals};
 pub use proxy::{Fault, Injected, Proxy, Request, When};
+pub use real_nodes::RealNodes;
 pub use repository::Repository;
 pub use transcript::Transcript;
 pub use workspace::{Cli, Workspace};

@@ -1,6 +1,6 @@
 //! A certificate authority for each cluster.
 
-use std::sync::Arc;
+use std::{net::Ipv4Addr, sync::Arc};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -35,8 +35,10 @@ impl Authority {
         self.0.key().serialize_pem()
     }
 
-    pub fn server(&self) -> Certificate {
-        let names = ["127.0.0.1", "localhost", "kubernetes"].map(String::from);
+    /// Also good for the first Service address, at which pods reach the API server.
+    pub fn server(&self, address: Ipv4Addr) -> Certificate {
+        let names =
+            [&address.to_string(), "localhost", "kubernetes", "10.96.0.1"].map(String::from);
         let params = CertificateParams::new(names).expect("valid names");
         self.sign(
             params,
@@ -47,7 +49,7 @@ impl Authority {
 
     /// The TLS side of a server of our own, which offers HTTP/2 and HTTP/1.1.
     pub fn acceptor(&self) -> TlsAcceptor {
-        let Certificate { certificate, key } = self.server();
+        let Certificate { certificate, key } = self.server(Ipv4Addr::LOCALHOST);
         let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).expect("PEM")];
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).expect("PEM");
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());

@@ -1,6 +1,6 @@
 //! The real control plane programs, with flags that make them start cheaply.
 
-use std::{path::PathBuf, process::Command, sync::Mutex};
+use std::{net::Ipv4Addr, path::PathBuf, process::Command, sync::Mutex};
 
 use crate::{
     pki::{self, Authority},
@@ -14,16 +14,23 @@ pub struct Servers {
     pub folder: Folder,
     etcd_ports: [Port; 2],
     api_port: Port,
+    address: Ipv4Addr,
 }
 
 impl Servers {
     /// Starts etcd and kube-apiserver, and does not wait for them.
-    pub fn start(authority: &Authority, admin_token: &str, runs_pods: bool) -> Self {
+    pub fn start(
+        authority: &Authority,
+        admin_token: &str,
+        runs_pods: bool,
+        address: Ipv4Addr,
+    ) -> Self {
         let servers = Self {
             running: Mutex::default(),
             folder: Folder::new(),
             etcd_ports: [Port::reserve(), Port::reserve()],
             api_port: Port::reserve(),
+            address,
         };
         let [clients, peers] = servers.etcd_ports.each_ref().map(Port::address);
         servers.run(
@@ -37,7 +44,7 @@ impl Servers {
             ),
         );
 
-        let (serving, signing) = (authority.server(), pki::key());
+        let (serving, signing) = (authority.server(address), pki::key());
         let folder = &servers.folder;
         folder.write("ca.crt", authority.pem());
         folder.write("server.crt", serving.certificate);
@@ -54,12 +61,19 @@ impl Servers {
         } else {
             "--disable-admission-plugins=ServiceAccount"
         };
+        // A Service cannot lead to a loopback address.
+        let endpoints = if address.is_loopback() {
+            "none"
+        } else {
+            "lease"
+        };
         // With this etcd the watch cache fails any watch that names no resource version.
         servers.run(
             "kube-apiserver",
             &format!(
-                "--etcd-servers=http://{clients} --secure-port={port} --bind-address=127.0.0.1
-             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
+                "--etcd-servers=http://{clients} --secure-port={port} --bind-address={address}
+             --advertise-address={address} --endpoint-reconciler-type={endpoints}
+             --kubelet-preferred-address-types=InternalIP
              --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
              --token-auth-file=tokens.csv --authorization-mode=RBAC
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
@@ -77,14 +91,14 @@ impl Servers {
     }
 
     pub fn url(&self) -> String {
-        format!("https://{}", self.api_port.address())
+        format!("https://{}:{}", self.address, self.port())
     }
 
     /// Starts kube-controller-manager, with a comma-separated list of controllers.
     pub fn start_controllers(&self, controllers: &str) {
         self.run(
             "kube-controller-manager",
-            &format!("{COMPONENT} --controllers={controllers}"),
+            &format!("{COMPONENT} --root-ca-file=ca.crt --controllers={controllers}"),
         );
     }
 

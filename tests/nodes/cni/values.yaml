@@ -1,0 +1,8 @@
+# Any change restarts the agents.
+version: one
+# The plugin that the configuration names.
+plugin: ptp
+# Whether each node gets routes to the other nodes' pods.
+routes: true
+# What the agent does once the node is set up.
+then: sleep 2147483647
