@@ -220,7 +220,7 @@ mod tests {
     #[test]
     fn variables_that_are_missing_unused_or_unfilled_are_all_named() {
         let text = format!(
-            "{MAP}data: {{a: '${{A}}', c: '${{C:=x}}'}} # ${{NOTE}}\n---\n{MAP}data: {{b: '${{B%x}}'}}"
+            "{MAP}data: {{a: '${{A}}', c: '${{C:=x}}'}} # ${{NOTE}}\n---\n{MAP}data: {{b: '${{B^^}}'}}"
         );
         let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${NAME}"}});
         let parsed = |keys: Option<&[&str]>| {

@@ -19,6 +19,8 @@ use crate::{
 enum Form {
     Class,
     Manifests,
+    /// A class with `rollout`.
+    Waves,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +62,10 @@ impl Life {
                 &site.class(&Class::with_flavor(flavor), ""),
                 &site.tenant(""),
             ]),
+            Form::Waves => site.configure(&[
+                &site.class(&Class::with_flavor(flavor), "rollout = { waves = [{}] }"),
+                &site.tenant(""),
+            ]),
             Form::Manifests => {
                 site.configure(&[&site.plain_tenant(&Plain::with_flavor(flavor), "")]);
             }
@@ -94,6 +100,10 @@ impl Life {
         self.finish(site, "apply", self.writes[1]);
         let rotated = count();
         assert_all_replaced(&workers, &site.workers());
+        assert!(
+            site.cluster()["metadata"]["annotations"]["cluster.x-k8s.io/paused"].is_null(),
+            "{self:?}"
+        );
         assert_eq!(
             (
                 &site.attributes(TENANT)["uid"],
@@ -193,6 +203,7 @@ fn writes(form: Form) -> [usize; 3] {
     match form {
         Form::Class => [14, 10, 6],
         Form::Manifests => [12, 12, 4],
+        Form::Waves => [14, 14, 6],
     }
 }
 
@@ -256,4 +267,16 @@ fn the_whole_matrix_ends_well() {
         }
     }
     run_all(lives, |_| {});
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_kill_at_any_write_of_a_wave_resumes() {
+    let life = |write| Life {
+        form: Form::Waves,
+        disruption: Disruption::Kill,
+        writes: [None, Some(write), None],
+    };
+    let lives = (1..=writes(Form::Waves)[1]).map(life);
+    run_all(lives.collect(), Workspace::shorten_leases);
 }

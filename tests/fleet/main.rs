@@ -3,9 +3,11 @@
 //! API servers are real. Cluster API is the lab's stand-in, except in [`real`].
 
 mod checks;
+mod clusterctl;
 mod deletion;
 mod faults;
 mod fixtures;
+mod forecast;
 mod ownership;
 mod providers;
 mod real;
@@ -16,3 +18,4 @@ mod scenarios;
 mod site;
 mod snapshots;
 mod topology;
+mod waves;

@@ -7,9 +7,9 @@ use lab::{Cli, Version};
 
 use crate::{
     fixtures::Class,
-    scenarios,
+    forecast, scenarios,
     site::{Site, TENANT},
-    topology,
+    topology, waves,
 };
 
 fn run(cli: Cli, version: Version, scenario: fn(&Site)) {
@@ -116,5 +116,25 @@ fn pools_are_held_ordered_and_replaced() {
         Cli::Tofu,
         Version::V1beta2,
         topology::pools_are_held_ordered_and_replaced,
+    );
+}
+
+#[test]
+#[ignore = "needs real controllers"]
+fn every_edit_takes_what_its_plan_said() {
+    run(
+        Cli::Tofu,
+        Version::V1beta2,
+        forecast::every_edit_takes_what_its_plan_said,
+    );
+}
+
+#[test]
+#[ignore = "needs real controllers"]
+fn waves_through_a_halt_a_revert_and_a_kill() {
+    run(
+        Cli::Terraform,
+        Version::V1beta2,
+        waves::through_a_halt_a_revert_and_a_kill,
     );
 }

@@ -110,6 +110,11 @@ impl Site {
         self.lab.as_ref().expect("a site on the lab").0
     }
 
+    /// The stand-in, unless the controllers are real.
+    pub fn stand_in(&self) -> Option<&Management> {
+        self.lab.as_ref().map(|(management, _)| *management)
+    }
+
     pub fn proxy(&self) -> &Proxy {
         &self.lab.as_ref().expect("a site on the lab").1
     }

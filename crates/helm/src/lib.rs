@@ -17,6 +17,7 @@ pub mod record;
 pub mod render;
 pub mod resolve;
 pub mod set;
+pub mod snippets;
 pub mod source;
 pub mod template;
 pub mod unread;

@@ -22,4 +22,13 @@ resource "kaas_cluster_class" "kubeadm" {
 
   # Changing the flavor makes a new template, rolls the workers and removes the old one.
   substitutions = { WORKER_FLAVOR = "m1.medium" }
+
+  # The canaries go first. If they fail, the rest keep their machines.
+  rollout = {
+    waves = [
+      { selector = { ring = "canary" }, soak = "10m" },
+      { max_concurrent = 5 },
+    ]
+  }
+  max_replaced_machines = { control_plane = 0, workers = 20 }
 }

@@ -1,5 +1,6 @@
 //! `kaas_cluster_class`: a ClusterClass and its templates.
 
+mod rules;
 mod schema;
 mod state;
 
@@ -9,11 +10,14 @@ use capi::{
     lifecycle::{Role, class_documents},
 };
 
-use self::schema::{Documents, Name, Waiting};
+use self::schema::{Documents, Name, Staging, Waiting};
 use super::{
     arguments::{Adoption, Operation, Placement, Timing},
     clusters::Clusters,
-    fleet::{self, Kind, messages, state::Status},
+    fleet::{
+        self, Kind, messages,
+        state::{Budget, Status},
+    },
 };
 use crate::terraform::{
     Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
@@ -40,6 +44,8 @@ impl Resource<Clusters> for ClusterClass {
         .arguments::<Placement>()
         .arguments::<Documents>()
         .arguments::<Waiting>()
+        .arguments::<Staging>()
+        .arguments::<Budget>()
         .arguments::<Adoption>()
         .arguments::<Timing>()
     }
@@ -55,7 +61,10 @@ impl Resource<Clusters> for ClusterClass {
             .map(|problem| messages::in_manifests(&problem.text));
         let parsed = state::documents(config).ok().flatten();
         let warnings = parsed.iter().flat_map(messages::remarks);
-        errors.chain(warnings).collect()
+        errors
+            .chain(rules::rollout(config))
+            .chain(warnings)
+            .collect()
     }
 
     async fn read(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use capi::api::topology::Seconds;
 use manifest::DnsSubdomain;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,6 +30,30 @@ pub struct Waiting {
     /// Wait until an edit has rolled through every cluster of the class. Clusters that were paused or unavailable, or that need a new variable, are skipped with a warning.
     #[serde(default = "yes")]
     pub wait_for_rollout: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Staging {
+    /// Roll an edit through the clusters in waves. All are held back first, and a wave that fails leaves the rest on the old revision. An update may then take 24 hours unless `timeouts` says otherwise.
+    pub rollout: Option<Rollout>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Rollout {
+    /// The waves, in order. A cluster belongs to the first that selects it. Clusters that none selects go last, together.
+    pub waves: Vec<Wave>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Wave {
+    /// The labels that a Cluster must have. Left out, the wave takes all the rest.
+    pub selector: Option<BTreeMap<String, String>>,
+    /// How many of its clusters roll at a time. Left out, all do.
+    pub max_concurrent: Option<usize>,
+    /// How long its clusters must stay available once they have all rolled, such as `"10m"`.
+    pub soak: Option<Seconds>,
+    /// How long each of its clusters is awaited before the rollout halts: one hour unless set.
+    pub timeout: Option<Seconds>,
 }
 
 fn yes() -> bool {

@@ -7,7 +7,7 @@ use std::{sync::atomic::Ordering, time::Duration};
 
 use apiserver::Query;
 use capi::{
-    api::{ApiVersion, cluster},
+    api::{ApiVersion, cluster, forecast::Limit},
     lifecycle::{self, Error, Owner, Prior, Refreshed, Role, Spec, Stall, Written},
 };
 use manifest::Object;
@@ -24,6 +24,9 @@ use crate::terraform::{Attributes, Context, Diagnostic, Dynamic, Outcome, Plan, 
 
 /// Real machines are replaced one at a time, and each takes minutes.
 const TIMEOUT: Duration = Duration::from_hours(1);
+
+/// Each cluster of a wave has a timeout of its own.
+pub const WAVES_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// One of the two resources.
 #[derive(Clone, Copy)]
@@ -49,7 +52,10 @@ impl Kind {
         operation: Operation,
     ) -> Result<Option<Call<'a>>, Unusable> {
         let timing: Option<Timing> = arguments.known().map_err(Unusable::Invalid)?;
-        let deadline = timing.unwrap_or_default().deadline(operation, TIMEOUT);
+        let has_waves = operation == Operation::Update && arguments.is_set("rollout");
+        let deadline = timing
+            .unwrap_or_default()
+            .deadline(operation, if has_waves { WAVES_TIMEOUT } else { TIMEOUT });
         let Some(owner) = state::owner(self.role, arguments).map_err(Unusable::Invalid)? else {
             return Ok(None);
         };
@@ -112,6 +118,9 @@ impl Kind {
             Ok(version) => {
                 let is_known = config.known::<Adoption>()?.is_some();
                 let spec = call.spec_in(version)?.filter(|_| is_known);
+                if spec.is_none() && prior.is_some() && state::limit(config)? != Limit::default() {
+                    return Err(messages::uncountable(&call.engine.owner));
+                }
                 lifecycle::preview(&call.engine, spec.as_ref(), prior).await
             }
             Err(error) => Err(error.into()),
@@ -175,7 +184,7 @@ impl Call<'_> {
             let result = match lifecycle::apply(&self.engine, &spec, prior).await {
                 lifecycle::Outcome::Done(written) => Ok(written),
                 lifecycle::Outcome::Failed(mut error, written) => {
-                    if let Error::Stalled(stall) = &mut error {
+                    if let Some(stall) = error.stall_mut() {
                         stall.nodes = self.nodes(stall).await.unwrap_or_default();
                     }
                     begun = written;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use capi::{
-    api::{KubernetesVersion, bundle::Bundle},
+    api::{KubernetesVersion, bundle::Bundle, forecast::Limit},
     lifecycle::{Drift, LastRefresh, Owner, Prior, Refreshed, Role, Spec, Written},
 };
 use manifest::{DnsSubdomain, Id, Object, Ownership, Token, drift::ObjectDrift, redact::Redactor};
@@ -50,6 +50,20 @@ pub struct Protection {
     /// Make every plan fail that would destroy or replace the cluster, from the end of its create on. To lift it, apply `false` first.
     #[serde(default)]
     pub deletion_protection: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Budget {
+    /// Fail a plan that would replace or remove more machines than this, or whose count cannot be known. For a class it is the sum over all its clusters.
+    max_replaced_machines: Option<Limit>,
+}
+
+/// No limit while it is unknown: the apply plans again.
+pub fn limit(arguments: &Attributes) -> Result<Limit, Diagnostic> {
+    let budget = arguments.known::<Budget>()?;
+    Ok(budget
+        .and_then(|budget| budget.max_replaced_machines)
+        .unwrap_or_default())
 }
 
 impl Status {
@@ -169,6 +183,7 @@ pub fn spec(
         protected: protection.deletion_protection,
         create_namespace: adoption.create_namespace,
         take_ownership: adoption.take_ownership,
+        limit: limit(arguments)?,
         ..Spec::new(owner.clone(), bundle)
     })
 }

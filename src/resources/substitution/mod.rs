@@ -87,6 +87,10 @@ impl<'a> Slots<'a> {
             (None, ..) | (_, _, Some(_), Some(_)) => Err(Error::Unsupported),
             (_, None, _, Some(("=" | "-" | ":=" | ":-", default)))
             | (_, Some(""), _, Some((":=" | ":-", default))) => return self.mark(default),
+            // clusterctl takes a function's arguments for a default, and published files count on that.
+            (_, None, None, Some((operator, argument))) if !argument.is_empty() => {
+                self.function("", operator, argument)
+            }
             (Some(name), None, ..) => Err(Error::Unset(name.to_owned())),
             (_, Some(value), Some(_), _) => Ok(value.len().to_string()),
             (_, Some(value), _, None | Some(("=" | "-" | ":=" | ":-", _))) => Ok(value.to_owned()),
@@ -355,6 +359,7 @@ mod tests {
             ("${V:0:54}", "v1.33.1"),
             ("${V:1:${N}}", "1.3"),
             ("${V:99}", ""),
+            ("${UNSET/#arn/role: arn}", ""),
             ("${V/./-}", "v1-33.1"),
             ("${V//./-}", "v1-33-1"),
             ("${V//./}", "v1331"),

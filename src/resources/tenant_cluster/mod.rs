@@ -20,7 +20,10 @@ use self::schema::{Documents, FreeForm, Name, Status, Waiting};
 use super::{
     arguments::{Adoption, Operation, Placement, Timing},
     clusters::{self, Clusters, Tenant},
-    fleet::{self, Call, Kind, messages, state::Protection},
+    fleet::{
+        self, Call, Kind, messages,
+        state::{Budget, Protection},
+    },
 };
 use crate::terraform::{
     Attributes, Context, Diagnostic, Outcome, Plan, Resource, Schema, State, Successor,
@@ -53,6 +56,7 @@ impl Resource<Clusters> for TenantCluster {
         .arguments::<Documents>()
         .arguments::<Metadata>()
         .arguments::<Waiting>()
+        .arguments::<Budget>()
         .arguments::<Protection>()
         .arguments::<Adoption>()
         .arguments::<Timing>()

@@ -1,4 +1,4 @@
-//! Reading a ClusterClass in either API version, and what an edit to one does to its clusters.
+//! Reading a ClusterClass in either API version.
 
 use manifest::{Json, Object, ObjectKey, Readiness};
 use serde_json::Value;
@@ -30,7 +30,7 @@ pub(super) fn worker_body(worker: &Value) -> &Value {
 }
 
 /// The reference in a part of a class, under its name in either version.
-fn template_in(part: &Value) -> &Value {
+pub(super) fn template_in(part: &Value) -> &Value {
     part.get("templateRef").unwrap_or(&part["ref"])
 }
 
@@ -42,6 +42,11 @@ pub fn control_plane_template(class: &Object) -> Option<refs::Ref> {
 /// The revision of a class as it was written, before anything is kept in it.
 pub fn revision(class: &Object) -> String {
     short_hash(class.at("/spec"))
+}
+
+/// The revision that a class has been stamped with.
+pub fn stamped(class: &Object) -> Option<&str> {
+    class.at("/spec/controlPlane/metadata/annotations")[REVISION].as_str()
 }
 
 pub fn stamp(class: &mut Object, revision: &str) {
@@ -96,63 +101,6 @@ pub fn is_used_by(class: &ObjectKey, cluster: &Object) -> bool {
     cluster::class_of(cluster).as_ref() == Some(class)
 }
 
-/// The parts of `cluster` whose machines are made differently once `old` becomes `new`.
-pub fn rolled_parts(old: &Object, new: &Object, cluster: &Object) -> Vec<String> {
-    let control_plane = |class| {
-        let part = Object::at(class, "/spec/controlPlane");
-        recipe(class, [part, &part["machineInfrastructure"]], |selected| {
-            selected.flag("/controlPlane")
-        })
-    };
-    let mut parts = Vec::new();
-    if control_plane(old) != control_plane(new) {
-        parts.push("the control plane".to_owned());
-    }
-    for (kind, pool) in cluster::pools(cluster) {
-        let name = pool.text("/class");
-        let workers = |class| {
-            let body = worker_body(worker_class(class, kind, name)?);
-            let is_selected = |selected: &Value| {
-                selected_names(selected, kind).any(|pattern| matches(pattern, name))
-            };
-            Some(recipe(
-                class,
-                [&body["bootstrap"], &body["infrastructure"]],
-                is_selected,
-            ))
-        };
-        if workers(old)
-            .zip(workers(new))
-            .is_some_and(|(old, new)| old != new)
-        {
-            parts.push(format!("pool {}", pool.text("/name")));
-        }
-    }
-    parts
-}
-
-/// What a group of machines is made from: its templates' names, and the patches that select it.
-fn recipe<'a>(
-    class: &'a Object,
-    parts: [&'a Value; 2],
-    is_selected: impl Fn(&Value) -> bool,
-) -> Vec<&'a Value> {
-    let mut recipe = parts.map(|part| &template_in(part)["name"]).to_vec();
-    for patch in class.items("/spec/patches") {
-        recipe.extend(patch.get("external"));
-        for definition in patch.items("/definitions") {
-            if is_selected(definition.at("/selector/matchResources")) {
-                recipe.extend([
-                    &patch["enabledIf"],
-                    definition.at("/selector/kind"),
-                    &definition["jsonPatches"],
-                ]);
-            }
-        }
-    }
-    recipe
-}
-
 /// The key under a patch selector's `matchResources` that names worker classes.
 pub(super) fn selector_key(kind: PoolKind) -> &'static str {
     match kind {
@@ -191,19 +139,6 @@ mod tests {
         {class: small, infrastructure: {templateRef: {name: small-vm}}},
         {class: gpu-large, infrastructure: {templateRef: {name: gpu-vm}}}]}
       patches: [{name: p, definitions: [{selector: {matchResources: {machineDeploymentClass: {names: ['gpu-*']}}}, jsonPatches: [{value: driver}]}]}]";
-
-    #[test]
-    fn an_edit_rolls_only_what_it_reaches() {
-        let cluster = object(
-            "spec: {topology: {workers: {machineDeployments: [{name: a, class: small}, {name: b, class: gpu-large}]}}}",
-        );
-        let rolled =
-            |from, to| rolled_parts(&object(CLASS), &object(&CLASS.replace(from, to)), &cluster);
-        assert_eq!(rolled("small-vm", "other"), ["pool a"]);
-        assert_eq!(rolled("driver", "other"), ["pool b"]);
-        assert_eq!(rolled("cp-vm", "other"), ["the control plane"]);
-        assert_eq!(rolled("network", "other"), [""; 0]);
-    }
 
     #[test]
     fn the_revision_goes_where_each_version_keeps_worker_metadata() {

@@ -4,6 +4,7 @@ use manifest::{Json, Object, ObjectKey, ObjectRef, Snapshot};
 
 use super::{
     CLUSTER_NAME, GROUP,
+    class::REVISION,
     cluster::{self, PoolKind},
     refs,
 };
@@ -98,6 +99,24 @@ impl<'a> Family<'a> {
                 || o.items("/metadata/ownerReferences").iter().any(is_owner)
         };
         self.members(kind).filter(belongs).collect()
+    }
+
+    /// Its control plane and the pools of its topology, as far as they were seen.
+    pub fn groups(&self) -> impl Iterator<Item = &'a Object> {
+        let pools = self
+            .pools()
+            .filter(|(kind, pool)| pool.label(kind.label()).is_some());
+        self.control_plane()
+            .into_iter()
+            .chain(pools.map(|(_, pool)| pool))
+    }
+
+    /// Whether all its groups were last made from the class with this revision.
+    pub fn has_revision(&self, revision: Option<&str>) -> bool {
+        self.control_plane().is_some()
+            && self
+                .groups()
+                .all(|group| group.annotation(REVISION) == revision)
     }
 
     /// How many Nodes the cluster has once it is as it was asked to be.

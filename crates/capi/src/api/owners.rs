@@ -9,18 +9,17 @@ fn entries(object: &Object) -> &[Value] {
     object.items("/metadata/managedFields")
 }
 
-/// The claims on `path` by managers that are not controllers. A controller's name depends on how it
-/// was built, but only controllers write status.
+/// A controller's name depends on how it was built, but only controllers write status.
+pub fn is_controller(object: &Object, manager: &str) -> bool {
+    let writes_status = |e: &Value| e["manager"] == manager && e["subresource"] == "status";
+    manager == "capi-topology" || entries(object).iter().any(writes_status)
+}
+
+/// The claims on `path` by managers that are not controllers.
 fn claims<'a>(object: &'a Object, path: &'a [&str]) -> impl Iterator<Item = &'a Value> {
-    let is_controller = |manager: &Value| {
-        manager == "capi-topology"
-            || entries(object)
-                .iter()
-                .any(|e| e["manager"] == *manager && e["subresource"] == "status")
-    };
     let written = entries(object)
         .iter()
-        .filter(move |entry| !is_controller(&entry["manager"]));
+        .filter(|entry| !is_controller(object, entry.text("/manager")));
     written.filter_map(|entry| {
         path.iter().try_fold(&entry["fieldsV1"], |fields, key| {
             fields.get(format!("f:{key}"))
@@ -46,6 +45,60 @@ pub fn written_variables(cluster: &Object) -> impl Iterator<Item = &Value> {
         entries(cluster).is_empty()
             || claims(cluster, &["spec", "topology", "variables"]).any(covers)
     })
+}
+
+/// The part of an object that these managers have written, without the defaults that the server added.
+/// It is the whole object if that cannot be told.
+pub fn written_by(object: &Object, is_writer: impl Fn(&str) -> bool) -> Value {
+    let is_theirs = |e: &&Value| is_writer(e.text("/manager")) && e["subresource"].is_null();
+    let own: Vec<_> = entries(object).iter().filter(is_theirs).collect();
+    if own.is_empty() || own.iter().any(|e| e["apiVersion"] != object.api_version()) {
+        return object.json().clone();
+    }
+    let claims: Vec<_> = own.iter().map(|entry| &entry["fieldsV1"]).collect();
+    claimed(object.json(), &claims)
+}
+
+fn claimed(value: &Value, claims: &[&Value]) -> Value {
+    let all = || {
+        claims
+            .iter()
+            .filter_map(|claim| claim.as_object())
+            .flatten()
+    };
+    let below = |value: &Value, is_it: &dyn Fn(&str) -> bool| {
+        let found: Vec<_> = all()
+            .filter(|(key, _)| is_it(key))
+            .map(|(_, claim)| claim)
+            .collect();
+        (!found.is_empty()).then(|| claimed(value, &found))
+    };
+    match value {
+        // A claim with nothing below it is on the whole value.
+        _ if all().all(|(key, _)| key == ".") => value.clone(),
+        Value::Object(fields) => (fields.iter())
+            .filter_map(|(name, field)| {
+                Some((
+                    name,
+                    below(field, &|key| key.strip_prefix("f:") == Some(name))?,
+                ))
+            })
+            .collect(),
+        Value::Array(items) => (items.iter())
+            .filter_map(|item| below(item, &|key| is_key_of(key, item)))
+            .collect(),
+        _ => value.clone(),
+    }
+}
+
+/// A list item is claimed as `k:{"name":"a"}` by its keys, or as `v:"a"` by its value.
+fn is_key_of(key: &str, item: &Value) -> bool {
+    let (form, json) = key.split_once(':').unwrap_or_default();
+    match (form, serde_json::from_str::<Value>(json)) {
+        ("k", Ok(Value::Object(keys))) => keys.iter().all(|(key, value)| item[key] == *value),
+        ("v", Ok(value)) => value == *item,
+        _ => false,
+    }
 }
 
 /// New `managedFields` in which no one shares a field that `manager` applies, or `None` if no one does.

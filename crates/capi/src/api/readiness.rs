@@ -93,6 +93,14 @@ pub fn is_available(cluster: &Object) -> bool {
     }
 }
 
+/// As [`is_available`], even if the cluster has been edited since its controller said so.
+pub fn was_available(cluster: &Object) -> bool {
+    cluster.holds(match ApiVersion::of(cluster) {
+        ApiVersion::V1Beta1 => "Ready",
+        ApiVersion::V1Beta2 => "Available",
+    })
+}
+
 /// In v1beta1 a Machine's `Ready` says nothing about its Node.
 pub fn is_ready(machine: &Object) -> bool {
     machine.holds(match ApiVersion::of(machine) {
@@ -118,7 +126,7 @@ pub fn attainable(family: &Family, resumed: bool) -> Goal {
     }
 }
 
-fn is_current(object: &Object, observed: Option<i64>) -> bool {
+pub(super) fn is_current(object: &Object, observed: Option<i64>) -> bool {
     observed.map_or_else(
         || object.is_observed(),
         |observed| observed >= object.generation(),

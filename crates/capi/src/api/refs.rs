@@ -15,7 +15,7 @@ pub struct Ref {
 }
 
 impl Ref {
-    fn read(slot: &str, value: &Value, namespace: &str) -> Option<Self> {
+    pub(super) fn read(slot: &str, value: &Value, namespace: &str) -> Option<Self> {
         let api_version = value["apiVersion"].as_str();
         let group = match api_version {
             Some(api_version) => api_version.split_once('/').map_or("", |(group, _)| group),

@@ -24,6 +24,11 @@ impl KubernetesVersion {
         self.numbers < other.numbers
     }
 
+    /// How many minor versions lie between `earlier` and this one.
+    pub(super) fn minors_since(&self, earlier: &Self) -> u32 {
+        self.numbers[1].saturating_sub(earlier.numbers[1])
+    }
+
     /// The minor version that a move from `earlier` would jump over first.
     pub fn skipped_since(&self, earlier: &Self) -> Option<String> {
         let [major, minor, _] = earlier.numbers;

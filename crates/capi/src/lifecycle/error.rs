@@ -4,7 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use manifest::{FieldPath, Id, Object, ObjectRef, Reason, Snapshot, drift::ObjectDrift};
 
-use crate::api::{bundle, checks::Problem, refs::Ref};
+use super::spec::Wave;
+use crate::api::{
+    bundle,
+    checks::Problem,
+    forecast::{Limit, Loss},
+    refs::Ref,
+};
 
 #[derive(Debug)]
 pub enum Error {
@@ -40,6 +46,12 @@ pub enum Error {
     Paused,
     /// These clusters are made from the class that was to be deleted.
     InUse(Vec<ObjectRef>),
+    /// The edit takes more machines than the limit allows, or their number cannot be known.
+    OverLimit(Limit, Vec<Loss>),
+    /// No cluster of the wave with this index can show whether the edit works. With why, for each.
+    Unproven(usize, BTreeMap<Id, Skip>),
+    /// A rollout in waves has stopped on this error.
+    Halted(Box<Error>, Positions),
     Stalled(Box<Stall>),
     /// A Cluster did not go. With what could still be read of it.
     Undeleted(apiserver::Error, Snapshot),
@@ -49,6 +61,26 @@ impl From<apiserver::Error> for Error {
     fn from(error: apiserver::Error) -> Self {
         Self::Api(error)
     }
+}
+
+impl Error {
+    pub fn stall_mut(&mut self) -> Option<&mut Stall> {
+        match self {
+            Self::Stalled(stall) => Some(stall),
+            Self::Halted(cause, _) => cause.stall_mut(),
+            _ => None,
+        }
+    }
+}
+
+/// Where the clusters of a class are in a rollout.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Positions {
+    /// They have the edit, and their wave has passed.
+    pub passed: Vec<Id>,
+    /// They have the edit, and their wave has not passed.
+    pub released: Vec<Id>,
+    pub held: Vec<Id>,
 }
 
 /// A wait on a cluster that ended without it.
@@ -79,17 +111,22 @@ pub enum Event {
     Traps(Vec<String>),
     /// What a class keeps, each with the clusters that use it.
     Kept(BTreeMap<String, BTreeSet<String>>),
-    /// The clusters whose machines a class's edit replaces, each with which.
-    Rolls(Vec<(ObjectRef, Vec<String>)>),
-    /// The objects of a tenant that get a new template.
-    Repoints(Vec<ObjectRef>),
+    /// The machines that an edit replaces or removes.
+    Losses(Vec<Loss>),
+    /// The waves of a class's edit, each with the clusters that it awaits.
+    Waves(Vec<(Wave, Vec<Id>)>),
+    /// The server refused to lift the hold on these clusters.
+    StillHeld(Vec<Id>),
+    /// A tenant was written while this class holds it.
+    Held(Id),
     /// The fields that change in a Cluster that a create takes over.
     TakesOver(Vec<FieldPath>),
     /// The arguments that an imported Cluster has, and that its configuration leaves to their writer.
     LeftAlone(Vec<String>),
     /// An imported class has Secrets among its parts, so its documents were not read.
     NotExported,
-    NotAwaited(BTreeMap<Id, Skip>),
+    /// With whether they take the edit only after all waves.
+    NotAwaited(BTreeMap<Id, Skip>, bool),
     OnlyControlPlaneAwaited,
     /// What was not awaited in a cluster, because only a person can bring it about.
     Postponed(Id, Vec<Reason>),
@@ -97,7 +134,7 @@ pub enum Event {
 }
 
 /// Why a class's edit is not awaited in a cluster.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Skip {
     Paused,
     Misfit(Problem),
@@ -111,6 +148,8 @@ pub enum Drift {
     /// No apply of these documents has finished.
     Unapplied,
     Protection,
+    /// A cluster that the class holds back from an edit.
+    Held(ObjectRef),
     /// Something that a class kept for its clusters, and that none uses any more.
     Overdue(String),
     /// A part that is no longer wanted or needed.

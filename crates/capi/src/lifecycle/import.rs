@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use manifest::{Object, Token};
+use jiff::Timestamp;
+use manifest::{Object, Ownership, Token};
 
 use super::{
     context::Context,
@@ -18,8 +19,10 @@ pub async fn import(cx: &Context<'_>) -> Result<Written, Error> {
     let root = cx.owner.root();
     cx.session.locate_any(&root.api_version, &root.kind).await?;
     let root = cx.root().await?.ok_or(Error::NotFound)?;
+    let new =
+        Ownership::Imported.token_at(None, Timestamp::now().as_microsecond(), fastrand::u64(..));
     Ok(Written {
-        token: Token::on(&root).or_else(|| Some(Token::after(None, fastrand::u64(..)))),
+        token: Token::on(&root).or(Some(new)),
         cluster_uid: cx.cluster_uid().await?,
         templates: BTreeMap::new(),
         root: Some(root),

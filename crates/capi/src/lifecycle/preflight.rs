@@ -1,7 +1,7 @@
 //! The checks that need the server. A plan makes them, and an apply again before its first write.
 
 use futures::future::{join_all, try_join_all};
-use manifest::Object;
+use manifest::{Object, Snapshot};
 
 use super::{context::Context, error::Error, record::MANAGER, spec::Phase, watch};
 use crate::api::{bundle::Bundle, cluster, refs};
@@ -38,13 +38,20 @@ pub async fn references(cx: &Context<'_>, bundle: &Bundle) -> Result<(), Error> 
     }
 }
 
-/// Has the server try `objects`.
-pub async fn dry_run(cx: &Context<'_>, objects: Vec<&Object>, phase: Phase) -> Result<(), Error> {
+/// Has the server try `objects`, and returns what it would store of those that it took.
+pub async fn dry_run(
+    cx: &Context<'_>,
+    objects: Vec<&Object>,
+    phase: Phase,
+) -> Result<Snapshot, Error> {
+    let mut stored = Snapshot::default();
     let trials = objects
         .iter()
         .map(|object| cx.session.dry_run(object, MANAGER));
     for (object, result) in objects.iter().zip(join_all(trials).await) {
-        let Err(mut error) = result else { continue };
+        let Err(mut error) = result.map(|object| stored.insert(object)) else {
+            continue;
+        };
         let has_topology = object.kind() == "ClusterClass" || cluster::class_of(object).is_some();
         if error.is(404) && has_topology && phase == Phase::Plan {
             // Its namespace is yet to be made, and the feature gate shows in any other.
@@ -67,7 +74,7 @@ pub async fn dry_run(cx: &Context<'_>, objects: Vec<&Object>, phase: Phase) -> R
             return Err(Error::DryRun(error));
         }
     }
-    Ok(())
+    Ok(stored)
 }
 
 /// The webhook gives this no code of its own.

@@ -6,7 +6,7 @@ use manifest::{Id, OWNER_LABEL, Object, ObjectKey, ObjectRef, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::{ApiVersion, cluster};
+use crate::api::{ApiVersion, cluster, hold};
 
 pub const MANAGER: &str = "terraform-provider-kaas";
 /// Apart from [`MANAGER`], so that what it patches is never taken for a field of the user's.
@@ -19,6 +19,7 @@ const CREATE: &str = "terraform-provider-kaas/create";
 const APPLIED: &str = "terraform-provider-kaas/applied";
 const INVENTORY: &str = "terraform-provider-kaas/inventory";
 const AWAITED: &str = "terraform-provider-kaas/awaited";
+const HOLDING: &str = "terraform-provider-kaas/holding";
 const KEPT: &str = "terraform-provider-kaas/kept";
 const PROTECTION: &str = "terraform-provider-kaas/deletion-protection";
 /// The value of [`APPLIED`] from an apply's first write to its last. Server-side apply can replace
@@ -80,6 +81,11 @@ impl Owner {
             && part.label("topology.cluster.x-k8s.io/owned").is_none()
     }
 
+    /// Whether this class holds the cluster back from an edit.
+    pub fn holds(&self, cluster: &Object) -> bool {
+        self.role == Role::Class && hold::holder(cluster).as_ref() == Some(&self.id)
+    }
+
     /// Whose part an object is, if it is anyone's.
     pub fn of(part: &Object) -> Option<&str> {
         part.annotation(PART_OF)
@@ -126,6 +132,8 @@ pub struct Record {
     pub inventory: Option<Vec<Entry>>,
     /// The clusters that were healthy when the rollout in progress began.
     pub awaited: BTreeSet<String>,
+    /// A class may be holding clusters. It says so before the first hold, and until the last has been lifted.
+    pub holding: bool,
     /// What a class keeps only because clusters still use it.
     pub kept: BTreeSet<String>,
     pub protected: bool,
@@ -155,6 +163,7 @@ impl Record {
                 .annotation(INVENTORY)
                 .and_then(|text| serde_json::from_str(text).ok()),
             awaited: set(AWAITED),
+            holding: root.annotation(HOLDING) == Some("true"),
             kept: set(KEPT),
             protected: root.annotation(PROTECTION) == Some("true"),
         }
@@ -192,7 +201,7 @@ impl Record {
             .map(|entry| entry.object.name.clone())
     }
 
-    fn annotations(&self) -> [(&'static str, Option<String>); 7] {
+    fn annotations(&self) -> [(&'static str, Option<String>); 8] {
         let flag = |is_set: bool| is_set.then(|| "true".to_owned());
         let set = |items: &BTreeSet<String>| {
             (!items.is_empty()).then(|| Vec::from_iter(items.clone()).join(","))
@@ -209,6 +218,7 @@ impl Record {
             ),
             (INVENTORY, Some(json!(self.entries()).to_string())),
             (AWAITED, set(&self.awaited)),
+            (HOLDING, flag(self.holding)),
             (KEPT, set(&self.kept)),
             (PROTECTION, flag(self.protected)),
         ]
@@ -252,6 +262,7 @@ mod tests {
                 "terraform-provider-kaas/applied": "pending",
                 "terraform-provider-kaas/inventory": r#"[{"apiVersion":"i.io/v1","kind":"T","name":"old","namespace":"ns","standsFor":"t-0123456789"}]"#,
                 "terraform-provider-kaas/awaited": "ns/a,ns/b",
+                "terraform-provider-kaas/holding": "true",
                 "terraform-provider-kaas/kept": "variable motd",
                 "terraform-provider-kaas/deletion-protection": "true",
             },

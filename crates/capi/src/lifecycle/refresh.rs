@@ -106,6 +106,16 @@ pub async fn running_version(cx: &Context<'_>, root: &Object, is_fresh: bool) ->
 
 async fn drift(cx: &Context<'_>, spec: &Spec, observed: &Observed) -> Result<Vec<Drift>, Error> {
     let (mut drift, record) = (observed.drift(), &observed.record);
+    if record.holding {
+        let (clusters, strays) = related::clusters_and_strays(cx).await?;
+        let held = clusters
+            .iter()
+            .chain(&strays)
+            .filter(|one| cx.owner.holds(one));
+        // First, since a state keeps only so many entries.
+        let at = usize::from(drift.first() == Some(&Drift::Unapplied));
+        drift.splice(at..at, held.map(Object::reference).map(Drift::Held));
+    }
     let retired = observed.retired(&observed.live);
     let prune = match cx.owner.role {
         Role::Tenant => {

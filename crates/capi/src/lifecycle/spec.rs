@@ -1,11 +1,11 @@
 //! What is asked of the engine: the configuration, and what a state remembers.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
 
 use manifest::{Object, Ownership, Token};
 
 use super::record::Owner;
-use crate::api::{bundle::Bundle, readiness::Goal};
+use crate::api::{bundle::Bundle, forecast::Limit, readiness::Goal};
 
 #[derive(Clone, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent arguments")]
@@ -23,6 +23,33 @@ pub struct Spec {
     pub take_ownership: bool,
     /// How far a new tenant must come. `None` also keeps an update or a class's edit from waiting.
     pub goal: Option<Goal>,
+    /// Only a plan checks it. Terraform plans again right before it applies.
+    pub limit: Limit,
+    /// Of a class. Without any, an edit reaches all clusters at once.
+    pub waves: Vec<Wave>,
+}
+
+/// Some clusters of a class, which take an edit together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wave {
+    /// The labels that its clusters have. A cluster belongs to the first wave that selects it.
+    pub selector: BTreeMap<String, String>,
+    pub max_concurrent: Option<NonZeroUsize>,
+    pub soak: Duration,
+    /// For the rollout of each cluster.
+    pub timeout: Duration,
+}
+
+/// All the rest, together.
+impl Default for Wave {
+    fn default() -> Self {
+        Self {
+            selector: BTreeMap::new(),
+            max_concurrent: None,
+            soak: Duration::ZERO,
+            timeout: Duration::from_hours(1),
+        }
+    }
 }
 
 impl Spec {
@@ -38,6 +65,8 @@ impl Spec {
             create_namespace: false,
             take_ownership: false,
             goal: None,
+            limit: Limit::default(),
+            waves: Vec::new(),
         }
     }
 }

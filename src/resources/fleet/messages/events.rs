@@ -1,8 +1,8 @@
 //! The warnings about a class or a tenant.
 
-use capi::lifecycle::{Error, Event, Skip};
+use capi::lifecycle::{Error, Event};
 
-use super::{Messages, NAMED, REASONS, noting, some, verbatim};
+use super::{Messages, NAMED, REASONS, losses, noting, some, verbatim, waves};
 use crate::{
     resources::{
         ownership,
@@ -14,7 +14,6 @@ use crate::{
 impl Messages<'_> {
     pub fn event(&self, event: &Event) -> Message {
         let owner = self.owner;
-        let replaces = format!("This edit of {owner} will replace machines");
         let (summary, detail) = match event {
             Event::Foreseen(error) => {
                 let note = "Unless that changes first, the apply will stop here without writing anything.";
@@ -44,12 +43,21 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
                     format!("These are no longer in `manifests`:\n{lines}\n\nA later apply removes each once no cluster uses it."),
                 )
             }
-            Event::Rolls(clusters) => {
-                let lines = (clusters.iter()).map(|(cluster, parts)| format!("{cluster}: {}", parts.join(", ")));
-                let lines = bullets(some(lines, 10 * NAMED));
-                (replaces, format!("Their templates or patches change, and all clusters roll at once:\n{lines}"))
-            }
-            Event::Repoints(holders) => (replaces, format!("These get a new template:\n{}", bullets(holders))),
+            Event::Losses(all) => return losses::warning(owner, all),
+            Event::Waves(all) => return waves::listing(owner, all),
+            Event::StillHeld(clusters) => (
+                format!("{owner} still holds some clusters"),
+                format!(
+                    "Cluster API refuses any update of these, as it does while their variables do not fit the class:\n{}\n\n\
+                     Mend them, and the next apply of the class releases them.",
+                    bullets(some(clusters, NAMED)),
+                ),
+            ),
+            Event::Held(class) => (
+                format!("{owner} is held by the rollout of ClusterClass {class}"),
+                "It was written, and takes this edit when its wave is released, so nothing was awaited. \
+                 Apply the class again to go on with the rollout, or revert the class's edit.".to_owned(),
+            ),
             Event::TakesOver(fields) => (
                 format!("Taking over {owner} changes it"),
                 format!("These fields differ, and what the configuration leaves out is removed:\n{}", bullets(fields)),
@@ -67,18 +75,14 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
                 "The class has a Secret among its parts, whose values would show in the plan and in a generated configuration. \
                  Set `manifests` to the documents that it was made from.".to_owned(),
             ),
-            Event::NotAwaited(clusters) => {
-                let lines = clusters.iter().map(|(id, why)| match why {
-                    Skip::Paused => format!("{id}: it is paused"),
-                    Skip::Misfit(problem) => format!("{id}: {}", problem.text),
-                    Skip::Unavailable => format!("{id}: it was not available, or had Machines that were not Ready"),
-                });
-                let lines = bullets(some(lines, NAMED));
-                (
-                    format!("The rollout of {owner} is not awaited in some clusters"),
-                    format!("The edit reaches them too, as soon as they can take it:\n{lines}"),
-                )
-            }
+            Event::NotAwaited(clusters, is_after_waves) => (
+                format!("The rollout of {owner} is not awaited in some clusters"),
+                format!(
+                    "The edit reaches them too, {}as soon as they can take it:\n{}",
+                    if *is_after_waves { "outside the waves, " } else { "" },
+                    waves::skips(clusters),
+                ),
+            ),
             Event::OnlyControlPlaneAwaited => (
                 format!("Only the control plane of {owner} is awaited"),
                 "Some of its Machines were not Ready beforehand. They may be waiting for a CNI that Terraform installs only after \

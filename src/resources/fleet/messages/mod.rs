@@ -1,6 +1,8 @@
 //! All that users are told about a class or a tenant.
 
 mod events;
+mod losses;
+mod waves;
 
 use std::fmt::Display;
 
@@ -110,7 +112,7 @@ impl Messages<'_> {
             Error::Protected => verbatim(protected(owner)),
             Error::ProtectedFromCreate => {
                 let mut error = verbatim(protected(owner));
-                error.advice += " To manage it from another state, import it.";
+                error.advice += " If this state has it tainted, run `untaint` first. To manage it from another state, import it.";
                 error
             }
             Error::Paused => is(
@@ -125,6 +127,9 @@ impl Messages<'_> {
                      To rename a class under its tenants, give it `lifecycle { create_before_destroy = true }`.",
                 )
             }
+            Error::OverLimit(limit, all) => losses::over_limit(owner, *limit, all),
+            Error::Unproven(index, clusters) => waves::unproven(owner, *index, clusters),
+            Error::Halted(cause, positions) => waves::halted(self.error(verb, cause), positions),
             Error::Stalled(stall) => self.stalled(stall),
             Error::Undeleted(cause, seen) => self.undeleted(cause, seen),
         }
@@ -247,6 +252,7 @@ pub fn drift(owner: &Owner, drift: &Drift) -> String {
         Drift::Terminating => format!("{owner}: being deleted"),
         Drift::Unapplied => format!("{owner}: no apply of this configuration has finished"),
         Drift::Protection => format!("{owner}: deletion protection"),
+        Drift::Held(cluster) => format!("{cluster}: held back from an edit of its class"),
         Drift::Overdue(name) => format!("{owner}: {name} is no longer used"),
         Drift::Unused(part) => format!("{part}: no longer used"),
     }
@@ -310,6 +316,13 @@ pub fn dollars_change(owner: &Owner) -> Diagnostic {
                   So the next update changes the documents that have one, and rotates the templates among them. \
                   To keep them as they are, write `$$$$` for each `$$` that no `{` follows.";
     Diagnostic::warning(format!("`$$` changes the manifests of {owner}"), detail).at("manifests")
+}
+
+pub fn uncountable(owner: &Owner) -> Diagnostic {
+    let detail = "Its description depends on values that are unknown until the apply, so its machines cannot be counted. \
+                  Apply what those come from first, with `-target`, or remove the limit for this edit.";
+    let summary = format!("This edit of {owner} does not fit `max_replaced_machines`");
+    Diagnostic::error(summary, detail).at("max_replaced_machines")
 }
 
 pub fn invalid_id(cause: &NameError) -> Diagnostic {

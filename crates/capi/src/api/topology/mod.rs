@@ -10,4 +10,5 @@ mod write;
 
 pub use arguments::{Metadata, Strategy, Topology};
 pub use describe::{arguments, as_it_is, followed, left_alone};
+pub use scalars::Seconds;
 pub use write::{keep_live, misordered, pinned_version};

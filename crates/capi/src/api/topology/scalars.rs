@@ -36,6 +36,12 @@ impl TryFrom<String> for Seconds {
     }
 }
 
+impl From<Seconds> for std::time::Duration {
+    fn from(Seconds(seconds): Seconds) -> Self {
+        Self::from_secs(seconds.into())
+    }
+}
+
 impl From<Seconds> for String {
     fn from(Seconds(seconds): Seconds) -> Self {
         match (seconds / 3600, seconds % 3600, seconds % 60) {

@@ -1,6 +1,6 @@
 //! Deleting a root and its parts.
 
-use std::{collections::BTreeMap, slice::from_ref};
+use std::{collections::BTreeMap, mem::take, slice::from_ref};
 
 use apiserver::{Deletion, Patch, Session};
 use manifest::{Object, ObjectRef, health::is_crd};
@@ -8,11 +8,12 @@ use serde_json::json;
 
 use super::steps::save;
 use crate::{
-    api::{bundle::is_running, refs},
+    api::{bundle::is_running, hold, refs},
     lifecycle::{
         context::Context,
         diagnose,
         error::{Error, Event},
+        holds,
         observe::related,
         plan::destroy::{Destroy, Remains, heir, plan},
         prune,
@@ -31,11 +32,17 @@ pub async fn destroy(
 ) -> Result<(), Error> {
     let parts = spec.iter().flat_map(|spec| &spec.bundle.others);
     let mut kinds: Vec<_> = parts.map(Object::reference).collect();
-    let remains = observe(cx, &kinds).await?;
+    let mut remains = observe(cx, &kinds).await?;
     let record = remains.root.as_ref().map(Record::on).unwrap_or_default();
     kinds.extend(record.entries().iter().map(|entry| entry.object.clone()));
+    let held = take(&mut remains.held);
     match plan(&cx.owner, prior, is_resumed, remains)? {
-        Destroy::Delete { leaving, .. } => cx.session.wait_gone(&Vec::from_iter(&leaving)).await?,
+        Destroy::Delete { leaving, .. } => {
+            for cluster in &held {
+                holds::release(&cx.session, cluster, &cx.owner.id).await?;
+            }
+            cx.session.wait_gone(&Vec::from_iter(&leaving)).await?;
+        }
         other => return execute(cx, &cx.session, prior, other, &kinds).await,
     }
     let delete = async |session: Session| {
@@ -64,7 +71,13 @@ async fn observe(cx: &Context<'_>, kinds: &[ObjectRef]) -> Result<Remains, Error
     match &remains.root {
         None => remains.has_leftovers = related::has_leftovers(cx, kinds).await?,
         Some(root) if cx.owner.role == Role::Class => {
-            remains.clusters = related::clusters(cx).await?;
+            let (clusters, strays) = related::clusters_and_strays(cx).await?;
+            let held = clusters
+                .iter()
+                .chain(&strays)
+                .filter(|one| cx.owner.holds(one));
+            remains.held = held.map(Object::reference).collect();
+            remains.clusters = clusters;
             if Record::on(root).inventory.is_some() {
                 let mut templates = refs::all(root);
                 templates.retain(refs::Ref::is_required);
@@ -85,7 +98,7 @@ async fn execute(
 ) -> Result<(), Error> {
     let spare = |root| {
         let spared = Written {
-            token: Some(prior.ownership.token(None, 0)),
+            token: Some(prior.ownership.token_at(None, 0, 0)),
             cluster_uid: prior.cluster_uid.clone(),
             templates: BTreeMap::new(),
             root,
@@ -106,6 +119,10 @@ async fn execute(
                     ..Deletion::of(root)
                 };
                 if root.is_terminating() || session.delete(&root.reference(), deletion).await? {
+                    // Only now, so that the edit that it was held back from never reaches it.
+                    if let Some(class) = hold::holder(root) {
+                        holds::release(session, &root.reference(), &class).await?;
+                    }
                     await_root(cx, root).await?;
                 }
             }

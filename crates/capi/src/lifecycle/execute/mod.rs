@@ -2,17 +2,20 @@
 
 pub mod destroy;
 mod steps;
+mod waves;
 
 use std::{collections::BTreeMap, mem::take};
 
 use apiserver::Session;
-use manifest::Object;
+use jiff::Timestamp;
+use manifest::{Object, Snapshot};
 
 use self::steps::Writer;
 use super::{
     context::Context,
     error::{Error, Event},
-    observe::{Observed, Related, observe, related},
+    forecast::Preview,
+    observe::{Observed, Related, observe, outlines, related},
     plan::{self, Plan, State},
     preflight,
     record::{MANAGER, Record, Role},
@@ -50,14 +53,34 @@ pub async fn preview(
     let has_orc = cx.session.discover().await?.serves_group(traps::ORC_GROUP);
     let traps = traps::in_documents(&spec.bundle, has_orc);
     cx.warn((!traps.is_empty()).then_some(Event::Traps(traps)));
-    let plan = checked_plan(cx, request, &observed).await?;
-    cx.warn(plan.warnings);
+    let (mut plan, mut related, stored) = checked_plan(cx, request, &observed).await?;
+    cx.warn(take(&mut plan.warnings));
+    let is_takeover = plan.state == State::Undecided && prior.is_none() && spec.take_ownership;
+    let edited = observed
+        .root()
+        .filter(|root| !root.is_terminating() && (plan.state.writes() || is_takeover));
+    if edited.is_some() && is_takeover {
+        related = read_related(cx, request, &observed, plan.state).await?;
+    }
+    let preview = Preview {
+        spec,
+        observed: &observed,
+        related: &related,
+        root: &plan.root,
+        stored: &stored,
+    };
+    if let Some(live) = edited {
+        preview.check(cx, live).await?;
+    }
+    let others = preview.parts();
     // Which templates of an import keep their names depends on what is live at apply.
-    let is_certain = prior.is_some() && (observed.record.token.is_some() || spec.is_from_class);
+    let is_certain = prior.is_some()
+        && (observed.root().is_none() || observed.record.token.is_some() || spec.is_from_class);
     let names = is_certain.then(|| observed.wanted.template_names());
     if spec.owner.role == Role::Class && plan.state != State::InSync {
         let class = Bundle {
             root: plan.root,
+            others,
             ..observed.wanted
         };
         cx.cache.announce(&cx.session, class);
@@ -100,7 +123,7 @@ pub async fn apply(cx: &Context<'_>, spec: &Spec, prior: Option<&Prior>) -> Outc
 async fn prepare(cx: &Context<'_>, request: Request<'_>) -> Result<(Observed, Plan), Error> {
     loop {
         let observed = observe(cx, request).await?;
-        let plan = checked_plan(cx, request, &observed).await?;
+        let (plan, ..) = checked_plan(cx, request, &observed).await?;
         match observed.root() {
             Some(root) if plan.state == State::Terminating => destroy::await_root(cx, root).await?,
             _ => return Ok((observed, plan)),
@@ -108,11 +131,12 @@ async fn prepare(cx: &Context<'_>, request: Request<'_>) -> Result<(Observed, Pl
     }
 }
 
+/// With what was read for it, and what its dry runs would have stored.
 async fn checked_plan(
     cx: &Context<'_>,
     request: Request<'_>,
     observed: &Observed,
-) -> Result<Plan, Error> {
+) -> Result<(Plan, Related, Snapshot), Error> {
     let (state, mut related) = (State::of(request, observed), Related::default());
     if state.writes() || state == State::Undecided {
         preflight::references(cx, &observed.wanted).await?;
@@ -120,16 +144,18 @@ async fn checked_plan(
     if state.writes() {
         related = read_related(cx, request, observed, state).await?;
     }
-    let mut plan = plan::plan(request, observed, &related, fastrand::u64(..))?;
+    let stamp = (Timestamp::now().as_microsecond(), fastrand::u64(..));
+    let mut plan = plan::plan(request, observed, &related, stamp)?;
     for objection in take(&mut plan.objections) {
         cx.object(request.phase, objection)?;
     }
+    let mut stored = Snapshot::default();
     if state.writes() {
         let root = Some(&plan.root).filter(|_| plan.can_dry_run_root);
         let objects = root.into_iter().chain(&observed.wanted.others).collect();
-        preflight::dry_run(cx, objects, request.phase).await?;
+        stored = preflight::dry_run(cx, objects, request.phase).await?;
     }
-    Ok(plan)
+    Ok((plan, related, stored))
 }
 
 async fn read_related(
@@ -143,7 +169,10 @@ async fn read_related(
         related.class = related::class_of(cx, &observed.wanted.root, phase).await?;
         awaited.extend((!state.creates()).then(|| spec.owner.id.clone()));
     } else if observed.root().is_some() {
-        related.clusters = related::clusters(cx).await?;
+        (related.clusters, related.strays) = related::clusters_and_strays(cx).await?;
+        if phase == Phase::Plan {
+            related.outlines = outlines::read(&cx.session, &related.clusters).await?;
+        }
         if plan::class::is_edit(observed) {
             let staying = related.clusters.iter().filter(|one| !one.is_terminating());
             awaited.extend(staying.filter_map(cluster::id));
@@ -176,9 +205,13 @@ async fn execute(
         record: plan.record.clone(),
         root: observed.root().cloned(),
         leaving: Vec::new(),
+        is_still_holding: false,
     };
-    for step in &plan.steps {
-        if let Err(error) = writer.run(step, &plan).await {
+    for (done, step) in plan.steps.iter().enumerate() {
+        if let Err(mut error) = writer.run(step, &plan).await {
+            if let Some(positions) = plan.positions(done) {
+                error = Error::Halted(Box::new(error), positions);
+            }
             return Outcome::Failed(error, plan.state.creates().then(|| written(writer)));
         }
     }

@@ -8,11 +8,12 @@ use manifest::{Id, Object, field_owners::handed_over};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{cluster, owners, readiness::Goal, retention, topology},
+    api::{cluster, hold, owners, readiness::Goal, retention, topology},
     lifecycle::{
         context::Context,
         diagnose,
         error::{Error, Event, Stall},
+        holds,
         observe::{Observed, related},
         plan::{Plan, Step, class::Rendered},
         prune,
@@ -39,6 +40,8 @@ pub struct Writer<'a> {
     pub root: Option<Object>,
     /// Parts that were pruned and linger.
     pub leaving: Vec<Object>,
+    /// Whether a hold could not be lifted.
+    pub is_still_holding: bool,
 }
 
 impl Writer<'_> {
@@ -93,7 +96,12 @@ impl Writer<'_> {
                 watch::await_class(session, &root.reference()).await?;
             }
             Step::AwaitRollout(revision, clusters) => {
-                self.await_rollout(revision, clusters).await?;
+                self.await_rollout(session, revision, clusters).await?;
+            }
+            Step::Wave(action) => self.act(action, plan).await?,
+            Step::Unhold(class) => {
+                let released = holds::release(session, &root.reference(), class).await?;
+                self.root = released.or(self.root.take());
             }
             Step::AwaitTenant(goal) => self.await_tenant(*goal).await?,
             Step::Prune(parts) => {
@@ -109,6 +117,7 @@ impl Writer<'_> {
                 self.record.unfinished = false;
                 self.record.applied = Some(self.spec.digest.clone());
                 self.record.awaited.clear();
+                self.record.holding = self.is_still_holding;
                 self.record.protected = self.spec.protected;
                 if let Some(root) = &self.root {
                     self.root = Some(save(session, root, &self.record).await?);
@@ -139,9 +148,14 @@ impl Writer<'_> {
     }
 
     /// All clusters roll at once, so waiting for one after the other takes no longer, and needs few watches.
-    async fn await_rollout(&self, revision: &str, clusters: &[Id]) -> Result<(), Error> {
+    pub(super) async fn await_rollout(
+        &self,
+        session: &Session,
+        revision: &str,
+        clusters: &[Id],
+    ) -> Result<(), Error> {
         for (done, id) in clusters.iter().enumerate() {
-            let waited = self.await_goal(id, Goal::RolledOut, Some(revision));
+            let waited = self.await_goal(session, id, Goal::RolledOut, Some(revision));
             let Err(cause) = waited.await else { continue };
             let is_leaving = |seen| {
                 watch::family(&seen, id).is_none_or(|family| family.cluster.is_terminating())
@@ -155,12 +169,13 @@ impl Writer<'_> {
     }
 
     async fn await_tenant(&self, goal: Goal) -> Result<(), Error> {
-        if self.root.as_ref().is_some_and(cluster::is_paused) {
-            self.cx.warn([Event::Paused]);
+        if let Some(root) = self.root.as_ref().filter(|root| cluster::is_paused(root)) {
+            self.cx
+                .warn([hold::holder(root).map_or(Event::Paused, Event::Held)]);
             return Ok(());
         }
         let id = &self.spec.owner.id;
-        let mut waited = self.await_goal(id, goal, None).await;
+        let mut waited = self.await_goal(self.session, id, goal, None).await;
         if waited.is_ok() && goal >= Goal::Joined {
             waited = self.session.wait_gone(&Vec::from_iter(&self.leaving)).await;
         }
@@ -172,17 +187,18 @@ impl Writer<'_> {
 
     async fn await_goal(
         &self,
+        session: &Session,
         id: &Id,
         goal: Goal,
         revision: Option<&str>,
     ) -> Result<(), apiserver::Error> {
-        let postponed = watch::await_goal(self.session, id, goal, revision).await?;
+        let postponed = watch::await_goal(session, id, goal, revision).await?;
         self.cx
             .warn((!postponed.is_empty()).then(|| Event::Postponed(id.clone(), postponed)));
         Ok(())
     }
 
-    async fn stalled(&self, id: &Id, cause: apiserver::Error, later: &[Id]) -> Error {
+    pub(super) async fn stalled(&self, id: &Id, cause: apiserver::Error, later: &[Id]) -> Error {
         Error::Stalled(Box::new(Stall {
             cluster: id.clone(),
             seen: diagnose::gather(self.session, id, &cause).await,

@@ -1,6 +1,7 @@
 //! What is wanted beside what is live, and the difference between them.
 
 mod adopt;
+pub(super) mod outlines;
 pub(super) mod related;
 
 use manifest::{

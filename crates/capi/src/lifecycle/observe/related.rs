@@ -14,6 +14,10 @@ use crate::{
 pub struct Related {
     /// Of a class: the clusters that are made from it.
     pub clusters: Vec<Object>,
+    /// Of a class: the clusters that it holds, and that have been moved to another since.
+    pub strays: Vec<Object>,
+    /// Of a class, in a plan: its clusters with their control planes and pools.
+    pub outlines: Vec<(Id, Snapshot)>,
     /// Of a tenant: the class that it will meet.
     pub class: Class,
     /// The clusters that may be awaited, with all that is below them.
@@ -35,6 +39,15 @@ pub enum Class {
         /// This plan changes it, so the server would check the tenant by an older one.
         is_planned: bool,
     },
+}
+
+impl Class {
+    pub fn found(&self) -> Option<&Object> {
+        match self {
+            Self::Found { class, .. } => Some(class),
+            Self::Absent | Self::Hidden => None,
+        }
+    }
 }
 
 pub async fn class_of(cx: &Context<'_>, cluster: &Object, phase: Phase) -> Result<Class, Error> {
@@ -75,16 +88,22 @@ pub async fn class_of(cx: &Context<'_>, cluster: &Object, phase: Phase) -> Resul
     }
 }
 
-/// The clusters of the class. They may be in any namespace, if we may look there.
+/// The clusters of the class.
 pub async fn clusters(cx: &Context<'_>) -> Result<Vec<Object>, Error> {
+    Ok(clusters_and_strays(cx).await?.0)
+}
+
+/// The clusters of the class, and the others that it holds. They may be in any namespace, if we may look there.
+pub async fn clusters_and_strays(cx: &Context<'_>) -> Result<(Vec<Object>, Vec<Object>), Error> {
     let (session, class) = (&cx.session, cx.owner.root().key());
     let everywhere = Query::all(watch::api_version(session).await?.as_str(), "Cluster");
     let mut clusters = match session.list(&everywhere).await {
         Err(error) if error.is(403) => session.list(&everywhere.within(&class.namespace)).await?,
         other => other?,
     };
-    clusters.retain(|cluster| class::is_used_by(&class, cluster));
-    Ok(clusters)
+    let is_used = |cluster: &Object| class::is_used_by(&class, cluster);
+    clusters.retain(|cluster| is_used(cluster) || cx.owner.holds(cluster));
+    Ok(clusters.into_iter().partition(is_used))
 }
 
 /// Our parts among the kinds of `examples`. This also finds those that an apply made just before it

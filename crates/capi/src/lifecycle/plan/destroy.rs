@@ -1,10 +1,10 @@
 //! Whether a delete deletes, and how.
 
 use apiserver::Propagation;
-use manifest::{Object, Snapshot};
+use manifest::{Object, ObjectRef, Snapshot};
 
 use crate::{
-    api::{bundle::is_shareable, cluster},
+    api::{bundle::is_shareable, hold},
     lifecycle::{
         error::Error,
         record::{Owner, Record, Role},
@@ -21,6 +21,8 @@ pub struct Remains {
     pub has_leftovers: bool,
     /// Of a class: the clusters that are made from it.
     pub clusters: Vec<Object>,
+    /// Of a class: the clusters that it holds back from an edit.
+    pub held: Vec<ObjectRef>,
     /// Of a class that we have written: the templates that it names.
     pub templates: Snapshot,
 }
@@ -108,7 +110,7 @@ pub fn guard(prior: &Prior, root: Option<&Object>) -> Result<(), Error> {
         Ok(())
     } else if is_asked || root.is_some_and(|root| Record::on(root).protected) {
         Err(Error::Protected)
-    } else if root.is_some_and(cluster::is_paused) {
+    } else if root.is_some_and(|root| hold::is_paused_besides(root, hold::holder(root).as_ref())) {
         Err(Error::Paused)
     } else {
         Ok(())

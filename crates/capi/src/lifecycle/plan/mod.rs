@@ -7,6 +7,7 @@ mod steps;
 pub(super) mod tenant;
 #[cfg(test)]
 mod tests;
+pub mod waves;
 
 use manifest::{Json, ObjectRef, Ownership};
 pub use state::State;
@@ -19,12 +20,12 @@ use super::{
     spec::{Phase, Request},
 };
 
-/// Plans a create or an update. `related` matters only in a state that writes, and `random` only for a create's token.
+/// Plans a create or an update. `related` matters only in a state that writes, and the time and chance only for a create's token.
 pub fn plan(
     request: Request,
     observed: &Observed,
     related: &Related,
-    random: u64,
+    (now, random): (i64, u64),
 ) -> Result<Plan, Error> {
     let Request { spec, prior, phase } = request;
     let state = State::of(request, observed);
@@ -60,7 +61,7 @@ pub fn plan(
                 plan.objections.push(Error::ForeignObjects(foreign));
             }
             let ownership = prior.map_or(&Ownership::New, |prior| &prior.ownership);
-            plan.token = Some(ownership.token(observed.record.token.as_ref(), random));
+            plan.token = Some(ownership.token_at(observed.record.token.as_ref(), now, random));
             // A takeover that fails leaves no state, so the state that it was to supersede must stay in charge.
             if prior.is_some() || state.creates() {
                 plan.record.token.clone_from(&plan.token);
@@ -71,7 +72,7 @@ pub fn plan(
                 plan.steps.push(Step::NoteLease);
             }
             match spec.owner.role {
-                Role::Class => class::plan(&mut plan, phase, observed, related, retired),
+                Role::Class => class::plan(&mut plan, request, observed, related, retired),
                 Role::Tenant => tenant::plan(&mut plan, spec, observed, related, retired)?,
             }
             plan.steps.push(Step::Finish);

@@ -6,11 +6,14 @@ use apiserver::Write;
 use manifest::{Id, Object, Token, order};
 use serde_json::Value;
 
-use super::state::State;
+use super::{
+    state::State,
+    waves::{self, Action},
+};
 use crate::{
     api::{bundle::is_running, readiness::Goal},
     lifecycle::{
-        error::{Error, Event},
+        error::{Error, Event, Positions},
         observe::Observed,
         record::Record,
     },
@@ -33,6 +36,20 @@ pub struct Plan {
     pub can_dry_run_root: bool,
 }
 
+impl Plan {
+    /// Where the clusters are after so many steps, if a rollout in waves is then under way.
+    pub fn positions(&self, done: usize) -> Option<Positions> {
+        let [done, left] = [&self.steps[..done], &self.steps[done..]].map(|steps| {
+            let actions = steps.iter().filter_map(|step| match step {
+                Step::Wave(action) => Some(action),
+                _ => None,
+            });
+            actions.collect::<Vec<_>>()
+        });
+        (!done.is_empty() && !left.is_empty()).then(|| waves::positions(&done, &left))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Puts the Lease in the record, so that a later create can tell whether this one was killed.
@@ -53,6 +70,9 @@ pub enum Step {
     DropDefaults(BTreeSet<String>, Vec<Object>),
     /// Waits until the class's edit with this revision has rolled through the clusters.
     AwaitRollout(String, Vec<Id>),
+    Wave(Action),
+    /// Lifts the hold of this class, which the tenant has just left.
+    Unhold(Id),
     AwaitTenant(Goal),
     Prune(Prune),
     /// The last write: it says that these documents are applied.

@@ -1,6 +1,6 @@
 //! Checking and writing a tenant, and waiting for what that sets off.
 
-use manifest::{Json, Object, diff};
+use manifest::{Id, Json, Object, diff};
 use serde_json::{Value, json};
 
 use super::steps::{self, Plan, Prune, Step};
@@ -8,9 +8,8 @@ use crate::{
     api::{
         GROUP,
         checks::{self, Subject},
-        class, cluster, owners,
+        class, cluster, hold, owners,
         readiness::{self, Goal},
-        refs::{self, Ref},
         topology,
     },
     lifecycle::{
@@ -78,6 +77,12 @@ pub(super) fn plan(
         topology::keep_live(&mut plan.root, live);
     }
     plan.steps.extend(steps::writes(observed));
+    let is_left = |holder: &Id| {
+        cluster::class_of(root)
+            .is_none_or(|class| format!("{}/{}", class.namespace, class.name) != holder.to_string())
+    };
+    let former = observed.root().and_then(hold::holder).filter(is_left);
+    plan.steps.extend(former.map(Step::Unhold));
     // A pool goes as soon as it leaves the manifests. All else may still be needed by machines that are on their way out.
     let (now, rest) = retired.into_iter().partition(|part| part.group() == GROUP);
     plan.steps.push(Step::Prune(Prune {
@@ -137,22 +142,6 @@ pub(super) fn effects(Request { spec, prior, .. }: Request, observed: &Observed)
     {
         let changes = diff::changed_fields(as_it_is.json(), spec.bundle.root.json());
         effects.extend((!changes.is_empty()).then_some(Event::TakesOver(changes)));
-    }
-    let is_repointed = |holder: &&Object| {
-        let live = observed.live.get(&holder.reference());
-        let live = live.map(refs::all).unwrap_or_default();
-        let moves = |new: &Ref| {
-            observed.wanted.template(&new.target).is_some()
-                && live
-                    .iter()
-                    .any(|old| old.slot == new.slot && old.target != new.target)
-        };
-        refs::all(holder).iter().any(moves)
-    };
-    let repointed = observed.wanted.objects().filter(is_repointed);
-    let repointed: Vec<_> = repointed.map(Object::reference).collect();
-    if (prior.is_some() || spec.take_ownership) && !repointed.is_empty() {
-        effects.push(Event::Repoints(repointed));
     }
     effects
 }

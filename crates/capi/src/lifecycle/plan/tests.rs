@@ -164,7 +164,7 @@ impl World {
             Request { spec, prior, phase },
             &self.observe(spec),
             &related,
-            7,
+            (0, 7),
         )
     }
 
@@ -296,7 +296,7 @@ fn every_state_is_named() {
                 request(Phase::Apply),
                 &world.observe(&spec),
                 &Related::default(),
-                7,
+                (0, 7),
             ),
         ) {
             (S::Foreign, Err(Error::Exists))
@@ -478,7 +478,7 @@ fn a_class_edit_awaits_only_the_clusters_that_can_take_it() {
             "Finish"
         ]
     );
-    let [Event::NotAwaited(skipped)] = &plan.warnings[..] else {
+    let [Event::NotAwaited(skipped, false)] = &plan.warnings[..] else {
         panic!("{plan:?}")
     };
     assert!(matches!(
@@ -506,21 +506,6 @@ fn a_class_keeps_a_worker_class_in_use_and_the_secret_that_it_may_need() {
     assert!(!outline(&plan).concat().contains("Secret"));
     let unused = World::after(&class(1)).update(&empty, Related::default());
     assert!(outline(&unused).contains(&"PruneOnceSettled Secret".to_owned()));
-}
-
-#[test]
-fn a_preview_names_the_machines_that_an_edit_replaces() {
-    let prior = prior(LastRefresh::InSync);
-    let warnings = |spec: fn(u8) -> Spec| {
-        let related = Related {
-            clusters: vec![cluster("one", "v1.33.1")],
-            ..Related::default()
-        };
-        let plan = World::after(&spec(1)).plan(&spec(2), Some(&prior), Phase::Plan, related);
-        plan.unwrap().warnings
-    };
-    assert!(matches!(&warnings(class)[..], [Event::Rolls(rolled)] if rolled[0].1 == ["pool p"]));
-    assert!(matches!(&warnings(plain)[..], [Event::Repoints(pools)] if pools[0].name == "md"));
 }
 
 #[test]

@@ -1,0 +1,217 @@
+//! Which machines an edit replaces or removes, and why. Where there is doubt, they are counted.
+
+mod documents;
+#[cfg(test)]
+mod tests;
+mod topology;
+
+pub use documents::of_documents;
+use manifest::{FieldPath, Json, Object, ObjectRef, Segment, diff::changed_fields};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+pub use topology::{Edit, Side, copies, is_behind, templates, updated};
+
+use super::cluster;
+
+/// Machines that one group of one cluster loses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loss {
+    pub cluster: ObjectRef,
+    /// `None` for the control plane.
+    pub pool: Option<String>,
+    /// `None` if the group's size cannot be read.
+    pub machines: Option<u32>,
+    pub causes: Vec<Cause>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// With how often each machine is replaced on the way.
+    Version(u32),
+    FailureDomain,
+    ReplaceAfter,
+    /// These fields change in an object of this kind.
+    Fields(String, Vec<FieldPath>),
+    /// It gets a template of another kind or name.
+    Template(String),
+    /// An earlier edit was held up, by a pause or by `OnDelete`, and goes ahead now.
+    Earlier,
+    Removed,
+    ScaledDown,
+    Unknown(Unknown),
+}
+
+/// Why it cannot be told whether a group's machines are replaced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unknown {
+    ExternalPatch(String),
+    /// This patch fails, or depends on chance.
+    Patch(String),
+    /// An object of this kind is missing, or may not be read.
+    Unread(String),
+    /// An extension chooses the versions on the way.
+    UpgradePlan,
+    /// Arguments that are known only during the apply.
+    Arguments,
+}
+
+/// When the machines go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Now,
+    OnceUnpaused,
+    OnceUndeferred,
+    OnDelete,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub struct Limit {
+    /// The most control plane machines. Left out, there is no limit on them.
+    pub control_plane: Option<u32>,
+    /// The most worker machines. Left out, there is no limit on them.
+    pub workers: Option<u32>,
+}
+
+impl Loss {
+    pub fn is_certain(&self) -> bool {
+        self.machines.is_some()
+            && !self
+                .causes
+                .iter()
+                .any(|cause| matches!(cause, Cause::Unknown(_)))
+    }
+}
+
+/// How many machines of control planes and of pools go in this apply, each if that is certain.
+pub fn totals(losses: &[Loss]) -> [Option<u32>; 2] {
+    [true, false].map(|of_control_planes| {
+        let counts =
+            |loss: &&Loss| loss.timing == Timing::Now && loss.pool.is_none() == of_control_planes;
+        losses.iter().filter(counts).try_fold(0_u32, |sum, loss| {
+            Some(sum.saturating_add(loss.machines.filter(|_| loss.is_certain())?))
+        })
+    })
+}
+
+impl Limit {
+    pub fn allows(self, losses: &[Loss]) -> bool {
+        let mut pairs = [self.control_plane, self.workers]
+            .into_iter()
+            .zip(totals(losses));
+        pairs.all(|(limit, total)| {
+            limit.is_none_or(|limit| total.is_some_and(|total| total <= limit))
+        })
+    }
+}
+
+/// A group of machines, and what an edit does to it.
+struct Change<'a> {
+    pool: Option<String>,
+    live: Option<&'a Object>,
+    /// Its size by its cluster's topology, for when it cannot be read.
+    assumed: Option<i64>,
+    /// The most machines that it may have afterwards.
+    most: Option<i64>,
+    /// Why all its machines go.
+    causes: Vec<Cause>,
+    timing: Timing,
+    was_paused: bool,
+}
+
+impl Change<'_> {
+    fn losses(mut self, cluster: &Object) -> Vec<Loss> {
+        let size = |live: &Object| {
+            live.count("/spec/replicas")
+                .max(live.count("/status/replicas"))
+        };
+        let size = self.live.map(size).or(self.assumed);
+        let rounds = self.causes.iter().find_map(|cause| match cause {
+            Cause::Version(rounds) => Some(i64::from(*rounds)),
+            _ => None,
+        });
+        let mut replaced = size.map(|size| size.saturating_mul(rounds.unwrap_or(1)));
+        if self.causes.is_empty() {
+            replaced = Some(self.live.map_or(0, |live| self.held_up(live)));
+            self.causes.push(Cause::Earlier);
+        }
+        let surplus = size.zip(self.most).map_or(0, |(size, most)| size - most);
+        let loss = |machines: Option<i64>, causes, timing| Loss {
+            cluster: cluster.reference(),
+            pool: self.pool.clone(),
+            machines: machines.map(|count| count.try_into().unwrap_or(u32::MAX)),
+            causes,
+            timing,
+        };
+        let mut losses = Vec::new();
+        // Shrinking waits for no one to delete a Machine.
+        let shrinks = match self.timing {
+            Timing::OnDelete => Timing::Now,
+            other => other,
+        };
+        if surplus > 0 && (replaced < size || shrinks != self.timing) {
+            losses.push(loss(Some(surplus), vec![Cause::ScaledDown], shrinks));
+        }
+        if replaced != Some(0) {
+            losses.push(loss(replaced, self.causes.clone(), self.timing));
+        }
+        losses
+    }
+
+    /// The machines that an earlier edit would have replaced, and that this one lets go.
+    fn held_up(&self, live: &Object) -> i64 {
+        let size = live.count("/status/replicas");
+        let current = live.integer("/status/upToDateReplicas");
+        match self.timing {
+            // A paused controller does not count them.
+            Timing::Now if self.was_paused && !live.is_observed() => size,
+            Timing::Now if is_on_delete(live.at("/spec")) => {
+                (size - current.unwrap_or(live.count("/status/updatedReplicas"))).max(0)
+            }
+            _ => 0,
+        }
+    }
+}
+
+/// Of a group's spec, or of its entry in a class or a topology: in v1beta2, in v1beta1 and for Talos.
+fn is_on_delete(settings: &Value) -> bool {
+    let places = ["/rollout/strategy", "/strategy", "/rolloutStrategy"];
+    places
+        .iter()
+        .any(|at| settings.at(at)["type"] == "OnDelete")
+}
+
+/// The size that a group is asked for, or else the most that the autoscaler allows it.
+fn most(replicas: &Value, metadata: &Value) -> Option<i64> {
+    let bound = metadata["annotations"][cluster::AUTOSCALER_MAX].text("");
+    replicas.as_i64().or(bound.parse().ok())
+}
+
+/// The fields of a control plane's spec that reach running machines, or that are compared apart.
+const IN_PLACE: [&str; 14] = [
+    "controlPlaneEndpoint",
+    "infrastructureRef",
+    "infrastructureTemplate",
+    "machineNaming",
+    "machineNamingStrategy",
+    "machineTemplate",
+    "providerIDList",
+    "remediation",
+    "remediationStrategy",
+    "replicas",
+    "rollout",
+    "rolloutAfter",
+    "rolloutStrategy",
+    "version",
+];
+
+/// How two specs of a `kind` differ. With `is_running` they are those of a control plane or of a
+/// cloud's own pool, which unlike a template take some changes in place.
+fn changed(kind: &str, old: &Value, new: &Value, is_running: bool) -> Option<Cause> {
+    let mut fields = changed_fields(&json!({"spec": old}), &json!({"spec": new}));
+    fields.retain(|path| {
+        !(is_running && matches!(path.segments(), [_, Segment::Field(key), ..] if IN_PLACE.contains(&key.as_str())))
+    });
+    (!fields.is_empty()).then(|| Cause::Fields(kind.to_owned(), fields))
+}
