@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     resources::{
+        capi_providers::CapiProviders,
         chart_template::ChartTemplate,
         cluster_class::ClusterClass,
         clusters::{Clusters, Registry},
@@ -50,6 +51,7 @@ impl Provider for Clusters {
 
     fn catalog() -> Catalog<Self> {
         Catalog::new()
+            .resource::<CapiProviders>()
             .resource::<ClusterClass>()
             .resource::<TenantCluster>()
             .resource::<CniRelease>()

@@ -1,6 +1,7 @@
 //! What users write. Each resource has a folder; the files beside them hold what resources share.
 
 pub mod arguments;
+pub mod capi_providers;
 pub mod chart_template;
 mod charts;
 pub mod cluster_class;

@@ -23,7 +23,11 @@ const TYPES: &[&str] = &[
     "cni_release",
     "chart_template",
     "kubeconfig",
+    "capi_providers",
 ];
+
+/// The one exception: each Cluster API provider is a release, and is told of as one.
+const BORROWER: (&str, &str) = ("src/resources/capi_providers/engine.rs", "cni_release");
 
 /// Patterns, and the only paths below which they may appear.
 const CONFINED: &[(&str, &[&str])] = &[
@@ -87,7 +91,7 @@ fn layers(workspace: &Workspace) -> Vec<String> {
         for (other, _) in workspace.imports(file) {
             let is_allowed = match &names(other)[1..] {
                 ["resources", kind, ..] if *layer == "resources" && TYPES.contains(kind) => {
-                    below.first() == Some(kind)
+                    below.first() == Some(kind) || (file.path.as_str(), *kind) == BORROWER
                 }
                 [other, ..] => other == layer || allowed.contains(other),
                 [] => false,

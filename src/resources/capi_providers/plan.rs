@@ -1,0 +1,169 @@
+//! Terraform's plan: which files are promised, whether the cluster needs any write, and the preview.
+
+use std::{sync::atomic::Ordering, time::Duration};
+
+use apiserver::Session;
+use tokio::time::Instant;
+
+use super::{
+    call::{self, Call},
+    messages, observe,
+    rules::{checks, package::Package},
+    schema::{Behaviour, Providers, Settings, Status},
+    source::Source,
+    state::{self, Held},
+};
+use crate::{
+    resources::{arguments::Operation, clusters::Unusable},
+    terraform::{Diagnostic, Plan, State},
+};
+
+/// How long the plan of a create tries a cluster, which the same apply may be about to make.
+const BRIEFLY: Duration = Duration::from_secs(3);
+
+pub async fn plan(
+    call: &Call<'_>,
+    prior: Option<&State<Status>>,
+    plan: &mut Plan,
+) -> Result<(), Diagnostic> {
+    plan.set("id", state::ID);
+    plan.set("drift", [""; 0]);
+    plan.set("unfinished", false);
+    let sources = call::sources(call.arguments)?;
+    if let (Some(prior), Some(sources)) = (prior, &sources)
+        && is_settled(call, prior, sources).await
+    {
+        // With the whole status known, an update has nothing to ask of the cluster.
+        for attribute in ["digests", "installed", "cluster_uid", "cluster_address"] {
+            plan.keep(attribute);
+        }
+        return Ok(());
+    }
+    plan.update();
+    let provider = &call.cx.provider;
+    provider
+        .fleet
+        .awaits_providers
+        .store(true, Ordering::Relaxed);
+    let Some(sources) = sources else {
+        return Ok(());
+    };
+    let checked = async {
+        let files = call.files(&sources).await?;
+        plan.set("digests", call::digests(&files));
+        match call.packages(&files)? {
+            Some(packages) => preview(call, prior.map(|prior| &prior.status), &packages).await,
+            None => Ok(()),
+        }
+    };
+    match checked.await {
+        // The CLI has dropped the state of the failed create. The apply meets this fault too, and can save that again.
+        Err(_) if provider.spared.lock().contains_key(state::SPARED) => Ok(()),
+        other => other,
+    }
+}
+
+/// Whether the cluster has all that the arguments ask for. Nothing is downloaded to tell.
+async fn is_settled(call: &Call<'_>, prior: &State<Status>, sources: &[Source]) -> bool {
+    let (arguments, status) = (call.arguments, &prior.status);
+    if !(arguments.same::<Providers>(&prior.arguments)
+        && arguments.same::<Settings>(&prior.arguments))
+        || status.unfinished
+        || !status.drift.is_empty()
+        || status.installed.values().any(|one| one.token().is_none())
+        || prior.private.contains_key(state::UNSEEN)
+    {
+        return false;
+    }
+    for source in sources.iter().filter(|source| source.is_local()) {
+        match source.read(&call.cx.provider.charts).await {
+            Ok(files) if status.digests.get(&source.name.to_string()) != Some(&files.digest()) => {
+                return false;
+            }
+            Ok(_) => {}
+            // What is installed does not need its files, and a destroy makes this plan too.
+            Err((file, error)) => call.cx.warn(messages::not_compared(source, &file, &error)),
+        }
+    }
+    true
+}
+
+async fn preview(
+    call: &Call<'_>,
+    prior: Option<&Status>,
+    packages: &[Package],
+) -> Result<(), Diagnostic> {
+    let session = match call.session(Operation::Read) {
+        Err(absent @ Unusable::Absent(_)) if prior.is_none() => {
+            call.cx.warn(absent.postponed());
+            None
+        }
+        other => other?,
+    };
+    let Some(session) = session else {
+        return Ok(());
+    };
+    let behaviour: Behaviour = call.arguments.known()?.unwrap_or_default();
+    let looking = async {
+        let first = if prior.is_none() {
+            session.within(BRIEFLY)
+        } else {
+            session.clone()
+        };
+        let held = Held::of(prior, &first.cluster_uid().await?);
+        let observed = call.observe(&session, packages, &held).await?;
+        let leaving = if behaviour.keep_on_destroy {
+            Vec::new()
+        } else {
+            held.leaving(packages).0
+        };
+        let in_use = observe::in_use(&session, &leaving).await?;
+        Ok::<_, apiserver::Error>((held, observed, leaving, in_use))
+    };
+    let (held, observed, leaving, in_use) = match looking.await {
+        Err(error) if (prior.is_none() || error.is(403)) && !session.is_cancelled() => {
+            call.reporter.warn(messages::unchecked(&error));
+            return Ok(());
+        }
+        other => other.map_err(|error| call.unread(&error))?,
+    };
+    let problems = checks::problems(packages, &leaving, &observed);
+    if !problems.is_empty() {
+        return Err(messages::refusal(&problems));
+    }
+    // The same apply may install the one and delete the others, so these only warn.
+    let warnings = [
+        messages::no_cert_manager(&checks::lacking_cert_manager(packages, &observed), false),
+        messages::may_be_in_use(&in_use),
+        messages::versions(packages, &observed, &leaving),
+    ];
+    call.warn(warnings.into_iter().flatten());
+    for package in packages {
+        let claim = held.claim(package, &observed, behaviour.take_ownership);
+        let session = renewed(call, &session)?.cached(&format!("preview {}", package.name));
+        call.release(&package.name)?
+            .preview(&session, package, &claim)
+            .await?;
+    }
+    Ok(())
+}
+
+/// Each provider has the whole time for a read.
+fn renewed(call: &Call<'_>, session: &Session) -> Result<Session, Diagnostic> {
+    Ok(session.until(Instant::now() + state::allowed(call.arguments, Operation::Read)?))
+}
+
+/// Only the apply refuses, since the same plan may destroy the Clusters first.
+pub async fn destroy(call: &Call<'_>, status: &Status) -> Result<(), Diagnostic> {
+    if call.arguments.get::<Behaviour>()?.keep_on_destroy {
+        return Ok(());
+    }
+    if let Ok(Some(session)) = call.session(Operation::Read) {
+        let (mut leaving, _) = Held::of(Some(status), &status.cluster_uid).leaving(&[]);
+        // Every Cluster needs the core, which comes last.
+        let core = Vec::from_iter(leaving.pop());
+        let in_use = observe::in_use(&session, &core).await.unwrap_or_default();
+        call.warn(messages::may_be_in_use(&in_use));
+    }
+    Ok(())
+}
