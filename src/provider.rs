@@ -12,8 +12,14 @@ use crate::{
         clusters::{Clusters, Registry},
         cni_release::CniRelease,
         connection::Connection,
+        finding::{
+            identity::{Named, OnlyOne, ReleaseIn},
+            releases::Releases,
+            roots::{Classes, Tenants},
+        },
         kubeconfig::Kubeconfig,
         tenant_cluster::TenantCluster,
+        tenant_clusters::TenantClusters,
     },
     terraform::{Attributes, Catalog, Diagnostic, Provider, Schema},
 };
@@ -51,10 +57,11 @@ impl Provider for Clusters {
 
     fn catalog() -> Catalog<Self> {
         Catalog::new()
-            .resource::<CapiProviders>()
-            .resource::<ClusterClass>()
-            .resource::<TenantCluster>()
-            .resource::<CniRelease>()
+            .identified::<CapiProviders, OnlyOne>()
+            .listed::<ClusterClass, Named, Classes>()
+            .listed::<TenantCluster, Named, Tenants>()
+            .listed::<CniRelease, ReleaseIn, Releases>()
+            .data_source::<TenantClusters>()
             .data_source::<ChartTemplate>()
             .data_source::<Kubeconfig>()
             .ephemeral::<Kubeconfig>()

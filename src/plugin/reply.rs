@@ -7,7 +7,7 @@ use super::{
     proto::{diagnostic::Severity, nested::Nesting, path::step::Selector},
 };
 use crate::terraform::{
-    Catalog, Diagnostic, Provider, Query, Schema, Step,
+    Catalog, Diagnostic, Listed, Provider, Query, Schema, Step,
     shape::{Block, OnChange, Presence, Shape},
     value::Value,
 };
@@ -16,6 +16,13 @@ impl From<Value> for proto::Encoded {
     fn from(value: Value) -> Self {
         let msgpack = msgpack::encode(value);
         Self { msgpack }
+    }
+}
+
+impl From<Value> for proto::Identity {
+    fn from(value: Value) -> Self {
+        let data = Some(value.into());
+        Self { data }
     }
 }
 
@@ -67,6 +74,9 @@ pub fn schemas<P: Provider>(catalog: &Catalog<P>) -> proto::Schemas {
             .collect(),
         data_sources: queries(&catalog.data_sources),
         ephemeral_resources: queries(&catalog.ephemerals),
+        list_resources: (catalog.lists.iter())
+            .map(|(name, list)| ((*name).to_owned(), schema(list.schema(), 0)))
+            .collect(),
         diagnostics: catalog
             .defects()
             .into_iter()
@@ -78,6 +88,45 @@ pub fn schemas<P: Provider>(catalog: &Catalog<P>) -> proto::Schemas {
             move_state: true,
         }),
     }
+}
+
+pub fn identity_schemas<P>(catalog: &Catalog<P>) -> proto::IdentitySchemas {
+    use proto::identity_schemas as wire;
+    let schemas = catalog.identities.iter().map(|(name, identifier)| {
+        let attributes = attributes(&identifier.schema.attributes).into_iter();
+        let attributes = attributes.map(|attribute| wire::Attribute {
+            name: attribute.name,
+            r#type: attribute.r#type,
+            required_for_import: attribute.required,
+            optional_for_import: attribute.optional,
+            description: attribute.description,
+        });
+        let attributes = attributes.collect();
+        ((*name).to_owned(), wire::Schema { attributes })
+    });
+    let schemas = schemas.collect();
+    proto::IdentitySchemas { schemas }
+}
+
+/// The CLI stops reading at an error and at its limit, so the diagnostics come with the first event.
+pub fn list_events(
+    found: Vec<Listed>,
+    diagnostics: Vec<proto::Diagnostic>,
+) -> Vec<proto::ListEvent> {
+    let event = |listed: Listed| proto::ListEvent {
+        identity: Some(listed.identity.into()),
+        display_name: listed.import_id,
+        object: listed.object.map(Into::into),
+        diagnostics: Vec::new(),
+    };
+    let mut events: Vec<_> = found.into_iter().map(event).collect();
+    if events.is_empty() && !diagnostics.is_empty() {
+        events.push(proto::ListEvent::default());
+    }
+    if let Some(first) = events.first_mut() {
+        first.diagnostics = diagnostics;
+    }
+    events
 }
 
 fn schema(schema: &Schema, version: i64) -> proto::Schema {

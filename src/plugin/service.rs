@@ -6,13 +6,15 @@ use std::{
     time::Instant,
 };
 
+use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{Request, Response, Status};
 
 use super::{msgpack, panic, proto, reply};
 use crate::terraform::{
-    Catalog, Context, Diagnostic, Instance, Moved, Provider, Query, Schema, Step, value::Value,
+    Catalog, Context, Diagnostic, Identifier, Instance, Moved, Provider, Query, Schema, Search,
+    Step, value::Value,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -38,6 +40,12 @@ struct Call<P> {
 impl<P> Call<P> {
     fn catalog(&self) -> &Catalog<P> {
         &self.shared.catalog
+    }
+
+    /// The CLI stores the identity of each reply, so every reply about a resource repeats it.
+    fn identity(&self, type_name: &str, instance: &Value) -> Option<proto::Identity> {
+        let identifier = self.catalog().identities.get(type_name)?;
+        identifier.of(instance).map(Into::into)
     }
 
     fn context(&self) -> Result<&Context<P>, Diagnostic> {
@@ -145,21 +153,25 @@ fn decode(encoded: Option<proto::Encoded>, schema: &Schema) -> Result<Value, Dia
         .map_err(|error| Diagnostic::error("Cannot read a value", error.to_string()))
 }
 
-fn state_reply(
-    (instance, diagnostics): (Option<Instance>, Vec<proto::Diagnostic>),
-) -> Response<proto::StateReply> {
-    let (state, private) = instance.map(|i| (i.value.into(), i.private)).unzip();
-    Response::new(proto::StateReply {
-        state,
-        diagnostics,
-        private: private.unwrap_or_default(),
-    })
+fn identifier<'a, P>(
+    catalog: &'a Catalog<P>,
+    type_name: &str,
+) -> Result<&'a Identifier, Diagnostic> {
+    let identifier = catalog.identities.get(type_name);
+    identifier.ok_or_else(|| Diagnostic::bug(format!("{type_name} has no identity.")))
 }
 
 #[tonic::async_trait]
 impl<P: Provider> proto::provider_server::Provider for Service<P> {
     async fn get_provider_schema(&self, _: Request<proto::Empty>) -> Reply<proto::Schemas> {
         Ok(Response::new(reply::schemas(&self.shared.catalog)))
+    }
+
+    async fn get_resource_identity_schemas(
+        &self,
+        _: Request<proto::Empty>,
+    ) -> Reply<proto::IdentitySchemas> {
+        Ok(Response::new(reply::identity_schemas(&self.shared.catalog)))
     }
 
     async fn validate_provider_config(
@@ -222,47 +234,83 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let answer = self.call("UpgradeResourceState", type_name, async move |call| {
             let resource = find(&call.catalog().resources, &request.type_name)?;
             let json = request.state.unwrap_or_default().json;
-            Ok(Instance {
-                value: resource.upgrade(request.version, &json)?,
-                private: Vec::new(),
-            })
+            Ok(resource.upgrade(request.version, &json)?.into())
         });
-        Ok(state_reply(answer.await))
+        let (state, diagnostics) = answer.await;
+        Ok(Response::new(proto::StateReply { state, diagnostics }))
+    }
+
+    async fn upgrade_resource_identity(
+        &self,
+        request: Request<proto::UpgradeRequest>,
+    ) -> Reply<proto::IdentityReply> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("UpgradeResourceIdentity", type_name, async move |call| {
+            let json = request.state.unwrap_or_default().json;
+            Ok(identifier(call.catalog(), &request.type_name)?
+                .stored(&json)?
+                .into())
+        });
+        let (identity, diagnostics) = answer.await;
+        Ok(Response::new(proto::IdentityReply {
+            identity,
+            diagnostics,
+        }))
     }
 
     async fn move_resource_state(
         &self,
         request: Request<proto::MoveRequest>,
-    ) -> Reply<proto::StateReply> {
+    ) -> Reply<proto::MoveReply> {
         let request = request.into_inner();
         let type_name = request.type_name.clone();
         let answer = self.call("MoveResourceState", type_name, async move |call| {
             let json = serde_json::from_slice(&request.source_state.unwrap_or_default().json);
             let provider = request.source_provider.rsplit('/').next();
-            find(&call.catalog().resources, &request.type_name)?.moved(Moved {
+            let moved = find(&call.catalog().resources, &request.type_name)?.moved(Moved {
                 provider: provider.unwrap_or_default().to_owned(),
                 type_name: request.source_type_name,
                 version: request.source_version,
                 json: json.map_err(|_| {
                     Diagnostic::error("Cannot move the resource", "Its state is not JSON.")
                 })?,
+            })?;
+            Ok(proto::MoveReply {
+                identity: call.identity(&request.type_name, &moved.value),
+                state: Some(moved.value.into()),
+                private: moved.private,
+                diagnostics: Vec::new(),
             })
         });
-        Ok(state_reply(answer.await))
+        let (reply, diagnostics) = answer.await;
+        Ok(Response::new(proto::MoveReply {
+            diagnostics,
+            ..reply.unwrap_or_default()
+        }))
     }
 
     async fn import_resource_state(
         &self,
         request: Request<proto::ImportRequest>,
     ) -> Reply<proto::ImportReply> {
-        let proto::ImportRequest { type_name, id } = request.into_inner();
+        let proto::ImportRequest {
+            type_name,
+            mut id,
+            identity,
+        } = request.into_inner();
         let answer = self.call(
             "ImportResourceState",
             type_name.clone(),
             async move |call| {
                 let resource = find(&call.catalog().resources, &type_name)?;
+                if let Some(identity) = identity.filter(|_| id.is_empty()) {
+                    let identifier = identifier(call.catalog(), &type_name)?;
+                    id = identifier.import_id(decode(identity.data, &identifier.schema)?)?;
+                }
                 let Instance { value, private } = resource.import(call.context()?, &id).await?;
                 Ok(proto::import_reply::Imported {
+                    identity: call.identity(&type_name, &value),
                     type_name,
                     state: Some(value.into()),
                     private,
@@ -276,10 +324,7 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         }))
     }
 
-    async fn read_resource(
-        &self,
-        request: Request<proto::ReadRequest>,
-    ) -> Reply<proto::StateReply> {
+    async fn read_resource(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadReply> {
         let request = request.into_inner();
         let type_name = request.type_name.clone();
         let answer = self.call("ReadResource", type_name, async move |call| {
@@ -288,9 +333,19 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
                 value: decode(request.state, resource.schema())?,
                 private: request.private,
             };
-            resource.read(call.context()?, current).await
+            let read = resource.read(call.context()?, current).await?;
+            Ok(proto::ReadReply {
+                identity: call.identity(&request.type_name, &read.value),
+                state: Some(read.value.into()),
+                private: read.private,
+                diagnostics: Vec::new(),
+            })
         });
-        Ok(state_reply(answer.await))
+        let (reply, diagnostics) = answer.await;
+        Ok(Response::new(proto::ReadReply {
+            diagnostics,
+            ..reply.unwrap_or_default()
+        }))
     }
 
     async fn plan_resource_change(
@@ -306,8 +361,13 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
                 private: request.private,
             };
             let config = decode(request.config, resource.schema())?;
+            let before = call.identity(&request.type_name, &prior.value);
             let plan = resource.plan(call.context()?, prior, config).await?;
             Ok(proto::PlanReply {
+                // An update's must be known, even while the tenant that a release moves to is not.
+                identity: call
+                    .identity(&request.type_name, &plan.instance.value)
+                    .or(before),
                 planned: Some(plan.instance.value.into()),
                 requires_replace: plan
                     .replacing
@@ -339,9 +399,13 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
                 private: request.private,
             };
             let config = decode(request.config, resource.schema())?;
-            resource
+            let applied = resource
                 .apply(call.context()?, prior, planned, config)
-                .await
+                .await?;
+            Ok((
+                call.identity(&request.type_name, &applied.instance.value),
+                applied,
+            ))
         });
         let (applied, diagnostics) = answer.await;
         // An error with no state leaves the prior state in place.
@@ -349,12 +413,50 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
             diagnostics,
             ..Default::default()
         };
-        if let Some(applied) = applied {
+        if let Some((identity, applied)) = applied {
+            reply.identity = identity;
             reply.state = Some(applied.instance.value.into());
             reply.private = applied.instance.private;
             reply.diagnostics.extend(applied.error.map(Into::into));
         }
         Ok(Response::new(reply))
+    }
+
+    async fn validate_list_resource_config(
+        &self,
+        request: Request<proto::LookupRequest>,
+    ) -> Reply<proto::Verdict> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        self.verdict("ValidateListResourceConfig", type_name, move |shared| {
+            let lister = find(&shared.catalog.lists, &request.type_name)?;
+            Ok(lister.validate(decode(request.config, lister.schema())?))
+        })
+        .await
+    }
+
+    type ListResourceStream = BoxStream<'static, Result<proto::ListEvent, Status>>;
+
+    async fn list_resource(
+        &self,
+        request: Request<proto::ListRequest>,
+    ) -> Reply<Self::ListResourceStream> {
+        let request = request.into_inner();
+        let type_name = request.type_name.clone();
+        let answer = self.call("ListResource", type_name, async move |call| {
+            let lister = find(&call.catalog().lists, &request.type_name)?;
+            let search = Search {
+                resource: find(&call.catalog().resources, &request.type_name)?,
+                identifier: identifier(call.catalog(), &request.type_name)?,
+                config: decode(request.config, lister.schema())?,
+                limit: usize::try_from(request.limit).unwrap_or(usize::MAX),
+                wants_objects: request.include_object,
+            };
+            lister.list(call.context()?, search).await
+        });
+        let (found, diagnostics) = answer.await;
+        let events = reply::list_events(found.unwrap_or_default(), diagnostics);
+        Ok(Response::new(futures::stream::iter(events).map(Ok).boxed()))
     }
 
     async fn validate_data_resource_config(
@@ -372,11 +474,7 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
     ) -> Reply<proto::StateReply> {
         let answer = self.query("ReadDataSource", |c| &c.data_sources, request.into_inner());
         let (state, diagnostics) = answer.await;
-        Ok(Response::new(proto::StateReply {
-            state,
-            diagnostics,
-            private: Vec::new(),
-        }))
+        Ok(Response::new(proto::StateReply { state, diagnostics }))
     }
 
     async fn validate_ephemeral_resource_config(

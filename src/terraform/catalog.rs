@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, marker::PhantomData};
 use async_trait::async_trait;
 
 use super::{
-    Attributes, Context, Diagnostic, Lookup, Managed, Resource, Schema, lifecycle::Lifecycle,
+    Attributes, Context, Diagnostic, Lookup, Managed, Resource, Schema,
+    lifecycle::Lifecycle,
+    listing::{Identifier, Identity, Lister, Listing, lister},
     value::Value,
 };
 
@@ -30,6 +32,9 @@ pub struct Catalog<P> {
     pub resources: BTreeMap<&'static str, Box<dyn Managed<P>>>,
     pub data_sources: BTreeMap<&'static str, Box<dyn Query<P>>>,
     pub ephemerals: BTreeMap<&'static str, Box<dyn Query<P>>>,
+    /// These two are keyed by the name of their resource.
+    pub identities: BTreeMap<&'static str, Identifier>,
+    pub lists: BTreeMap<&'static str, Box<dyn Lister<P>>>,
 }
 
 impl<P> Default for Catalog<P> {
@@ -38,6 +43,8 @@ impl<P> Default for Catalog<P> {
             resources: BTreeMap::new(),
             data_sources: BTreeMap::new(),
             ephemerals: BTreeMap::new(),
+            identities: BTreeMap::new(),
+            lists: BTreeMap::new(),
         }
     }
 }
@@ -52,6 +59,20 @@ impl<P: Send + Sync + 'static> Catalog<P> {
         let lifecycle = Lifecycle::<P, R>::new();
         self.resources.insert(R::NAME, Box::new(lifecycle));
         self
+    }
+
+    /// A resource that also has an identity.
+    #[must_use]
+    pub fn identified<R: Resource<P>, I: Identity>(mut self) -> Self {
+        self.identities.insert(R::NAME, Identifier::new::<I>());
+        self.resource::<R>()
+    }
+
+    /// A resource that also has an identity and a `list` block.
+    #[must_use]
+    pub fn listed<R: Resource<P>, I: Identity, L: Listing<P>>(mut self) -> Self {
+        self.lists.insert(R::NAME, lister::<P, L>());
+        self.identified::<R, I>()
     }
 
     #[must_use]
@@ -87,6 +108,12 @@ impl<P: Provider> Catalog<P> {
         std::iter::once(("provider", &provider))
             .chain(resources)
             .chain(queries)
+            .chain(
+                self.identities
+                    .iter()
+                    .map(|(name, one)| (*name, &one.schema)),
+            )
+            .chain(self.lists.iter().map(|(name, list)| (*name, list.schema())))
             .flat_map(|(name, schema)| schema.defects.iter().map(move |d| format!("{name}: {d}")))
             .collect()
     }

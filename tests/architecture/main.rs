@@ -24,6 +24,7 @@ const TYPES: &[&str] = &[
     "chart_template",
     "kubeconfig",
     "capi_providers",
+    "tenant_clusters",
 ];
 
 /// The one exception: each Cluster API provider is a release, and is told of as one.

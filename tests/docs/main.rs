@@ -24,6 +24,9 @@ enum Kind {
     Resource,
     DataSource,
     Ephemeral,
+    List,
+    /// It has no page of its own.
+    Identity,
 }
 
 /// A block that users can write.
@@ -53,6 +56,12 @@ fn subjects() -> Vec<Subject> {
     }
     for (name, query) in &catalog.ephemerals {
         all.push(subject(Kind::Ephemeral, name, query.schema(), None));
+    }
+    for (name, list) in &catalog.lists {
+        all.push(subject(Kind::List, name, list.schema(), None));
+    }
+    for (name, identifier) in &catalog.identities {
+        all.push(subject(Kind::Identity, name, &identifier.schema, None));
     }
     all
 }

@@ -10,16 +10,23 @@ use lab::tools::checkout;
 
 use crate::{Kind, Subject, files, is_current, relative, subjects, updating};
 
-const FOLDERS: [&str; 3] = ["resources", "data-sources", "ephemeral-resources"];
+const FOLDERS: [&str; 4] = [
+    "resources",
+    "data-sources",
+    "ephemeral-resources",
+    "list-resources",
+];
 
 /// The path of a subject's page, and its text.
-fn page(subject: &Subject) -> (String, String) {
+fn page(subject: &Subject) -> Option<(String, String)> {
     let name = subject.name;
     let (label, folder, example) = match subject.kind {
         Kind::Provider => ("Provider", "provider", "provider.tf"),
         Kind::Resource => ("Resource", FOLDERS[0], "resource.tf"),
         Kind::DataSource => ("Data Source", FOLDERS[1], "data-source.tf"),
         Kind::Ephemeral => ("Ephemeral Resource", FOLDERS[2], "ephemeral-resource.tf"),
+        Kind::List => ("List Resource", FOLDERS[3], "list-resource.tfquery.hcl"),
+        Kind::Identity => return None,
     };
     let (path, sources, title, heading) = match name.strip_prefix("kaas_") {
         Some(short) => (
@@ -61,7 +68,7 @@ fn page(subject: &Subject) -> (String, String) {
     if subject.kind == Kind::Resource {
         sections.extend(["## Import".into(), fenced("shell", "import.sh")]);
     }
-    (path, sections.join("\n\n") + "\n")
+    Some((path, sections.join("\n\n") + "\n"))
 }
 
 /// Lists the attributes of the block at `path`, and then those of each block within it.
@@ -137,7 +144,7 @@ pub fn type_name(shape: &Shape) -> String {
 
 #[test]
 fn reference_pages_match_the_schema_and_the_examples() {
-    let pages: Vec<_> = subjects().iter().map(page).collect();
+    let pages: Vec<_> = subjects().iter().filter_map(page).collect();
     let mut stale = Vec::new();
     for (path, text) in &pages {
         if !is_current(&checkout(path), text) {

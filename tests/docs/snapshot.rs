@@ -23,6 +23,8 @@ fn current() -> Snapshot {
             Kind::Resource => "resource",
             Kind::DataSource => "data",
             Kind::Ephemeral => "ephemeral",
+            Kind::List => "list",
+            Kind::Identity => "identity",
         };
         let path = format!("{keyword}.{}", subject.name);
         add(&mut snapshot, &path, &subject.schema.attributes);

@@ -6,6 +6,7 @@
 //! schemas of Cluster API and its providers.
 
 mod dist;
+mod importing;
 mod management_addons;
 mod openstack_kamaji;
 mod proxmox_kubeadm;

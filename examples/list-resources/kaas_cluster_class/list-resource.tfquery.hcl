@@ -1,0 +1,7 @@
+list "kaas_cluster_class" "found" {
+  provider = kaas
+
+  config {
+    namespace = "kaas"
+  }
+}
