@@ -10,7 +10,7 @@ CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v 
 # `--workspace` everywhere, so that all targets share one build of the dependencies.
 TEST    := cargo test --locked --workspace
 # Every test binary but the libraries' own and that which needs root, the slowest first.
-SLOW    := fleet release gates faults end_to_end credentials
+SLOW    := fleet release gates faults end_to_end providers credentials
 FOUND   := $(wildcard $(foreach tests,tests tests/lab/tests crates/*/tests,$(tests)/*.rs $(tests)/*/main.rs))
 SUITES  := $(SLOW) $(filter-out $(SLOW) nodes,$(sort $(notdir $(basename $(FOUND:/main.rs=)))))
 # A test waits for most of its time, so more of them run at once than there are cores.
@@ -68,8 +68,9 @@ bench: tools target/bench/.installed build ## Measure against hashicorp's provid
 faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<archive> for the real Cilium
 	$(TEST) --test faults -- --ignored --nocapture whole_matrix
 
-fleet-faults: tools ## The same for the create, rotation and delete of classes and tenants
+fleet-faults: tools ## The same for the create, rotation and delete of classes, tenants and Cluster API's providers
 	$(TEST) --test fleet -- --ignored --nocapture faults::
+	$(TEST) --test providers -- --ignored --nocapture faults::
 
 testacc: tools ## Run the Cluster API scenarios on real controllers; needs KUBECONFIG=<file>
 	$(if $(filter command,$(origin KUBECONFIG)),,$(error Name the cluster on the command line: make testacc KUBECONFIG=<file>))

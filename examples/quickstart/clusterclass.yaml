@@ -75,6 +75,6 @@ spec:
                 names: [default-worker]
           jsonPatches:
             - op: replace
-              path: /spec/template/spec/joinConfiguration/nodeRegistration/kubeletExtraArgs/0/value
+              path: /spec/template/spec/joinConfiguration/nodeRegistration/kubeletExtraArgs
               valueFrom:
-                variable: maxPods
+                template: '[{"name": "max-pods", "value": {{ quote .maxPods }}}]'

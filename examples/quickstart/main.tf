@@ -5,7 +5,7 @@ terraform {
 }
 
 variable "kubeconfig" {
-  description = "Kubeconfig of the management cluster, on which `clusterctl init` has run."
+  description = "Kubeconfig of the management cluster. It needs nodes with a network, and nothing else."
   type        = string
   default     = "~/.kube/config"
 }
@@ -25,6 +25,8 @@ resource "kaas_cluster_class" "kubeadm" {
   namespace        = "kaas"
   create_namespace = true
   manifests        = [file("${path.module}/clusterclass.yaml"), file("${path.module}/templates.yaml")]
+
+  depends_on = [kaas_capi_providers.this]
 }
 
 resource "kaas_tenant_cluster" "one" {

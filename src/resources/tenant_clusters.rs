@@ -151,7 +151,8 @@ mod tests {
     fn a_cluster_is_up_to_date_only_when_nothing_says_that_it_may_lag() {
         let conditions = |more: &[(&str, &str)]| {
             let all = more.iter().chain(&[("TopologyReconciled", "True")]);
-            all.map(|(kind, status)| json!({"type": kind, "status": status})).collect::<serde_json::Value>()
+            all.map(|(kind, status)| json!({"type": kind, "status": status}))
+                .collect::<serde_json::Value>()
         };
         let status = ["status", "conditions"].as_slice();
         for (path, value, running, expected) in [

@@ -5,7 +5,7 @@
 use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use lab::{Cli, Folder, Run, Workspace, chart, tools::checkout};
+use lab::{Cli, Folder, Run, Workspace, chart, published, tools::checkout};
 use serde_json::{Value, json};
 
 use crate::support::{MANAGEMENT, PROVIDER};
@@ -77,12 +77,8 @@ fn quickstart(cli: Cli) -> Workspace {
         "TF_CLI_CONFIG_FILE",
         workspace.file("mirror.tfrc", settings),
     );
-    let read = |name| fs::read_to_string(checkout("examples/quickstart").join(name)).unwrap();
-    workspace.write(&read("main.tf"));
-    for name in ["clusterclass.yaml", "templates.yaml"] {
-        workspace.file(name, read(name));
-    }
-    workspace.env("TF_VAR_kubeconfig", MANAGEMENT.kubeconfig());
+    published::quickstart(&workspace, &MANAGEMENT.kubeconfig());
+    workspace.env("TF_VAR_install_cluster_api", "false");
     workspace.env("TF_VAR_chart", chart::cni());
     workspace
 }

@@ -1,4 +1,4 @@
-use lab::{Cli, Cluster, Node};
+use lab::{Cli, published};
 use serde_json::json;
 
 use crate::support::{Charts, SECRET, assert_secret_not_in_state, calling, values};
@@ -16,8 +16,7 @@ metadata: {name: orc-controller-manager, namespace: orc-system}
 
 #[test]
 fn the_addons_are_installed_in_order() {
-    let cluster = Cluster::with_nodes(0);
-    cluster.add_node(&Node::new("node-1").networked());
+    let (cluster, mirror) = (published::bare_cluster(), published::providers());
     let keys = ["local_path", "cloud_controller", "cert_manager", "kamaji"];
     let charts = keys.into_iter().fold(Charts::new(), Charts::with_addon);
     let arguments = format!(
@@ -28,7 +27,9 @@ fn the_addons_are_installed_in_order() {
           floating_network_id = "public"
         }}
         cloud_credential_secret = var.secret
+        cluster_api             = {}
         {}"#,
+        json!({"mirror": mirror.path()}),
         charts.argument()
     );
     let workspace = calling(
@@ -54,13 +55,23 @@ fn the_addons_are_installed_in_order() {
         .map(|record| &record["metadata"]["labels"]["name"])
         .collect();
     assert_eq!(
-        order,
+        order[..6],
         [
             "local-path-provisioner",
             "openstack-ccm",
             "cert-manager",
             "kamaji",
-            "orc"
+            "orc",
+            "capi-cluster-api"
+        ]
+    );
+    assert_eq!(
+        cluster.names("Provider", "", ""),
+        [
+            "bootstrap-kubeadm",
+            "cluster-api",
+            "control-plane-kamaji",
+            "infrastructure-openstack"
         ]
     );
 

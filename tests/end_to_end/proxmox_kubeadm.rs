@@ -1,9 +1,9 @@
 use std::process::Command;
 
-use lab::{Cli, Folder, Hold, documents};
+use lab::{Cli, Folder, Hold, Management, Version, documents, published};
 use serde_json::{Value, json};
 
-use crate::support::{MANAGEMENT, calling, class_templates};
+use crate::support::{Charts, MANAGEMENT, calling, class_templates};
 
 const ARGUMENTS: &str = r#"
   namespace           = "proxmox"
@@ -148,4 +148,30 @@ fn a_short_tenant_gets_its_addresses_kube_vip_and_two_sizes_from_the_class() {
     assert_eq!(cores, [2, 8]);
     workspace.assert_empty_plan();
     workspace.destroy();
+}
+
+#[test]
+fn one_apply_takes_a_bare_cluster_to_the_class() {
+    let cluster = Management::on(published::bare_cluster(), Version::V1beta2);
+    let mirror = published::providers();
+    let charts = Charts::new().with_addon("cert_manager");
+    let cluster_api =
+        json!({"mirror": mirror.path(), "cert_manager": charts.source("cert_manager")});
+    let credentials = r#"proxmox_api = { url = "https://pve.invalid", token = "t", secret = "s" }"#;
+    let arguments = format!("{ARGUMENTS}cluster_api = {cluster_api}\n{credentials}");
+    let workspace = calling(
+        Cli::Terraform,
+        "proxmox-kubeadm",
+        &arguments,
+        &cluster.provider_block(),
+    );
+    workspace.apply().assert_says("3 added");
+    assert_eq!(cluster.names("Provider", "", "").len(), 5);
+    assert_eq!(
+        cluster.names("ClusterClass", "proxmox", ""),
+        ["proxmox-kubeadm"]
+    );
+    let substitutions = &workspace.attributes("kaas_capi_providers.this")["substitutions"];
+    assert_eq!(substitutions["PROXMOX_URL"], "https://pve.invalid");
+    workspace.assert_empty_plan();
 }

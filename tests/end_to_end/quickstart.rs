@@ -1,6 +1,6 @@
-//! `examples/quickstart`: a class, a tenant and its CNI from a repository, in one apply.
+//! `examples/quickstart`: Cluster API, a class, a tenant and its CNI from a repository, in one apply.
 
-use lab::{Cli, Helm, Repository, Workspace, chart};
+use lab::{Cli, Helm, Management, Repository, Version, Workspace, chart, published};
 use serde_json::Value;
 
 use crate::support::{MANAGEMENT, PROVIDER};
@@ -23,7 +23,7 @@ fn is_ready(node: &Value) -> bool {
         .any(|c| c["type"] == "Ready" && c["status"] == "True")
 }
 
-fn run_through(cli: Cli, namespace: &str) {
+fn run_through(cli: Cli, namespace: &str, management: &Management, is_bare: bool) {
     let (repository, workspace) = (Repository::start(), Workspace::new(cli, PROVIDER));
     let tenant = format!("{namespace}/cluster01");
     let cni = chart::cilium().unwrap_or_else(chart::cni);
@@ -37,13 +37,12 @@ fn run_through(cli: Cli, namespace: &str) {
             &metadata["name"].to_string(),
         )
         .replace("\"1.17.5\"", &metadata["version"].to_string());
+    let _sources = published::quickstart(&workspace, &management.kubeconfig());
     workspace.write(&configuration);
-    for file in ["clusterclass.yaml", "templates.yaml"] {
-        workspace.file(file, example(file));
-    }
-    workspace.env("TF_VAR_kubeconfig", MANAGEMENT.kubeconfig());
+    workspace.env("TF_VAR_install_cluster_api", is_bare.to_string());
+    let resources = if is_bare { 5 } else { 3 };
     let ready_nodes = || {
-        MANAGEMENT
+        management
             .tenant(&tenant)
             .list("Node", "", "")
             .iter()
@@ -52,13 +51,13 @@ fn run_through(cli: Cli, namespace: &str) {
     };
     let listed = || {
         Helm::v4()
-            .on(MANAGEMENT.tenant(&tenant).kubeconfig())
+            .on(management.tenant(&tenant).kubeconfig())
             .run(&["list", "-n", "kube-system", "-o", "json"])
             .json()[0]
             .clone()
     };
 
-    workspace.apply().assert_says("3 added");
+    workspace.apply().assert_says(&format!("{resources} added"));
     assert_eq!(ready_nodes(), 5);
     assert_eq!(listed()["status"], "deployed");
     workspace.assert_empty_plan();
@@ -86,18 +85,31 @@ fn run_through(cli: Cli, namespace: &str) {
     assert_eq!(listed()["revision"], "1");
     workspace.assert_empty_plan();
 
-    workspace.destroy().assert_says("3 destroyed");
-    for kind in ["Cluster.cluster.x-k8s.io", "ClusterClass", "Lease"] {
-        assert_eq!(MANAGEMENT.names(kind, namespace, ""), [""; 0]);
+    workspace
+        .destroy()
+        .assert_says(&format!("{resources} destroyed"));
+    assert_eq!(management.names("Lease", namespace, ""), [""; 0]);
+    if is_bare {
+        assert_eq!(management.names("Deployment", "", ""), [""; 0]);
+        assert!(
+            management
+                .get("CustomResourceDefinition", "clusters.cluster.x-k8s.io")
+                .is_none()
+        );
+    } else {
+        for kind in ["Cluster.cluster.x-k8s.io", "ClusterClass"] {
+            assert_eq!(management.names(kind, namespace, ""), [""; 0]);
+        }
     }
 }
 
 #[test]
-fn the_quickstart_runs_through_under_opentofu() {
-    run_through(Cli::Tofu, "quickstart-a");
+fn the_quickstart_runs_through_from_a_bare_cluster_under_opentofu() {
+    let management = Management::on(published::bare_cluster(), Version::V1beta2);
+    run_through(Cli::Tofu, "quickstart-a", &management, true);
 }
 
 #[test]
-fn the_quickstart_runs_through_under_terraform() {
-    run_through(Cli::Terraform, "quickstart-b");
+fn the_quickstart_runs_through_beside_an_installed_cluster_api_under_terraform() {
+    run_through(Cli::Terraform, "quickstart-b", &MANAGEMENT, false);
 }

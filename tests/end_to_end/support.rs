@@ -63,6 +63,10 @@ impl Charts {
         self.with(key, addon.path())
     }
 
+    pub fn source(&self, key: &str) -> &Value {
+        &self.sources[key]
+    }
+
     pub fn argument(&self) -> String {
         format!("charts = {}", json!(self.sources))
     }

@@ -1,7 +1,7 @@
 use lab::{Cli, Cluster, Image, Proxy, documents};
 use serde_json::json;
 
-use crate::site::{ADDRESS, CORE, CRD, METAL, Published, Site, pods_ever, inventory, manager};
+use crate::site::{ADDRESS, CORE, CRD, METAL, Published, Site, inventory, manager, pods_ever};
 
 const CREDENTIALS: &str = "
 apiVersion: v1

@@ -29,8 +29,9 @@ impl Webhook {
         let own = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
         let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-let config = ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions();
-let config = config.unwrap().with_no_client_auth();
+        let config =
+            ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions();
+        let config = config.unwrap().with_no_client_auth();
         let config = Arc::new(
             config
                 .with_single_cert(vec![own.cert.der().clone()], key)

@@ -59,3 +59,17 @@ variable "kamaji_image_tag" {
   type        = string
   default     = "26.8.2-edge"
 }
+
+variable "cluster_api" {
+  description = "Set it, even to `{}`, to install Cluster API with the Kamaji and OpenStack providers."
+  type = object({
+    version           = optional(string, "v1.13.4")
+    kamaji_version    = optional(string, "v0.20.0")
+    openstack_version = optional(string, "v0.14.7")
+    # A folder or URL that holds `<label>/<version>/` for each provider, in place of GitHub.
+    mirror = optional(string)
+    # Set it to take over what `clusterctl init` installed.
+    take_ownership = optional(bool, false)
+  })
+  default = null
+}

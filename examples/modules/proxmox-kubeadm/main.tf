@@ -37,4 +37,6 @@ resource "kaas_cluster_class" "this" {
     ],
     [for machine in local.machines : yamlencode(machine)],
   )
+
+  depends_on = [kaas_capi_providers.this]
 }

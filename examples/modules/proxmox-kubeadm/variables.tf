@@ -65,3 +65,29 @@ variable "kube_vip_image" {
   type        = string
   default     = "ghcr.io/kube-vip/kube-vip:v1.0.4"
 }
+
+variable "cluster_api" {
+  description = "Set it, even to `{}`, to install cert-manager and Cluster API with the kubeadm, Proxmox and IPAM providers."
+  type = object({
+    version         = optional(string, "v1.13.4")
+    proxmox_version = optional(string, "v0.9.0")
+    ipam_version    = optional(string, "v1.0.3")
+    # A folder or URL that holds `<label>/<version>/` for each provider, in place of GitHub.
+    mirror = optional(string)
+    # Set it to take over what `clusterctl init` installed.
+    take_ownership = optional(bool, false)
+    cert_manager = optional(object({
+      repository = optional(string, "https://charts.jetstack.io")
+      name       = optional(string, "cert-manager")
+      version    = optional(string, "v1.21.1")
+    }), {})
+  })
+  default = null
+}
+
+variable "proxmox_api" {
+  description = "With `cluster_api`, how the Proxmox provider reaches Proxmox VE. It is stored in state."
+  type        = object({ url = string, token = string, secret = string })
+  sensitive   = true
+  default     = null
+}

@@ -318,7 +318,10 @@ pub fn first_of(errors: Vec<Diagnostic>, warn: impl Fn(Diagnostic)) -> Result<()
     let mut errors = errors.into_iter();
     let first = errors.next();
     for error in errors {
-        warn(Diagnostic { severity: Severity::Warning, ..error });
+        warn(Diagnostic {
+            severity: Severity::Warning,
+            ..error
+        });
     }
     first.map_or(Ok(()), Err)
 }

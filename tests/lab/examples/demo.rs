@@ -1,9 +1,9 @@
-//! `make demo`: applies `examples/quickstart` to the lab with the installed provider, shows the
+//! `make demo`: applies `examples/quickstart` to a bare cluster with the installed provider, shows the
 //! tenant's nodes turning Ready, and destroys it all again.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lab::{Cli, Cluster, Helm, Management, Run, Version, Workspace, chart, tools};
+use lab::{Cli, Cluster, Helm, Management, Run, Version, Workspace, chart, published};
 
 const TENANT: &str = "kaas/cluster01";
 
@@ -17,7 +17,7 @@ fn main() {
         "Real:      the provider, OpenTofu, Helm, and each cluster's etcd, API server and controllers."
     );
     println!(
-        "Simulated: the Cluster API controllers, the machines and their kubelets. No container runs."
+        "Simulated: cert-manager, Cluster API's components and controllers, the machines and their kubelets. No container runs."
     );
     println!("Chart:     {chart}");
     if chart::cilium().is_none() {
@@ -26,17 +26,11 @@ fn main() {
         );
     }
 
-    heading("Starting the management cluster");
-    let management = Management::with_tenants(Version::V1beta2);
+    heading("Starting a cluster with no Cluster API");
+    let management = Management::on(published::bare_cluster(), Version::V1beta2);
     println!("{}", management.url());
     let workspace = Workspace::with_installed_provider(Cli::Tofu);
-    let read =
-        |name| std::fs::read_to_string(tools::checkout("examples/quickstart").join(name)).unwrap();
-    workspace.write(&read("main.tf"));
-    for name in ["clusterclass.yaml", "templates.yaml"] {
-        workspace.file(name, read(name));
-    }
-    workspace.env("TF_VAR_kubeconfig", management.kubeconfig());
+    let _sources = published::quickstart(&workspace, &management.kubeconfig());
     workspace.env("TF_VAR_chart", &chart);
 
     heading("tofu apply");

@@ -38,6 +38,7 @@ mod pki;
 mod port;
 mod process;
 mod proxy;
+pub mod published;
 mod real_nodes;
 mod repository;
 mod runtime;

@@ -230,7 +230,13 @@ pub(super) mod tests {
         let values = Values::from([("TYPO".into(), String::new().into())]);
         let overrides = Overrides::from([("ipam-x".into(), images::Override::default())]);
         let (packages, unused) = build(&all, &values, &overrides).unwrap();
-        let kinds = |at: usize| packages[at].objects.iter().map(Object::kind).collect::<Vec<_>>();
+        let kinds = |at: usize| {
+            packages[at]
+                .objects
+                .iter()
+                .map(Object::kind)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(
             (kinds(0), kinds(1)),
             (vec!["Namespace", "Provider"], vec!["Provider"])
