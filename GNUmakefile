@@ -4,8 +4,11 @@ NAME    := terraform-provider-kaas
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 OS      := $(shell uname -s | tr A-Z a-z)
 ARCH    := $(shell uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+SOURCE  := $(shell cat source-address.txt)
+# An address without a host means each CLI's own registry.
+SOURCES := $(if $(word 3,$(subst /, ,$(SOURCE))),$(SOURCE),registry.terraform.io/$(SOURCE) registry.opentofu.org/$(SOURCE))
 # Both CLIs look in this folder before they ask a registry.
-PLUGINS := $(HOME)/.terraform.d/plugins/terraform.local/kaas/kaas/$(VERSION)/$(OS)_$(ARCH)
+PLUGINS := $(HOME)/.terraform.d/plugins
 CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 # `--workspace` everywhere, so that all targets share one build of the dependencies.
 TEST    := cargo test --locked --workspace
@@ -29,9 +32,11 @@ help: ## List the targets
 build: ## Build the provider
 	cargo build --locked --release
 
-install: build ## Install it as terraform.local/kaas/kaas
-	mkdir -p "$(PLUGINS)"
-	install -m 755 "$${CARGO_TARGET_DIR:-target}/release/$(NAME)" "$(PLUGINS)/$(NAME)_v$(VERSION)"
+install: build ## Install it under the address in source-address.txt
+	for source in $(SOURCES); do \
+	  folder="$(PLUGINS)/$$source/$(VERSION)/$(OS)_$(ARCH)"; mkdir -p "$$folder" && \
+	  install -m 755 "$${CARGO_TARGET_DIR:-target}/release/$(NAME)" "$$folder/$(NAME)_v$(VERSION)" || exit; \
+	done
 
 demo: tools install ## Apply and destroy examples/quickstart in the lab; CHART=<archive> for the real Cilium
 	cargo run --locked --quiet -p lab --example demo
@@ -51,11 +56,12 @@ unit: ## Run the tests that need no cluster and no CLI
 	$(TEST) --quiet --test protocol --test docs -- --skip lifecycle:: --skip examples::
 	$(TEST) --quiet --test fleet --test charts --test render -- replay:: limits::
 
-lint: ## Check formatting and lints
+lint: target/lint/.installed ## Check formatting, lints and the dependencies' licences
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	target/lint/bin/cargo-deny --locked check licenses
 
-docs: tools ## Write the reference pages and the schema snapshot
+docs: tools ## Write the reference pages, the schema snapshot and the source address
 	KAAS_WRITE_DOCS=1 $(TEST) --test docs
 
 dist: ## Write the release files to target/dist
@@ -98,6 +104,7 @@ target/nodes/.installed: tests/lab/environment-nodes.yml
 target/tools/.installed: tests/lab/environment.yml
 target/helm3/.installed: tests/lab/environment-helm3.yml
 target/bench/.installed: tests/lab/environment-bench.yml
+target/lint/.installed: tests/lab/environment-lint.yml
 target/%/.installed:
 ifeq ($(CONDA),)
 	$(error The lab's servers and CLIs come from conda-forge. Install micromamba (https://mamba.readthedocs.io), mamba or conda)

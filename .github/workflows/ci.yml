@@ -30,6 +30,20 @@ jobs:
           key: test-${{ hashFiles('Cargo.lock', 'Cargo.toml') }}
       - run: .ci/run
 
+  licences:
+    name: Licences
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/rust
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: make target/lint/.installed && target/lint/bin/cargo-deny --locked check licenses
+
   # The lab runs on Linux. Elsewhere, this keeps the platform-specific code compiling.
   build:
     name: Build on ${{ matrix.runner }}

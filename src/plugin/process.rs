@@ -38,17 +38,22 @@ const GRACE: Duration = Duration::from_secs(1);
 /// How long cancelled handlers get to tidy up once the CLI has died.
 const ORPHAN_GRACE: Duration = Duration::from_secs(5);
 
+/// `SOURCE` stands for the address in `source-address.txt`.
 const USAGE: &str = "\
 This program is a plugin: Terraform or OpenTofu (1.11 or later) starts it.
 Install it with `make install`, name it in a configuration, and run `init`:
 
   terraform {
     required_providers {
-      kaas = { source = \"terraform.local/kaas/kaas\" }
+      kaas = { source = \"SOURCE\" }
     }
   }
 
 Set TF_LOG_PROVIDER=debug to see its log. Its only options are --version and --help.";
+
+fn usage() -> String {
+    USAGE.replace("SOURCE", include_str!("../../source-address.txt").trim())
+}
 
 /// Why the plugin could not start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -78,14 +83,14 @@ pub fn run<P: Provider>() -> ExitCode {
         Some("--version" | "-version" | "-V") => {
             say(&format!("{NAME} {VERSION}"), ExitCode::SUCCESS)
         }
-        Some("--help" | "-help" | "-h") => say(USAGE, ExitCode::SUCCESS),
+        Some("--help" | "-help" | "-h") => say(&usage(), ExitCode::SUCCESS),
         None if launched => match serve::<P>(io::stdout()) {
             Ok(()) => ExitCode::SUCCESS,
             // The CLI shows a first line that is no handshake, and hides stderr.
             Err(error) => say(&format!("{NAME}: {error}"), ExitCode::FAILURE),
         },
         _ => {
-            eprintln!("{USAGE}");
+            eprintln!("{}", usage());
             ExitCode::FAILURE
         }
     }

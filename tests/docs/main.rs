@@ -2,6 +2,7 @@
 //!
 //! With `KAAS_WRITE_DOCS=1`, which `make docs` sets, generated files are rewritten and not compared.
 
+mod address;
 mod examples;
 mod links;
 mod reference;
@@ -77,7 +78,7 @@ fn is_current(path: &Path, content: &str) -> bool {
         // Other tests are reading these folders, so the file must appear whole.
         let folder = path.parent().unwrap();
         fs::create_dir_all(folder).unwrap();
-        let draft = folder.join(".draft");
+        let draft = folder.join(format!(".{}", path.file_name().unwrap().display()));
         fs::write(&draft, content).unwrap();
         fs::rename(draft, path).unwrap();
     }

@@ -6,9 +6,9 @@
 use std::fs;
 
 use kaas::terraform::shape::{Attribute, Block, OnChange, Presence, Shape};
-use lab::tools::checkout;
+use lab::tools::{checkout, source};
 
-use crate::{Kind, Subject, files, is_current, relative, subjects, updating};
+use crate::{Kind, Subject, address::with_source, files, is_current, relative, subjects, updating};
 
 const FOLDERS: [&str; 4] = [
     "resources",
@@ -68,7 +68,7 @@ fn page(subject: &Subject) -> Option<(String, String)> {
     if subject.kind == Kind::Resource {
         sections.extend(["## Import".into(), fenced("shell", "import.sh")]);
     }
-    Some((path, sections.join("\n\n") + "\n"))
+    Some((path, with_source(&(sections.join("\n\n") + "\n"), source())))
 }
 
 /// Lists the attributes of the block at `path`, and then those of each block within it.

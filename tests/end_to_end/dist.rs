@@ -64,10 +64,12 @@ fn the_checksums_cover_every_archive_and_the_manifest() {
 fn quickstart(cli: Cli) -> Workspace {
     let workspace = Workspace::with_installed_provider(cli);
     let mirror = workspace.home().join("mirror");
-    let provider = mirror.join("terraform.local/kaas/kaas");
-    fs::create_dir_all(&provider).unwrap();
-    for name in file_names() {
-        fs::copy(release().join(&name), provider.join(&name)).unwrap();
+    for address in lab::tools::full_sources() {
+        let provider = mirror.join(address);
+        fs::create_dir_all(&provider).unwrap();
+        for name in file_names() {
+            fs::copy(release().join(&name), provider.join(&name)).unwrap();
+        }
     }
     let settings = format!(
         "provider_installation {{\n filesystem_mirror {{ path = {} }}\n}}\n",

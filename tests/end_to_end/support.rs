@@ -83,9 +83,13 @@ pub fn calling(cli: Cli, module: &str, arguments: &str, rest: &str) -> Workspace
         let content = std::fs::read(entry.path()).unwrap();
         workspace.file(&format!("module/{}", entry.file_name().display()), content);
     }
+    let source = tools::source();
     workspace.env("TF_VAR_secret", SECRET);
     workspace.write(&format!(
-        r#"variable "secret" {{ ephemeral = true }}
+        r#"terraform {{
+          required_providers {{ kaas = {{ source = "{source}" }} }}
+        }}
+        variable "secret" {{ ephemeral = true }}
         module "it" {{
           source = "./module"
           {arguments}

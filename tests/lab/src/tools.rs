@@ -36,3 +36,17 @@ pub fn platform() -> String {
     };
     format!("{os}_{arch}")
 }
+
+/// The provider's source address, which the examples and the docs name.
+pub fn source() -> &'static str {
+    include_str!("../../../source-address.txt").trim()
+}
+
+/// The same with its host, which for a short address is each CLI's own registry.
+pub fn full_sources() -> Vec<String> {
+    if source().matches('/').count() == 2 {
+        return vec![source().to_owned()];
+    }
+    let hosts = ["registry.terraform.io", "registry.opentofu.org"];
+    hosts.map(|host| format!("{host}/{}", source())).into()
+}

@@ -61,6 +61,9 @@ impl Workspace {
     pub fn new(cli: Cli, provider: impl AsRef<Path>) -> Self {
         let workspace = Self::bare(cli);
         workspace.offer("terraform.local/kaas/kaas", "0.1.0", provider.as_ref());
+        for address in tools::full_sources() {
+            workspace.offer(&address, "0.1.0", provider.as_ref());
+        }
         let peer =
             tools::checkout("target/tools/plugins/registry.terraform.io/hashicorp/helm").join(
                 format!("3.1.2/{}/terraform-provider-helm_v3.1.2", tools::platform()),
