@@ -87,3 +87,28 @@ fn a_release_that_helm_uninstalled_is_installed_again() {
     assert!(site.has("ConfigMap", "m"));
     assert_eq!(site.history(), ["uninstalled", "deployed"]);
 }
+
+#[test]
+fn a_plan_reads_none_of_its_neighbours() {
+    let (mut site, chart) = (Site::new("neighbours"), plain_chart());
+    let labels = json!({"app.kubernetes.io/managed-by": "Helm"});
+    site.cluster.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other", "namespace": "neighbours", "labels": labels}}));
+    let proxy = site.proxy();
+    for (count, most_lists) in [(12, 0), (70, 1)] {
+        site.configure(
+            path(&chart),
+            &format!(r#"values = {{ maps = {{ for n in range({count}) : "m${{n}}" => {{}} }} }}"#),
+        );
+        site.apply();
+        proxy.clear();
+        site.assert_empty_plan();
+        let requests = proxy.requests();
+        // The one list is of names, and shows that there is a neighbour.
+        let lists: Vec<_> = requests
+            .iter()
+            .filter(|request| request.path.ends_with("/configmaps"))
+            .collect();
+        assert_eq!(lists.len(), most_lists, "{lists:#?}");
+        assert!(lists.iter().all(|list| list.query.contains("limit=71")));
+    }
+}

@@ -12,17 +12,18 @@ fn counted(proxy: &Proxy) -> Vec<Request> {
 }
 
 #[test]
-fn a_cni_is_installed_in_seventy_requests_and_a_plan_reads_each_object_once() {
+fn an_install_takes_four_requests_an_object_and_a_plan_reads_each_object_once() {
     let mut site = Site::alone(Cli::Tofu, 3);
     let proxy = site.proxy();
     site.configure(&any_cni(), "");
     site.apply();
     let install = counted(&proxy);
-    assert!(install.len() <= 70, "{install:#?}");
     let objects: Vec<&Request> = install
         .iter()
-        .filter(|request| request.query.contains("force=true"))
+        .filter(|request| request.query.contains("force=true") && !request.query.contains("dryRun"))
         .collect();
+    // A read, a dry run in each of the CLI's two plans, and the write.
+    assert!(install.len() <= 4 * objects.len() + 50, "{install:#?}");
 
     proxy.clear();
     site.assert_empty_plan();
@@ -56,7 +57,7 @@ fn of_two_hundred_objects_only_the_one_that_changes_is_written() {
     let install = apply("old");
     assert!(install.len() <= 220, "{}", install.len());
     let change = apply("new");
-    assert!(change.len() <= 25, "{change:#?}");
+    assert!(change.len() <= 30, "{change:#?}");
     let written: Vec<_> = change
         .iter()
         .filter(|request| request.is_write() && request.path.contains("/configmaps"))

@@ -1,4 +1,4 @@
-//! Reading many objects by name, in few requests.
+//! Reading many objects by name, in few round trips and without reading their neighbours.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,12 +6,12 @@ use std::{
 };
 
 use futures::future::try_join_all;
-use manifest::{Object, ObjectRef, Snapshot};
+use manifest::{Json, Object, ObjectRef, Snapshot};
 
 use super::{Error, Query, Session};
 
-/// From this many objects of one kind in one namespace, a list is cheaper than a request for each.
-const WORTH_A_LIST: usize = 12;
+/// Up to this many objects of one kind in one namespace are asked for one by one, all at once.
+const WORTH_A_LIST: usize = 64;
 /// A list can fail for the sake of some other object, as when that needs a webhook which is yet to start.
 const WORTH_A_WAIT: Duration = Duration::from_secs(3);
 
@@ -21,7 +21,24 @@ impl Session {
         &self,
         references: impl IntoIterator<Item = ObjectRef>,
     ) -> Result<Snapshot, Error> {
-        let groups = grouped(references);
+        self.get_labelled(references, None).await
+    }
+
+    /// The same, where most also have `label`, which keeps others' objects out of a list.
+    pub async fn get_labelled(
+        &self,
+        references: impl IntoIterator<Item = ObjectRef>,
+        label: Option<(&str, &str)>,
+    ) -> Result<Snapshot, Error> {
+        let narrow = |query: Query| {
+            label
+                .iter()
+                .fold(query, |query, (key, value)| query.label(key, value))
+        };
+        let groups: Vec<_> = grouped(references)
+            .into_iter()
+            .map(|(query, wanted)| (narrow(query), wanted))
+            .collect();
         let reads = groups
             .iter()
             .map(|(query, wanted)| self.get_group(query, wanted));
@@ -53,51 +70,53 @@ impl Session {
         let searches = grouped(references)
             .into_iter()
             .map(|(query, mut wanted)| async move {
-                if wanted.len() > 1
-                    && let Some(names) = self.names(&query).await
-                {
+                if let Some(names) = self.names(&query, wanted.len()).await {
                     wanted.retain(|reference| names.contains(&reference.name));
                 }
-                self.get_group(&query, &wanted).await
+                self.get_each(wanted.iter().collect()).await
             });
         Ok(try_join_all(searches).await?.into_iter().flatten())
     }
 
-    /// The names of all that matches, if one request can tell.
-    async fn names(&self, query: &Query) -> Option<BTreeSet<String>> {
-        if is_bulky(query) {
+    /// The names of all that matches, if we want enough objects to ask and there are no more than those.
+    async fn names(&self, query: &Query, wanted: usize) -> Option<BTreeSet<String>> {
+        if wanted <= WORTH_A_LIST || is_bulky(query) {
             return None;
         }
         let endpoint = self
             .locate_any(&query.api_version, &query.kind)
             .await
             .ok()?;
-        let brief = self.within(WORTH_A_WAIT);
-        let query = query.clone().metadata_only().shortcut();
-        let page = brief.page(&endpoint, &query, "").await.ok()?;
-        let names = page.objects.iter().map(|object| object.name().to_owned());
-        page.next.is_empty().then(|| names.collect())
+        // One more than fits, since a page that is just full may claim to have a next.
+        let (query, limit) = (
+            query.clone().metadata_only().shortcut(),
+            (wanted + 1).to_string(),
+        );
+        let request = query.list(&endpoint, &[("limit", &limit)]).ok()?;
+        let page = self.within(WORTH_A_WAIT).ask(&request).await.ok()?;
+        let names = page
+            .items("/items")
+            .iter()
+            .map(|item| item.text("/metadata/name").to_owned());
+        (page.text("/kind").ends_with("List") && page.text("/metadata/continue").is_empty())
+            .then(|| names.collect())
     }
 
     async fn get_group(&self, query: &Query, wanted: &[ObjectRef]) -> Result<Vec<Object>, Error> {
-        if wanted.len() >= WORTH_A_LIST && !is_bulky(query) {
-            let mut query = query.clone().shortcut();
-            if query.api_version == "v1" && query.kind == "Secret" {
-                // Helm's records are as bulky as CRDs.
-                query = query.field_not("type", "helm.sh/release.v1");
-            }
-            match self.list(&query).await {
-                Ok(mut all) => {
-                    let names: BTreeSet<&str> =
-                        wanted.iter().map(|one| one.name.as_str()).collect();
-                    all.retain(|object| names.contains(object.name()));
-                    return Ok(all);
-                }
-                Err(error) if error.is(403) || error.is_unknown_kind() => {}
-                Err(error) => return Err(error),
-            }
+        let mut rest: BTreeMap<&str, &ObjectRef> =
+            wanted.iter().map(|one| (one.name.as_str(), one)).collect();
+        let names = self.names(query, wanted.len()).await;
+        let mut found = Vec::new();
+        if names.is_some_and(|names| names.iter().all(|name| rest.contains_key(name.as_str()))) {
+            found = self.list(query).await?;
+            found.retain(|object| rest.remove(object.name()).is_some());
         }
-        let found = try_join_all(wanted.iter().map(|reference| self.get(reference))).await?;
+        found.extend(self.get_each(rest.into_values().collect()).await?);
+        Ok(found)
+    }
+
+    async fn get_each(&self, wanted: Vec<&ObjectRef>) -> Result<Vec<Object>, Error> {
+        let found = try_join_all(wanted.into_iter().map(|reference| self.get(reference))).await?;
         Ok(found.into_iter().flatten().collect())
     }
 }

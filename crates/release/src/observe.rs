@@ -94,7 +94,9 @@ impl Observed {
         cx: &Context<'_>,
         session: &Session,
     ) -> Result<Snapshot, Error> {
-        let found = session.get_all(self.written_references()).await?;
+        let found = session
+            .get_labelled(self.written_references(), Some(objects::MANAGED_BY))
+            .await?;
         cx.learn_secrets(found.objects());
         Ok(found)
     }

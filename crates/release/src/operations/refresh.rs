@@ -60,7 +60,9 @@ pub async fn refresh(
     }
     let written = objects::written(&record.manifest, cx.id, Some(&discovery))?;
     let references: Vec<_> = written.iter().map(Object::reference).collect();
-    let live = session.get_all(references).await?;
+    let live = session
+        .get_labelled(references, Some(objects::MANAGED_BY))
+        .await?;
     let mut drift = Vec::from_iter(drift::of_history(&history, ownership, applied));
     if !spec.options.skip_crds && !drift::of_crds(record, &discovery).is_empty() {
         // The discovery may be older than the CRDs.
