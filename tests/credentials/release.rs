@@ -230,3 +230,39 @@ spec:
     CLUSTER.patch_status("Deployment", "slow", &ready);
     apply.wait().assert_success();
 }
+
+#[test]
+fn a_tenant_is_reached_at_its_tenant_host_and_its_secret_is_read_again_when_its_token_is_refused() {
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    OTHER.apply(&json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "clusters.cluster.x-k8s.io"},
+        "spec": {"group": "cluster.x-k8s.io", "scope": "Namespaced", "names": {"kind": "Cluster", "plural": "clusters"},
+            "versions": [{"name": "v1beta2", "served": true, "storage": true, "schema": schema}]},
+    }));
+    OTHER.apply(&json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "metadata": {"name": "managed"}}));
+    // The address in the kubeconfig is that of another server, whose certificate the tenant's CA did not sign.
+    let publish = |token: &str| {
+        let kubeconfig = CLUSTER
+            .kubeconfig_for(&json!({"token": token}))
+            .replace(&CLUSTER.url(), &OTHER.url());
+        OTHER.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "managed-kubeconfig"}, "stringData": {"value": kubeconfig}}));
+    };
+    let first = CLUSTER.issue_token("managed", &everything());
+    publish(&first);
+    let (chart, workspace) = (note_chart("1.0.0"), workspace(Cli::Tofu));
+    let arguments = format!(
+        "tenant = \"default/managed\"\ntenant_host = {:?}\nready_when = [{{ kind = \"ConfigMap\", name = \"managed\", field = \"data.go\" }}]",
+        CLUSTER.url()
+    );
+    workspace.write(&(OTHER.provider_block() + &release("managed", &chart, &arguments)));
+    let apply = workspace.spawn_apply();
+    CLUSTER.wait("ConfigMap", "managed", |_| true);
+    publish(CLUSTER.token());
+    revoke("managed", &first);
+    CLUSTER.patch("ConfigMap", "managed", &json!({"data": {"go": "now"}}));
+    apply.wait().assert_success();
+    assert_eq!(
+        workspace.attributes("kaas_cni_release.it")["status"],
+        "deployed"
+    );
+}

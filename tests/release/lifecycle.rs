@@ -146,7 +146,7 @@ fn a_saved_plan_installs_the_chart_that_was_reviewed_or_nothing() {
     edit("reviewed");
     site.run(&["plan", "-out=saved.tfplan"])
         .assert_says("chart_digest")
-        .assert_says("ConfigMap reviewed/m: data.a");
+        .assert_says("ConfigMap reviewed/m ~ data.a");
     edit("swapped");
     site.run(&["apply", "saved.tfplan"])
         .assert_failure()
@@ -173,7 +173,7 @@ fn a_record_sheds_the_charts_files_to_fit_and_one_that_cannot_fit_is_refused() {
     );
     let site = Site::new("large");
     site.configure(path(&chart), r#"values = { files = ["one", "two"] }"#);
-    site.apply_fails().assert_says("The release is too large");
+    site.plan_fails().assert_says("The release is too large");
     assert!(site.records().is_empty() && !site.has("ConfigMap", "one") && !site.is_in_state());
     site.configure(path(&chart), r#"values = { files = ["one"] }"#);
     site.apply();

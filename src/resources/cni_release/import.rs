@@ -133,7 +133,12 @@ fn parse_id(import_id: &str) -> Result<(Option<Id>, Id), NameError> {
 
 pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
     if from.provider != "helm" || from.type_name != "helm_release" {
-        return Err(from.unsupported("kaas_cni_release"));
+        let detail = "Only a helm_release can be moved. Other resources' objects have no Helm record to move or import. Put them in the \
+                      release, set `take_ownership = true`, and forget the old resource with a `removed` block that has `destroy = false`.";
+        return Err(Diagnostic::error(
+            format!("Cannot move {} to kaas_cni_release", from.type_name),
+            detail,
+        ));
     }
     let source = &from.json;
     let metadata = only(&source["metadata"]);

@@ -368,6 +368,7 @@ impl<'a> Planning<'a> {
             state::shows_values(self.config)? != state::shows_values(&prior.arguments)?;
         if is_moved
             || shows_more
+            || super::gates::are_new(self.config, &prior.arguments)
             || prior.status.unfinished
             || !(may_stand || prior.status.drift.is_empty())
         {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use apiserver::Session;
+use futures::future::try_join;
 use helm::record::{Record, Status};
 use manifest::{Object, ObjectKey, ObjectRef, Ownership, Token};
 use tokio::time::Instant;
@@ -14,7 +15,7 @@ use crate::{
     context::Context,
     error::{Conflict, Error},
     event::Event,
-    execute::{Executed, Executor, Progress, make_namespace},
+    execute::{Executed, Executor, Progress, make_namespace, preflight},
     objects::{belongs, is_home, is_kept, place},
     observe::{Observed, observe},
     occupants,
@@ -61,13 +62,15 @@ pub async fn apply(
     ownership: &Ownership,
     chart: &mut Chart<'_>,
 ) -> Outcome {
-    let (mut plan, mut observed) =
-        prepare(cx, &cached, spec, ownership, chart, Purpose::Apply).await?;
+    let prepared = Box::pin(prepare(cx, &cached, spec, ownership, chart, Purpose::Apply));
+    let access = preflight::check_access(session, &spec.options);
+    let ((mut plan, mut observed), ()) = try_join(prepared, access).await?;
     let unreleased = unreleased_install(cx, &cached, &plan, &observed.history).await;
     if unreleased.is_some() {
         plan.conflicts.clear();
     }
     check_all(cx, &cached, spec, &plan).await?;
+    preflight::check_canary(cx, session, &spec.options, &plan).await?;
     if let Some(lease) = unreleased {
         // An installer that is alive goes on to save its state.
         if !session.outlast(&lease).await? {
@@ -204,7 +207,8 @@ async fn run(
     );
     let is_failed_upgrade =
         observed.history.last_deployed().is_some() && reached.record.info.status == Status::Failed;
-    if spec.options.atomic && is_failed_upgrade && !has_stopped {
+    let is_canary = matches!(&error, Error::Gate(failure) if failure.is_canary());
+    if (spec.options.atomic || is_canary) && is_failed_upgrade && !has_stopped {
         let session = session.until(Instant::now() + spec.options.timeout);
         match roll_back(cx, &session, spec, early_token, &adopted).await {
             Ok(Some(record)) => (reached.record, reached.is_rolled_back) = (record, true),

@@ -2,7 +2,7 @@
 
 use apiserver::{Query, Session, Write};
 use helm::{record::Record, values::Values};
-use manifest::{FieldPath, Json, Object, Ownership, Snapshot, diff::changes};
+use manifest::{FieldPath, Json, Object, Ownership, Snapshot, diff::changes, health::runs_on};
 use serde_json::Value;
 
 use super::prepare::{prepare, stamp, unreleased_install};
@@ -59,8 +59,7 @@ pub async fn preview(
     if !plan.stale_crds.is_empty() {
         cx.report(Event::StaleCrds(plan.stale_crds.clone()));
     }
-    let taken = (observed.history.newest_record())
-        .filter(|_| *ownership == Ownership::Imported || plan.claim == Claim::TakeOver);
+    let taken = (observed.history.newest_record()).filter(|_| plan.claim == Claim::TakeOver);
     if let Some(dropped) = taken
         .map(|record| dropped_values(&record.config, &spec.values))
         .filter(|paths| !paths.is_empty())
@@ -171,8 +170,4 @@ pub async fn preview_offline(
         is_certain: false,
         ..plan
     })
-}
-
-fn runs_on(_: &Object, _: &Object) -> bool {
-    true
 }

@@ -55,7 +55,8 @@ pub fn claim(
         Ownership::New => Ok(Claim::Refused),
         Ownership::Imported if history.is_absent() => Err(Error::Missing),
         Ownership::Owned(_) if ownership.is_superseded_by(live.as_ref()) => Err(Error::Superseded),
-        Ownership::Imported | Ownership::Owned(_) => Ok(Claim::Own),
+        Ownership::Imported => Ok(Claim::TakeOver),
+        Ownership::Owned(_) => Ok(Claim::Own),
     }
 }
 

@@ -7,9 +7,11 @@ use apiserver::Write;
 use manifest::{Json, Object, order::stages};
 
 use super::{state::Action, steps::Step};
-pub use crate::gates::Gate;
 use crate::{
-    gates::canary::{hold, is_held, release},
+    gates::{
+        Gate,
+        canary::{hold, is_held, release},
+    },
     observe::Observed,
     revision::Revision,
     spec::Options,

@@ -8,12 +8,12 @@ use manifest::{Object, ObjectRef, Snapshot, Token};
 use super::{
     changes::{Change, ObjectChange, hooks},
     ownership::Claim,
-    rollout::Gate,
     state::Action,
 };
 use crate::{
     error::Conflict,
     event::Event,
+    gates::Gate,
     history::{Entry, Trim},
     objects::is_admission,
     revision::Revision,

@@ -279,7 +279,12 @@ fn a_state_comes_by_a_release_only_on_good_grounds() {
         (&new, &["deployed a=1"], None, "Refused"),
         (&new, &["deployed a=1", "failed a=1"], None, "Refused"),
         (&Ownership::Imported, &[], None, "Missing"),
-        (&Ownership::Imported, &["deployed a=2"], Some("5-b"), "Own"),
+        (
+            &Ownership::Imported,
+            &["deployed a=2"],
+            Some("5-b"),
+            "TakeOver",
+        ),
         (&owner, &["deployed a=2"], Some("1-a"), "Own"),
         (&owner, &["deployed a=2"], None, "Own"),
         (&owner, &["deployed a=1"], Some("1-b"), "Superseded"),
