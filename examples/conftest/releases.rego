@@ -1,0 +1,33 @@
+# Conftest rules for the releases in `tofu show -json plan.tfplan`. They need `review` on each release.
+package main
+
+import rego.v1
+
+# After an apply, `changes` keeps its value until the next update.
+releases contains resource if {
+	some resource in input.resource_changes
+	resource.type == "kaas_cni_release"
+	resource.change.actions != ["no-op"]
+}
+
+deny contains message if {
+	some release in releases
+	some change in release.change.after.changes
+	change.action == "delete"
+	startswith(change.object, "PersistentVolumeClaim ")
+	message := sprintf("%s deletes %s", [release.address, change.object])
+}
+
+deny contains message if {
+	some release in releases
+	some change in release.change.after.changes
+	endswith(change.path, ".image")
+	endswith(change.to, ":latest")
+	message := sprintf("%s moves %s to the tag latest", [release.address, change.object])
+}
+
+warn contains message if {
+	some release in releases
+	release.change.after_unknown.changes == true
+	message := sprintf("%s cannot say what it changes until apply", [release.address])
+}
