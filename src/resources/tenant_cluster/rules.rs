@@ -173,7 +173,9 @@ fn overlay_fault(
     };
     if !(has_only("", &["apiVersion", "metadata", "spec"])
         && has_only("/metadata", &["labels", "annotations"])
-        && has_only("/spec", &[]))
+        && ["/spec", "/metadata/labels", "/metadata/annotations"]
+            .iter()
+            .all(|map| has_only(map, &[])))
     {
         return Some("`overlay` is an object with any of `apiVersion`, `metadata.labels`, `metadata.annotations` and `spec`.".into());
     }

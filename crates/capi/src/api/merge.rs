@@ -11,6 +11,15 @@ const BY_NAME: [&str; 4] = [
     "variables",
 ];
 
+/// A variable's value may hold a list under one of these keys too, with any items.
+fn is_by_name(key: &str, lists: [&[Value]; 2]) -> bool {
+    BY_NAME.contains(&key)
+        && lists
+            .into_iter()
+            .flatten()
+            .all(|item| item["name"].is_string())
+}
+
 fn namesake(items: &[Value], item: &Value) -> Option<usize> {
     items.iter().position(|other| other["name"] == item["name"])
 }
@@ -28,7 +37,7 @@ fn over_at(key: &str, base: &mut Value, top: &Value) {
                 over_at(key, base.entry(key).or_insert(Value::Null), top);
             }
         }
-        (Value::Array(base), Value::Array(top)) if BY_NAME.contains(&key) => {
+        (Value::Array(base), Value::Array(top)) if is_by_name(key, [base, top]) => {
             for item in top {
                 match namesake(base, item) {
                     Some(at) => over_at("", &mut base[at], item),
@@ -53,7 +62,7 @@ fn without_at(key: &str, whole: &Value, part: &Value) -> Option<Value> {
             };
             fields.iter().filter_map(rest).collect()
         }
-        (Value::Array(items), Value::Array(parts)) if BY_NAME.contains(&key) => {
+        (Value::Array(items), Value::Array(parts)) if is_by_name(key, [items, parts]) => {
             let rest = |item: &Value| {
                 let Some(at) = namesake(parts, item) else {
                     return Some(item.clone());
@@ -81,12 +90,11 @@ fn conflicts_at(key: &str, path: &FieldPath, one: &Value, other: &Value) -> Vec<
         (Value::Object(fields), Value::Object(_)) => (fields.iter())
             .flat_map(|(key, field)| conflicts_at(key, &path.field(key), field, &other[key]))
             .collect(),
-        (Value::Array(items), Value::Array(others)) if BY_NAME.contains(&key) => (items.iter())
-            .filter_map(|item| Some((item, &others[namesake(others, item)?])))
-            .flat_map(|(item, other)| {
-                conflicts_at("", &path.item(0, Some("name"), item), item, other)
-            })
-            .collect(),
+        (Value::Array(items), Value::Array(others)) if is_by_name(key, [items, others]) => (items
+            .iter())
+        .filter_map(|item| Some((item, &others[namesake(others, item)?])))
+        .flat_map(|(item, other)| conflicts_at("", &path.item(0, Some("name"), item), item, other))
+        .collect(),
         _ => vec![path.clone()],
     }
 }
@@ -121,6 +129,14 @@ mod tests {
         assert_eq!(without(&whole, &base), top);
         assert_eq!(without(&base, &whole), Value::Null);
         assert_eq!(conflicts(&base, &top), []);
+
+        let mut unnamed = json!({"overrides": ["a", "b"]});
+        assert_eq!(
+            without(&unnamed, &json!({"overrides": [null]})),
+            Value::Null
+        );
+        over(&mut unnamed, &json!({"overrides": ["c"]}));
+        assert_eq!(unnamed, json!({"overrides": ["c"]}));
 
         let rival = json!({"machinePools": [{"name": "a", "replicas": 2}], "cidrs": [1, 2]});
         let paths = conflicts(&base, &rival);

@@ -82,7 +82,10 @@ impl Target<'_> {
             };
             apply().ok_or_else(|| patch.text("/name"))?;
         }
-        Ok(document["spec"].take())
+        Ok(document
+            .get_mut("spec")
+            .map(Value::take)
+            .unwrap_or_default())
     }
 
     fn is_selected(&self, selector: &Value, template: &Object) -> bool {
