@@ -181,7 +181,17 @@ impl Call<'_> {
         let verb = if prior.is_some() { "update" } else { "create" };
         let result = async {
             let spec = self.spec(verb).await?.ok_or_else(unknown_argument)?;
-            let result = match lifecycle::apply(&self.engine, &spec, prior).await {
+            // Now that the secrets are known, a wait can show its reasons while it lasts.
+            let redactor = self.reporter.redactor.lock().clone();
+            let engine = lifecycle::Context {
+                session: self.engine.session.redacting(redactor),
+                owner: owner.clone(),
+                cache: self.engine.cache,
+                events: parking_lot::Mutex::default(),
+            };
+            let outcome = lifecycle::apply(&engine, &spec, prior).await;
+            self.engine.events.lock().extend(engine.events.into_inner());
+            let result = match outcome {
                 lifecycle::Outcome::Done(written) => Ok(written),
                 lifecycle::Outcome::Failed(mut error, written) => {
                     if let Some(stall) = error.stall_mut() {

@@ -106,7 +106,7 @@ pub async fn clusters_and_strays(cx: &Context<'_>) -> Result<(Vec<Object>, Vec<O
     Ok(clusters.into_iter().partition(is_used))
 }
 
-/// Our parts among the kinds of `examples`. This also finds those that an apply made just before it
+/// Our parts among Secrets, ConfigMaps and the kinds of `examples`. This also finds those that an apply made just before it
 /// was killed, which no inventory lists.
 pub async fn owned_parts(cx: &Context<'_>, examples: &[ObjectRef]) -> Result<Snapshot, Error> {
     let id = &cx.owner.id;
@@ -116,7 +116,19 @@ pub async fn owned_parts(cx: &Context<'_>, examples: &[ObjectRef]) -> Result<Sna
             .label(PART_OF, &id.name)
     };
     let queries: BTreeSet<Query> = examples.iter().map(query).collect();
-    let found = watch::list_all(&cx.session, queries).await?;
+    // Credentials must not stay behind just because their kind has left the documents since.
+    let usual = ["Secret", "ConfigMap"].map(|kind| query(&ObjectRef::new("v1", kind, "", "")));
+    let usual: Vec<_> = usual
+        .into_iter()
+        .filter(|one| !queries.contains(one))
+        .collect();
+    let mut found = watch::list_all(&cx.session, queries).await?;
+    for query in usual {
+        match cx.session.list(&query).await {
+            Err(error) if error.is(403) => {}
+            other => found.extend(other?),
+        }
+    }
     Ok(found
         .into_iter()
         .filter(|part| cx.owner.owns(part))
