@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         drop((yaml::to_yaml(&value), yaml::to_yaml_pretty(&value)));
         let written = yaml::write(&value);
         let again = yaml::first(&written).expect(&written);
-        // As floats, because -0.0 is written as 0, as Go writes it.
+        // As floats, because -0.0 is written as 0.
         assert_eq!(from_json(again), from_json(value), "{written}");
     }
 });
