@@ -1,6 +1,6 @@
 //! What a wait shows while it lasts, what it reads, and what a destroy waits for.
 
-use lab::{Fault, Image, When, chart, eventually};
+use lab::{Cli, Fault, Image, Node, When, chart, eventually};
 use serde_json::json;
 
 use crate::site::{Site, path, pool_definition};
@@ -137,4 +137,39 @@ fn a_timeout_names_the_hook_that_is_yet_to_run_and_the_object_that_holds_a_crd()
     }));
     site.destroy_fails()
         .assert_says("Pool default/held is held by the finalizers example.com/keep");
+}
+
+#[test]
+fn a_hook_that_needs_a_cni_and_a_node_that_stops_a_rollout_are_named() {
+    let template = "apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {name: app}\nspec:\n  selector: {matchLabels: {app: app}}\n  template:\n    \
+                    metadata: {labels: {app: app}}\n    spec: {containers: [{name: app, image: 'app:{{ .Values.tag }}'}]}\n---\n\
+                    apiVersion: batch/v1\nkind: Job\nmetadata: {name: first, annotations: {helm.sh/hook: pre-install}}\n\
+                    spec: {template: {spec: {restartPolicy: Never, containers: [{name: hook, image: hook}]}}}\n";
+    let (site, chart) = (
+        Site::alone(Cli::Tofu, 1),
+        chart::write("app", "1.0.0", &[("templates/app.yaml", template)]),
+    );
+    site.configure(path(&chart), "timeout = 15");
+    site.apply_fails()
+        .assert_says("It needs the pod network, which no node has yet")
+        .assert_says("give the hook's pod `hostNetwork`");
+
+    site.cluster.delete("Node", "node-1");
+    for name in ["node-2", "node-3"] {
+        site.cluster.add_node(&Node::new(name).networked());
+    }
+    site.configure(path(&chart), "");
+    site.apply();
+    site.cluster.disconnect_node("node-3");
+    site.cluster.wait("DaemonSet", "kube-system/app", |set| {
+        set["status"]["numberReady"] == 1
+    });
+    site.configure(path(&chart), "values = { tag = 2 }");
+    let apply = site.spawn_apply();
+    wait_until_lease_says(
+        &site,
+        "use up all that may be unavailable (1): node-3. Bring those nodes back, delete their Node objects",
+    );
+    site.cluster.delete("Node", "node-3");
+    apply.wait().assert_success();
 }

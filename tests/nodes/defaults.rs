@@ -1,6 +1,6 @@
 //! What a release with no further argument catches.
 
-use lab::Cli;
+use lab::{Cli, chart};
 
 use crate::site::{BUSYBOX, Site};
 
@@ -68,6 +68,16 @@ fn an_agent_that_crashes_is_rolled_back_and_each_failure_gives_its_cause() {
         pod("brief", r#"["true"]"#, r#"["true"]"#),
     ];
     site.file("pods.tf", format!("resource \"kaas_cni_release\" \"pods\" {{\nname = \"pods\"\ntimeout = 45\nmanifests = [{}]\n}}", pods.join(", ")));
+    let hook = format!(
+        "apiVersion: batch/v1\nkind: Job\nmetadata: {{name: migrate, annotations: {{helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-failed}}}}\n\
+         spec: {{backoffLimit: 0, template: {{spec: {{restartPolicy: Never, hostNetwork: true,\n  \
+         containers: [{{name: main, image: '{BUSYBOX}', args: [-c, 'echo {{{{ .Values.password }}}} is refused; exit 1']}}]}}}}}}\n"
+    );
+    let chart = chart::write("hook", "1.0.0", &[("templates/hook.yaml", &hook)]);
+    site.file("hook.tf", format!(
+        "resource \"kaas_cni_release\" \"hook\" {{\nname = \"hook\"\nchart = {}\nshow_logs = true\nset_sensitive = [{{ name = \"password\", value = \"hunter2\" }}]\n}}",
+        serde_json::json!(chart.path())
+    ));
     site.configure(
         r#"atomic = true
         timeout = 45
@@ -81,11 +91,13 @@ fn an_agent_that_crashes_is_rolled_back_and_each_failure_gives_its_cause() {
         "kubectl logs -n kube-system cni-",
         "| no route to the hub",
         "Rollback to 1",
+        "| (sensitive) is refused",
         "/no/such/program",
         "init container setup",
         "keeps exiting with code 0",
     ] {
         failure.assert_says(part);
     }
+    assert!(site.nodes.get("Job", "migrate").is_none());
     assert!(site.agents().values().all(|[version, _]| version == "one"));
 }

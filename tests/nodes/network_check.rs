@@ -22,6 +22,11 @@ fn with_no_image_it_passes_a_good_network_catches_missing_routes_and_cleans_up_a
     site.configure("network_check = { namespace = \"strict\" }");
     site.apply().assert_never_says("Warning: Skipped");
     assert_eq!(site.leftovers(), [""; 0]);
+    site.configure("network_check = {}");
+    println!(
+        "An apply that only runs the check took {:?}",
+        site.apply().elapsed
+    );
 
     let broken = "atomic = true\nvalues = { routes = false, version = \"two\" }\nnetwork_check = { timeout = \"35s\" }";
     site.configure(broken);

@@ -158,7 +158,7 @@ impl Drop for RealNodes {
                     || line.contains("eviction_manager")
             };
             let lines: Vec<_> = log.lines().filter(|line| !is_routine(line)).collect();
-            for line in &lines[lines.len().saturating_sub(12)..] {
+            for line in &lines[lines.len().saturating_sub(8)..] {
                 eprintln!("[{name}] {line:.400}");
             }
         }

@@ -35,34 +35,36 @@ pub(super) fn check(
         return Readiness::Ready;
     }
     // The counters include unreachable nodes, so with any of those the pods have to be counted.
-    let (mut reachable, mut excused) = (Vec::new(), BTreeSet::new());
+    let (mut reachable, mut cut_off, mut excused) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for &pod in pods {
-        match view.unreachable_node(pod) {
-            // The controller no longer counts a node whose taints the pod does not tolerate.
-            Some(node) => excused.extend(
-                untolerated(&pod.spec(), node)
-                    .next()
-                    .is_none()
-                    .then_some(&*node.name),
-            ),
-            None => reachable.push(pod),
-        }
+        let Some(node) = view.unreachable_node(pod) else {
+            reachable.push(pod);
+            continue;
+        };
+        cut_off.insert(&node.name);
+        // The controller no longer counts a node whose taints the pod does not tolerate. Its rolling update still does.
+        excused.extend(
+            untolerated(&pod.spec(), node)
+                .next()
+                .is_none()
+                .then_some(&node.name),
+        );
     }
     let is_current = has_current_template(set, &reachable);
     let is_updated = |pod: &&Pod| is_manual || updated >= wanted || is_current(pod);
-    let is_idle = !excused.is_empty()
+    let is_idle = !cut_off.is_empty()
         && !reachable.is_empty()
         && count(&reachable) + count(&excused) >= wanted
         && reachable.iter().all(|pod| pod.is_ready);
     let are_updated = is_idle && reachable.iter().all(is_updated);
-    if are_updated && available >= ready {
+    if are_updated && !excused.is_empty() && available >= ready {
         return Readiness::Ready;
     }
     let outdated = if is_manual { 0 } else { wanted - updated };
     let state = progress(set, wanted, ready, updated, outdated);
     let mut reason = view.explain(set, &state, reachable);
-    if is_idle && !are_updated && excused.len() >= pace(set) {
-        let names = listed(&Vec::from_iter(&excused), ToString::to_string).join(", ");
+    if is_idle && !are_updated && cut_off.len() >= pace(set) {
+        let names = listed(&Vec::from_iter(&cut_off), ToString::to_string).join(", ");
         reason.causes.push(format!(
             "The rollout has stopped, because pods on unreachable nodes use up all that may be unavailable ({}): {names}. \
              Bring those nodes back, delete their Node objects, or raise the DaemonSet's maxUnavailable.",

@@ -34,7 +34,7 @@ impl Rollout<'_> {
         let released: Vec<Write> = (self
             .writes
             .iter()
-            .filter(|write| self.needs_canary(&write.object))
+            .filter(|write| self.needs_canary(write))
             .cloned())
         .collect();
         let (mut writes, mut obstacles) = (self.writes, self.obstacles);
@@ -80,7 +80,8 @@ impl Rollout<'_> {
     /// Whether the write would replace the pods of a DaemonSet that a rollback can bring back.
     ///
     /// Only a new revision holds one back. Until that is deployed, its record makes every plan write the DaemonSet again.
-    fn needs_canary(&self, set: &Object) -> bool {
+    fn needs_canary(&self, write: &Write) -> bool {
+        let set = &write.object;
         let is_edited = || {
             (self.observed.versions(set))
                 .any(|old| old.at("/spec/template") != set.at("/spec/template"))
@@ -90,7 +91,7 @@ impl Rollout<'_> {
             && set.is("apps", "DaemonSet")
             && set.text("/spec/updateStrategy/type") != "OnDelete"
             && self.observed.deployed(set).is_some()
-            && (self.observed.live(set))
+            && (write.live.as_ref())
                 .is_some_and(|live| !live.is_terminating() && (is_held(live) || is_edited()))
     }
 }

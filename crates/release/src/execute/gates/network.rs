@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 use apiserver::{Created, Deletion, Query, Session};
 use futures::future::{join_all, try_join, try_join_all};
 use manifest::{Id, Json, Object, Readiness, Snapshot, health::View};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -118,7 +119,14 @@ async fn attempt(
         label: &label_of(id),
         name: format!("network-check-{:06x}", fastrand::u32(..1 << 24)),
         owner: None,
+        pull_secrets: Value::Null,
     };
+    if let Some(pod) = dns
+        .iter()
+        .find(|pod| check.image.is_none() && pod.namespace() == run.namespace)
+    {
+        run.pull_secrets = pod.at("/spec/imagePullSecrets").clone();
+    }
     let server = method.server();
     let life = session.deadline().saturating_duration_since(Instant::now()) + AFTERLIFE;
     run.owner = create(session, &[run.owner(&server, life)])

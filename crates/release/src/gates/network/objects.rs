@@ -22,6 +22,7 @@ pub struct Run<'a> {
     pub name: String,
     /// The UID of [`Self::owner`], once that exists.
     pub owner: Option<String>,
+    pub pull_secrets: Value,
 }
 
 impl Run<'_> {
@@ -50,6 +51,7 @@ impl Run<'_> {
         let name = format!("{}-{suffix}", self.name);
         let mut pod = self.object("v1", "Pod", &name, pod_spec(workload));
         pod.set(&["spec", "nodeName"], node);
+        pod.set(&["spec", "imagePullSecrets"], self.pull_secrets.clone());
         pod.set_label(POD_LABEL, &name);
         // A mesh's proxy would accept connections that go nowhere.
         pod.set_label("sidecar.istio.io/inject", "false");
@@ -83,8 +85,7 @@ fn pod_spec(workload: &Workload) -> Value {
         container["securityContext"]["allowPrivilegeEscalation"] = false.into();
         container["securityContext"]["readOnlyRootFilesystem"] = true.into();
         container["volumeMounts"] = json!([{"name": "check", "mountPath": FOLDER}]);
-        // With no request it fits on a full node, and with limits it satisfies a quota.
-        container["resources"] = json!({"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "500m", "memory": "128Mi"}});
+        // It has no `resources`. A kubelet without QoS cgroups can crash when a pod that has some is deleted at once.
         container
     };
     json!({
