@@ -6,9 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use manifest::ObjectRef;
 use net::{Kept, SingleFlight};
-use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -32,7 +30,6 @@ impl Session {
                 Arc::new(Cache {
                     began: self.started,
                     answers: SingleFlight::default(),
-                    expected: Mutex::default(),
                 })
             });
         let is_fresh = cache.began.elapsed() < FRESH_FOR;
@@ -57,19 +54,6 @@ impl Session {
             sleep(KEPT_FOR).await;
             drop(cache);
         });
-    }
-
-    /// Notes objects that the next call is likely to read, so that it can start on them early.
-    pub fn expect(&self, references: Vec<ObjectRef>) {
-        if let Some(cache) = &self.cache {
-            *cache.expected.lock() = references;
-        }
-    }
-
-    /// Takes what the call before has noted.
-    pub fn expected(&self) -> Vec<ObjectRef> {
-        let take = |cache: &Cache| std::mem::take(&mut *cache.expected.lock());
-        self.cache.as_deref().map(take).unwrap_or_default()
     }
 
     /// The same session, with no cache.

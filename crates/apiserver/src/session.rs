@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{Method, header};
-use manifest::ObjectRef;
+use manifest::redact::Redactor;
 use net::{SingleFlight, Turn};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -58,7 +58,6 @@ pub(super) struct Cache {
     pub began: Instant,
     /// Unparsed, they take a fraction of the memory.
     pub answers: SingleFlight<Request, Result<Bytes, Error>>,
-    pub expected: Mutex<Vec<ObjectRef>>,
 }
 
 impl Api {
@@ -110,7 +109,7 @@ pub struct Session {
     pub(super) deadline: Instant,
     pub(super) cancel: CancellationToken,
     pub(super) tenure: Option<Tenure>,
-    pub(super) redactor: Option<Arc<manifest::redact::Redactor>>,
+    pub(super) redactor: Option<Arc<Redactor>>,
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) is_metadata_only: bool,
     pub(super) is_urgent: bool,
