@@ -13,7 +13,7 @@ CONDA   ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v 
 # `--workspace` everywhere, so that all targets share one build of the dependencies.
 TEST    := cargo test --locked --workspace
 # Every test binary but the libraries' own and that which needs root, the slowest first.
-SLOW    := fleet release gates faults end_to_end providers credentials
+SLOW    := fleet release simulator gates faults end_to_end providers credentials
 FOUND   := $(wildcard $(foreach tests,tests tests/lab/tests crates/*/tests,$(tests)/*.rs $(tests)/*/main.rs))
 SUITES  := $(SLOW) $(filter-out $(SLOW) nodes,$(sort $(notdir $(basename $(FOUND:/main.rs=)))))
 # A test waits for most of its time, so more of them run at once than there are cores.
@@ -24,10 +24,10 @@ export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test test-nodes unit lint docs dist bench faults fleet-faults corpus install-corpus fuzz testacc
+.PHONY: help build install tools demo test test-nodes unit lint docs dist bench faults fleet-faults simulate simulate-replay corpus install-corpus fuzz testacc
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 16
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 17
 
 build: ## Build the provider
 	cargo build --locked --release
@@ -55,6 +55,7 @@ unit: ## Run the tests that need no cluster and no CLI
 	$(TEST) --quiet --lib --test architecture
 	$(TEST) --quiet --test protocol --test docs -- --skip lifecycle:: --skip examples::
 	$(TEST) --quiet --test fleet --test charts --test render -- replay:: limits::
+	$(TEST) --quiet --test simulator -- --skip in_the_lab
 
 lint: target/lint/.installed ## Check formatting, lints and the dependencies' licences
 	cargo fmt --all --check
@@ -77,6 +78,14 @@ faults: tools ## Interrupt install, upgrade and destroy at every write; CHART=<a
 fleet-faults: tools ## The same for the create, rotation and delete of classes, tenants and Cluster API's providers
 	$(TEST) --test fleet -- --ignored --nocapture faults::
 	$(TEST) --test providers -- --ignored --nocapture faults::
+
+simulate: ## Run SEQUENCES=1000000 simulated sequences of faults and edits, from a new SEED
+	SIMULATE_SEQUENCES=$(or $(SEQUENCES),1000000) SIMULATE_SEED=$(or $(SEED),$$(date +%s)000000) \
+	  SIMULATE_JOBS=$$(getconf _NPROCESSORS_ONLN) $(TEST) --release --test simulator -- --nocapture no_sequence_breaks_a_rule
+
+simulate-replay: tools ## Play REPLAYS=40 simulated sequences in the lab, and compare each step
+	SIMULATE_REPLAYS=$(or $(REPLAYS),40) SIMULATE_SEED=$(or $(SEED),$$(date +%s)000000) \
+	  $(TEST) --test simulator -- --ignored --nocapture many_go_the_same_way
 
 testacc: tools ## Run the Cluster API scenarios on real controllers; needs KUBECONFIG=<file>
 	$(if $(filter command,$(origin KUBECONFIG)),,$(error Name the cluster on the command line: make testacc KUBECONFIG=<file>))

@@ -1,0 +1,209 @@
+//! The way out: a user who corrects the configuration, and then does only what each error says.
+
+use manifest::Json;
+
+use crate::{
+    cluster::key,
+    config::settings,
+    event::{Command, Event},
+    rules::{Rule, Violation},
+    state::{Stored, current},
+    world::{Report, World},
+};
+
+/// No sequence should take more remedies than this.
+const ATTEMPTS: usize = 8;
+
+impl World {
+    pub fn mend(&mut self) -> Result<(), Violation> {
+        self.correct(0)?;
+        let (mut error, mut successes) = (String::new(), 0);
+        for _ in 0..ATTEMPTS {
+            let report = self.command(0, Command::Apply)?;
+            // A state that has been superseded only warns while it has nothing to change.
+            let superseded = report
+                .said
+                .into_iter()
+                .find(|said| said.starts_with("Another state"));
+            match report.error.or(superseded.filter(|_| !report.has_changes)) {
+                Some(latest) => {
+                    (error, successes) = (latest, 0);
+                    self.follow_advice(0, &error)?;
+                }
+                None if !report.has_changes => return Ok(()),
+                // A class removes what its tenants have let go of only in the apply after theirs.
+                None if successes == 2 => {
+                    return Rule::SuccessIsReal.broken("the plan never comes out empty");
+                }
+                None => successes += 1,
+            }
+        }
+        Rule::AlwaysAWayOut.broken(format!("the apply still fails: {error}"))
+    }
+
+    pub fn tear_down(&mut self) -> Result<(), Violation> {
+        if self.cluster().is_held {
+            self.happen(Event::Resume)?;
+        }
+        self.destroy(1)?;
+        self.destroy(0)
+    }
+
+    fn destroy(&mut self, state: usize) -> Result<(), Violation> {
+        let (mut error, mut command) = (String::new(), Command::Destroy);
+        for _ in 0..ATTEMPTS {
+            if self.workspaces[state].state.is_empty() {
+                return Ok(());
+            }
+            self.go_home(state)?;
+            error = self.command(state, command)?.error.unwrap_or_default();
+            if error.contains("`destroy -refresh=false`") {
+                command = Command::DestroyNoRefresh;
+            } else if error.contains("`disable_webhooks = true`") && error.contains("-hook") {
+                self.correct(state)?;
+                self.set(state, "disable_webhooks", "on")?;
+                self.apply_setting(state, "disable_webhooks", true)?;
+            } else if !error.is_empty() {
+                self.follow_advice(state, &error)?;
+            }
+        }
+        Rule::AlwaysAWayOut.broken(format!("the destroy still fails: {error}"))
+    }
+
+    fn follow_advice(&mut self, state: usize, error: &str) -> Result<(), Violation> {
+        let says = |words: &str| error.contains(words);
+        let may_take = self.workspaces[state].config.is_on("take_ownership");
+        let is_tainted = self
+            .main_instance(state)
+            .is_some_and(|stored| stored.is_tainted);
+        if says("run `untaint`") && is_tainted {
+            self.command(state, Command::Untaint).map(drop)
+        } else if says("`take_ownership = true`") && !may_take {
+            if !self.is_contested {
+                return Rule::AlwaysAWayOut.broken(format!(
+                    "the state is shut out of what only it has touched: {error}"
+                ));
+            }
+            self.set(state, "take_ownership", "on")
+        } else if says("Remove it from this state")
+            || says("remove it from the state")
+            || says("gone for good")
+        {
+            self.command(state, Command::Forget).map(drop)
+        } else if says("from another state, import it") && self.main_instance(state).is_none() {
+            self.command(state, Command::Import).map(drop)
+        } else if says("`deletion_protection = false`") {
+            self.correct(state)?;
+            self.apply_setting(state, "deletion_protection", false)
+        } else if says("Make the configuration agree with the running cluster") {
+            self.agree_with_cluster(state)
+        } else if says("delete the objects so that") && says("/app-job") {
+            self.happen(Event::Kubectl("delete-job")).map(drop)
+        } else if says("Put the values back") {
+            self.set(state, "job", "off")
+        } else if says("is still in use") {
+            self.happen(Event::Kubectl(if says("/one") {
+                "delete-one"
+            } else {
+                "delete-two"
+            }))
+            .map(drop)
+        } else if says("`disable_webhooks = true`") && says("-hook") {
+            self.set(state, "disable_webhooks", "on")?;
+            self.apply_setting(state, "disable_webhooks", true)
+        } else {
+            Rule::AlwaysAWayOut.broken(format!("the error names no way out that is left: {error}"))
+        }
+    }
+
+    /// Applies a setting by itself, under the name that the state has.
+    fn apply_setting(&mut self, state: usize, setting: &str, value: bool) -> Result<(), Violation> {
+        if let Some(stored) = self.main_instance(state) {
+            let mut names = settings(self.subject)[0].1.iter();
+            self.set(
+                state,
+                "name",
+                names.find(|name| **name == stored.text("name")).unwrap(),
+            )?;
+        }
+        self.agree_with_cluster(state)?;
+        let error = self.command(state, Command::Apply)?.error;
+        let is_unset = self
+            .main_instance(state)
+            .is_some_and(|stored| stored.flag(setting) != value);
+        match error.filter(|_| is_unset) {
+            Some(error) if error.contains(setting) && !error.contains("`untaint`") => {
+                Rule::AlwaysAWayOut.broken(format!(
+                    "`{setting}` cannot be applied as the error says: {error}"
+                ))
+            }
+            Some(error) => self.follow_advice(state, &error),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes the mistakes out of the configuration, and mends the cluster.
+    fn correct(&mut self, state: usize) -> Result<(), Violation> {
+        self.go_home(state)?;
+        if self.cluster().is_held {
+            self.happen(Event::Resume)?;
+        }
+        let config = self.workspaces[state].config.clone();
+        for (name, _) in settings(self.subject) {
+            match (*name, config.get(name)) {
+                (_, value) if value.starts_with("bad") => self.set(state, name, "good")?,
+                ("typo" | "deletion_protection", _) => self.set(state, name, "off")?,
+                ("class", "off") => self.set(state, name, "1")?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A running Cluster can neither gain a class nor lose it.
+    fn agree_with_cluster(&mut self, state: usize) -> Result<(), Violation> {
+        let name = self.workspaces[state].config.get("name");
+        match self.cluster().get(&key("Cluster", &self.site.name, name)) {
+            Some(live) if live.at("/spec/topology").is_null() => self.set(state, "tenant", "plain"),
+            Some(_) => self.set(state, "tenant", "topology"),
+            None => Ok(()),
+        }
+    }
+
+    fn main_instance(&self, state: usize) -> Option<&Stored> {
+        let workspace = &self.workspaces[state];
+        current(&workspace.state, workspace.config.main()).map(|at| &workspace.state[at])
+    }
+
+    /// Points the kubeconfig at the cluster that the state was made in, if that still exists.
+    fn go_home(&mut self, state: usize) -> Result<(), Violation> {
+        let is_there = |context: usize| {
+            let uid = &self.clusters[context].0.uid;
+            (self.workspaces[state].state.iter()).any(|stored| stored.text("cluster_uid") == uid)
+        };
+        let is_rebuilt_there = (self.workspaces[state].state.iter())
+            .any(|stored| stored.text("cluster_address") == World::address(1 - self.context));
+        if (is_there(1 - self.context) || is_rebuilt_there) && !is_there(self.context) {
+            self.happen(Event::Switch)?;
+        }
+        Ok(())
+    }
+
+    fn set(
+        &mut self,
+        state: usize,
+        name: &'static str,
+        value: &'static str,
+    ) -> Result<(), Violation> {
+        if self.workspaces[state].config.get(name) != value {
+            self.happen(Event::Edit(state, name, value))?;
+        }
+        Ok(())
+    }
+
+    fn command(&mut self, state: usize, command: Command) -> Result<Report, Violation> {
+        Ok(self
+            .happen(Event::Run(state, command, None))?
+            .unwrap_or_default())
+    }
+}

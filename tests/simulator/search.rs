@@ -1,0 +1,293 @@
+//! Running seeded sequences, and shrinking one that breaks a rule.
+
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Write},
+    iter::repeat_with,
+    ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use crate::{
+    config::Site,
+    event::{Command, Event, Fault, Sequence, Subject},
+    rules::{Limit, Rule, Violation},
+    world::World,
+};
+
+/// How many sequences grow from one seed.
+pub const FAMILY: u64 = 10;
+const MOST_TURNS: usize = 8;
+
+/// A sequence that has been run, and the world that it has left.
+#[derive(Clone)]
+pub struct Branch {
+    pub sequence: Sequence,
+    pub world: World,
+    turns: usize,
+}
+
+pub fn subject(seed: u64) -> Subject {
+    if seed % 5 < 3 {
+        Subject::Release
+    } else {
+        Subject::Fleet
+    }
+}
+
+/// Runs the sequences of a seed, and shows each to `visit` with its verdict and the commands that it took.
+///
+/// Each is an earlier one and one turn more, so it starts from a copy of that one's world. One in four then ends.
+pub fn grow(
+    seed: u64,
+    site: &Arc<Site>,
+    keeps_steps: bool,
+    mut visit: impl FnMut(&Branch, Result<(), Violation>, usize),
+) {
+    let rng = &mut Rng::with_seed(seed);
+    let subject = subject(seed);
+    let mut root = Branch {
+        sequence: Sequence {
+            subject,
+            events: Vec::new(),
+        },
+        world: World::new(subject, Arc::clone(site)),
+        turns: 0,
+    };
+    root.world.steps = keeps_steps.then(Vec::new);
+    root.extend(&subject.opening(rng))
+        .expect("an edit breaks no rule");
+    let mut branches = vec![root];
+    for _ in 0..FAMILY {
+        // Most go on from the newest, which makes long sequences.
+        let oldest = if rng.u8(..5) < 3 {
+            branches.len() - 1
+        } else {
+            0
+        };
+        let mut branch = branches[rng.usize(oldest..branches.len())].clone();
+        let has_use = |turn: &Vec<Event>| turn.iter().all(|event| branch.world.has_use_for(*event));
+        let (turn, commands) = (
+            repeat_with(|| subject.turn(rng)).find(has_use).unwrap(),
+            branch.world.commands,
+        );
+        branch.turns += 1;
+        let mut verdict = branch.extend(&turn);
+        if verdict.is_ok() && branch.turns < MOST_TURNS {
+            branches.push(branch.clone());
+        }
+        match rng.u8(..8) {
+            0 if verdict.is_ok() => verdict = branch.extend(&[Event::Mend, Event::TearDown]),
+            1 if verdict.is_ok() => verdict = branch.extend(&[Event::TearDown]),
+            _ => {}
+        }
+        visit(&branch, verdict, branch.world.commands - commands);
+    }
+}
+
+impl Branch {
+    fn extend(&mut self, events: &[Event]) -> Result<(), Violation> {
+        self.sequence.events.extend(events);
+        play(&mut self.world, events)
+    }
+}
+
+pub fn play(world: &mut World, events: &[Event]) -> Result<(), Violation> {
+    let all = || {
+        events
+            .iter()
+            .try_for_each(|event| world.happen(*event).map(drop))
+    };
+    catch_unwind(AssertUnwindSafe(all))
+        .unwrap_or_else(|_| Rule::NeverPanic.broken("see the message above"))
+}
+
+/// The world at the end, with each step on the way.
+pub fn trace(sequence: &Sequence, site: &Arc<Site>) -> (World, Result<(), Violation>) {
+    let mut world = World::new(sequence.subject, Arc::clone(site));
+    world.steps = Some(Vec::new());
+    let verdict = play(&mut world, &sequence.events);
+    (world, verdict)
+}
+
+/// Each step with its writes, its messages and what it has changed.
+pub fn narrate(world: &World) -> String {
+    let (mut text, mut before) = (String::new(), &Vec::new());
+    for step in world.steps.iter().flatten() {
+        let mut lines = Vec::new();
+        if let Some(report) = &step.report {
+            lines.extend(
+                (1..)
+                    .zip(&report.writes)
+                    .map(|(at, write)| format!("{at}. {}", write.line)),
+            );
+            lines.extend(report.said.iter().map(|said| format!("Warning: {said}")));
+            lines.extend(report.error.iter().map(|error| format!("Error: {error}")));
+        }
+        lines.extend(
+            before
+                .iter()
+                .filter(|line| !step.summary.contains(line))
+                .map(|line| format!("- {line}")),
+        );
+        lines.extend(
+            step.summary
+                .iter()
+                .filter(|line| !before.contains(line))
+                .map(|line| format!("+ {line}")),
+        );
+        writeln!(text, "{}", step.event).unwrap();
+        for line in lines {
+            writeln!(text, "    {}", line.replace('\n', " ")).unwrap();
+        }
+        before = &step.summary;
+    }
+    text
+}
+
+/// Shrinks a sequence until no event, run of events or fault can go without mending the rule that it breaks.
+pub fn shrink(sequence: Sequence, violation: Violation, site: &Arc<Site>) -> (Sequence, Violation) {
+    let Sequence {
+        subject,
+        mut events,
+    } = sequence;
+    let mut violation = violation;
+    loop {
+        // The world before each event, from which a candidate with the same beginning goes on.
+        let (mut world, mut worlds) = (World::new(subject, Arc::clone(site)), Vec::new());
+        let last = events.iter().position(|event| {
+            worlds.push(world.clone());
+            play(&mut world, &[*event]).is_err()
+        });
+        events.truncate(last.expect("a failure repeats") + 1);
+        let before = events.clone();
+        // From the end, so that a change leaves the worlds before it as they are.
+        for (at, world) in worlds.iter().enumerate().rev() {
+            while let Some((rest, found)) = simpler(&events[at..]).into_iter().find_map(|rest| {
+                let found = play(&mut world.clone(), &rest).err();
+                Some(rest).zip(found.filter(|found| found.rule == violation.rule))
+            }) {
+                events.splice(at.., rest);
+                violation = found;
+            }
+        }
+        if events == before {
+            return (Sequence { subject, events }, violation);
+        }
+    }
+}
+
+/// The events with a simpler beginning.
+fn simpler(events: &[Event]) -> Vec<Vec<Event>> {
+    let shorter = (1..events.len().min(3)).map(|length| events[length..].to_vec());
+    let mut plainer = Vec::new();
+    if let Event::Run(state, command, fault) = events[0] {
+        let earlier = fault
+            .filter(|fault| fault.1 > 1)
+            .map(|fault| Fault(fault.0, fault.1 - 1));
+        let runs = [(command, None), (Command::Apply, fault), (command, earlier)];
+        plainer.extend(runs.map(|(command, fault)| Event::Run(state, command, fault)));
+        plainer.retain(|plainer| *plainer != events[0]);
+        plainer.dedup();
+    }
+    shorter
+        .chain(
+            plainer
+                .into_iter()
+                .map(|first| [&[first], &events[1..]].concat()),
+        )
+        .collect()
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub sequences: usize,
+    pub commands: usize,
+    /// How many sequences have met each.
+    pub limits: BTreeMap<Limit, usize>,
+    pub failures: Vec<(Sequence, Violation)>,
+}
+
+impl Findings {
+    /// Runs the sequences of these seeds on `jobs` threads. It stops early once `enough` have failed.
+    pub fn of(seeds: Range<u64>, jobs: u64, enough: usize, site: &Arc<Site>) -> Self {
+        let (seeds, findings) = (Mutex::new(seeds), Mutex::<Self>::default());
+        let next = || {
+            seeds
+                .lock()
+                .next()
+                .filter(|_| findings.lock().failures.len() < enough)
+        };
+        let work = || {
+            while let Some(seed) = next() {
+                grow(seed, site, false, |branch, verdict, commands| {
+                    findings.lock().note(branch, verdict, commands)
+                });
+            }
+        };
+        std::thread::scope(|scope| (0..jobs).for_each(|_| drop(scope.spawn(work))));
+        findings.into_inner()
+    }
+
+    fn note(&mut self, branch: &Branch, verdict: Result<(), Violation>, commands: usize) {
+        self.sequences += 1;
+        self.commands += commands;
+        for limit in &branch.world.limits {
+            *self.limits.entry(*limit).or_default() += 1;
+        }
+        if let Err(violation) = verdict {
+            println!("{}\n    {violation}", branch.sequence);
+            self.failures.push((branch.sequence.clone(), violation));
+        }
+        if self.sequences.is_multiple_of(10_000) {
+            println!("{self}");
+        }
+    }
+
+    /// The shortest failure of each kind, shrunk.
+    pub fn shrunk(mut self, site: &Arc<Site>) -> Vec<String> {
+        let kind = |violation: &Violation| {
+            violation
+                .to_string()
+                .chars()
+                .filter(|c| !c.is_ascii_digit())
+                .take(90)
+                .collect::<String>()
+        };
+        self.failures
+            .sort_by_key(|(sequence, violation)| (kind(violation), sequence.events.len()));
+        self.failures.dedup_by_key(|(_, violation)| kind(violation));
+        let shrunk = self
+            .failures
+            .into_iter()
+            .map(|(sequence, violation)| shrink(sequence, violation, site));
+        shrunk
+            .map(|(sequence, violation)| {
+                format!(
+                    "{sequence}\n    {}",
+                    violation.to_string().replace('\n', " ")
+                )
+            })
+            .collect()
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            sequences,
+            commands,
+            limits,
+            failures,
+        } = self;
+        write!(
+            f,
+            "{sequences} sequences, {commands} commands, {} failures; limits met: {limits:?}",
+            failures.len()
+        )
+    }
+}

@@ -1,0 +1,358 @@
+//! Two clusters and two states, and what each event does to them.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use manifest::Object;
+use tokio::time::Instant;
+
+use crate::{
+    cluster::Cluster,
+    config::{Config, Resource, Site},
+    event::{Command, Event, Fault, Mishap, Subject},
+    evidence::Evidence,
+    network::{Network, Write},
+    people::{self, Chore},
+    rules::{self, Ledger, Limit, Rule, Violation, owner_of},
+    state::{Action, Stored, Workspace, current},
+    terraform::{Run, Terraform},
+};
+
+/// How a command went.
+#[derive(Clone, Default)]
+pub struct Report {
+    pub error: Option<String>,
+    /// The warnings of its plan and its apply.
+    pub said: Vec<String>,
+    pub has_changes: bool,
+    pub writes: Vec<Write>,
+    pub took: Duration,
+}
+
+/// An event that has happened. An ending appears as the events that it was made of.
+#[derive(Clone)]
+pub struct Step {
+    pub event: Event,
+    pub report: Option<Report>,
+    /// The world afterwards, as [`World::summary`] gives it.
+    pub summary: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct World {
+    pub site: Arc<Site>,
+    pub subject: Subject,
+    pub clusters: [(Cluster, Ledger); 2],
+    /// Which of the clusters the kubeconfig leads to.
+    pub context: usize,
+    pub workspaces: [Workspace; 2],
+    clock: i64,
+    /// Whether anything has happened after which `a` may have to take back what it made.
+    pub is_contested: bool,
+    pub limits: BTreeSet<Limit>,
+    pub commands: usize,
+    /// Kept only if it is `Some`.
+    pub steps: Option<Vec<Step>>,
+}
+
+impl World {
+    pub fn new(subject: Subject, site: Arc<Site>) -> Self {
+        let workspace = Workspace {
+            config: Config::new(subject),
+            state: Vec::new(),
+            saved: None,
+        };
+        Self {
+            site,
+            subject,
+            clusters: ["home", "away"]
+                .map(|uid| (Cluster::new(uid.into(), subject), Ledger::default())),
+            context: 0,
+            workspaces: [workspace.clone(), workspace],
+            clock: 0,
+            is_contested: false,
+            limits: BTreeSet::new(),
+            commands: 0,
+            steps: None,
+        }
+    }
+
+    pub fn address(context: usize) -> String {
+        format!("https://cluster-{context}.test")
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.clusters[self.context].0
+    }
+
+    /// Whether a command would reach the provider or change the state, as a destroy of nothing would not.
+    pub fn has_use_for(&self, event: Event) -> bool {
+        let Event::Run(state, command, _) = event else {
+            return true;
+        };
+        let Workspace { config, state, .. } = &self.workspaces[state];
+        let instance = |resource| current(state, resource).map(|at| &state[at]);
+        let main = instance(config.main());
+        match command {
+            Command::Destroy | Command::DestroyNoRefresh | Command::Forget => !state.is_empty(),
+            Command::Replace | Command::Taint => main.is_some_and(|main| !main.is_tainted),
+            Command::Untaint => main.is_some_and(|main| main.is_tainted),
+            Command::ReplaceClass => instance(Resource::Class).is_some(),
+            Command::Import => self.commands > 0 && config.has(config.main()) && main.is_none(),
+            Command::ImportClass => {
+                self.commands > 0
+                    && config.has(Resource::Class)
+                    && instance(Resource::Class).is_none()
+            }
+            _ => true,
+        }
+    }
+
+    /// The report is that of a command.
+    pub fn happen(&mut self, event: Event) -> Result<Option<Report>, Violation> {
+        self.clock += 1000;
+        let (cluster, ledger) = &mut self.clusters[self.context];
+        cluster.clock = self.clock;
+        let (mut report, mut verdict) = (None, Ok(()));
+        match event {
+            Event::Mend => return self.mend().map(|()| None),
+            Event::TearDown => return self.tear_down().map(|()| None),
+            Event::Edit(state, name, value) => self.workspaces[state].config.set(name, value),
+            Event::Run(state, command, fault) => {
+                verdict = self.run(state, command, fault, report.insert(Report::default()))
+            }
+            Event::Kubectl(chore) => {
+                Chore::named(chore, &self.site).act(cluster);
+                ledger.in_charge.clear();
+            }
+            Event::Helm(command) => {
+                people::helm(command, &self.site, cluster);
+                // Helm loses track of what a failed revision has made.
+                ledger.owed.retain(|_, (_, owner)| !owner.ends_with("/app"));
+                ledger.in_charge.clear();
+            }
+            Event::Switch => self.context = 1 - self.context,
+            Event::Rebuild => {
+                let rebuilt = Cluster::new(format!("rebuilt{}", self.clock), self.subject);
+                (*cluster, *ledger) = (rebuilt, Ledger::default());
+            }
+            Event::Hold | Event::Resume => cluster.is_held = event == Event::Hold,
+        }
+        self.is_contested |= matches!(
+            event,
+            Event::Kubectl(_)
+                | Event::Helm(_)
+                | Event::Switch
+                | Event::Run(1, ..)
+                | Event::Run(_, Command::Forget, _)
+                | Event::Run(_, _, Some(Fault(Mishap::Meanwhile(_), _)))
+        );
+        if !matches!(event, Event::Edit(..)) {
+            self.clusters[self.context].0.settle();
+        }
+        let summary = self.steps.is_some().then(|| self.summary());
+        if let (Some(steps), Some(summary)) = (&mut self.steps, summary) {
+            steps.push(Step {
+                event,
+                report: report.clone(),
+                summary,
+            });
+        }
+        verdict.map(|()| report)
+    }
+
+    fn run(
+        &mut self,
+        state: usize,
+        command: Command,
+        fault: Option<Fault>,
+        report: &mut Report,
+    ) -> Result<(), Violation> {
+        self.commands += 1;
+        let (before, state_before) = (self.cluster().clone(), self.workspaces[state].state.clone());
+        let network = Network::new(before.clone(), fault, Arc::clone(&self.site));
+        let run = self.execute(state, command, &network, report);
+        let is_killed = network.kill.is_cancelled();
+        if is_killed && network.has(Mishap::Crash) {
+            self.workspaces[state].state = state_before;
+        }
+        let (cluster, ledger) = &mut self.clusters[self.context];
+        cluster.clone_from(&network.link.lock().cluster);
+        let journal = std::mem::take(&mut cluster.journal);
+        let is_raced = matches!(fault, Some(Fault(Mishap::Meanwhile(_), _)));
+        if is_raced || matches!(command, Command::Import | Command::ImportClass) {
+            ledger.in_charge.clear();
+        }
+        if let Some(plan) = &run.plan {
+            let ends = run
+                .operations
+                .iter()
+                .skip(1)
+                .map(|next| next.journal)
+                .chain([journal.len()]);
+            for (operation, end) in run.operations.iter().zip(ends) {
+                let evidence = Evidence {
+                    site: &self.site,
+                    state,
+                    plan,
+                    operation,
+                    changes: &journal[operation.journal..end],
+                    before: &before,
+                    after: cluster,
+                    other_state: &self.workspaces[1 - state].state,
+                    is_raced,
+                    is_plan_saved: command == Command::ApplySaved,
+                };
+                evidence.judge(ledger, &mut self.limits)?;
+            }
+        }
+        if let Some(bug) = &run.bug {
+            return Rule::SuccessIsReal.broken(bug);
+        }
+        self.check_tracked(command, self.limit_met(&run, report, &before, is_killed))?;
+        // Such a kill leaves nothing to tell the release from another state's.
+        self.is_contested |= is_killed
+            && (network.has(Mishap::Crash)
+                || report
+                    .writes
+                    .last()
+                    .is_some_and(|last| last.line.contains("/leases/")));
+        let is_fresh = matches!(
+            command,
+            Command::Apply | Command::ApplyUnknownName | Command::Replace | Command::ReplaceClass
+        );
+        let is_heard = !report
+            .said
+            .iter()
+            .any(|said| said.starts_with("Another state") || said.starts_with("Could not refresh"));
+        if is_fresh && is_heard && !is_raced && report.error.is_none() {
+            let (cluster, ledger) = &self.clusters[self.context];
+            rules::check_success(&self.workspaces[state].config, &self.site, cluster, ledger)?;
+        }
+        Ok(())
+    }
+
+    /// Runs a command in a runtime of its own, so that a kill ends every task.
+    fn execute(
+        &mut self,
+        state: usize,
+        command: Command,
+        network: &Arc<Network>,
+        report: &mut Report,
+    ) -> Run {
+        fastrand::seed(self.clock.unsigned_abs());
+        let mut terraform = Terraform {
+            site: &self.site,
+            network: Arc::clone(network),
+            server: Self::address(self.context),
+            run: Run::default(),
+            said: Vec::new(),
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build();
+        runtime.unwrap().block_on(async {
+            let began = Instant::now();
+            let work = Box::pin(terraform.command(command, &mut self.workspaces[state]));
+            report.error = tokio::select! {
+                biased;
+                () = network.kill.cancelled() => Some("killed".into()),
+                () = tokio::time::sleep(Duration::from_hours(1)) => panic!("the command never ends"),
+                result = work => result.err(),
+            };
+            report.took = began.elapsed();
+        });
+        let Terraform { run, said, .. } = terraform;
+        let planned = run.plan.iter().flat_map(|plan| &plan.said);
+        let applied = run.operations.iter().flat_map(|operation| &operation.said);
+        report.said = planned.chain(applied).cloned().chain(said).collect();
+        report.has_changes = run
+            .plan
+            .as_ref()
+            .is_some_and(|plan| !plan.changes.is_empty());
+        report.writes = std::mem::take(&mut network.link.lock().writes);
+        run
+    }
+
+    /// The limit that excuses what this command has left untracked.
+    fn limit_met(
+        &self,
+        run: &Run,
+        report: &Report,
+        before: &Cluster,
+        is_killed: bool,
+    ) -> Option<Limit> {
+        let is_halved = run.operations.iter().any(|operation| {
+            operation.is_retry
+                && operation.has_succeeded
+                && !run.replanned.contains(&operation.resource)
+        });
+        let may_take = run
+            .plan
+            .as_ref()
+            .is_some_and(|plan| plan.config.is_on("take_ownership"));
+        let is_failed_takeover = run.operations.last().is_some_and(|last| {
+            let owner = Some(last.resource.owner(&self.site, &last.name));
+            let is_taken = |object: &Arc<Object>| {
+                let of = owner_of(object);
+                of == owner || (may_take && (of.is_some() || object.label("by-hand").is_some()))
+            };
+            let is_own = |prior: &Stored| {
+                !prior.is_imported
+                    && prior.text("cluster_uid") == before.uid
+                    && (last.is_retry || last.action != Action::Create)
+            };
+            !last.has_succeeded
+                && !last.prior.as_ref().is_some_and(is_own)
+                && before.objects().any(is_taken)
+        });
+        [
+            (is_killed, Limit::Killed),
+            (is_halved, Limit::BetweenHalves),
+            (
+                report
+                    .said
+                    .iter()
+                    .any(|said| said.contains("is now another cluster")),
+                Limit::Moved,
+            ),
+            (is_failed_takeover, Limit::FailedTakeover),
+        ]
+        .into_iter()
+        .find_map(|(applies, limit)| applies.then_some(limit))
+    }
+
+    fn check_tracked(&mut self, command: Command, limit: Option<Limit>) -> Result<(), Violation> {
+        for (cluster, ledger) in &mut self.clusters {
+            ledger.owed.retain(|uid, (key, owner)| {
+                let live = cluster
+                    .get(key)
+                    .filter(|live| live.uid() == uid && !live.is_terminating());
+                live.is_some_and(|live| owner_of(live).as_ref() == Some(owner))
+            });
+            let stored = self
+                .workspaces
+                .iter()
+                .flat_map(|workspace| &workspace.state);
+            let tracked: Vec<_> = stored
+                .filter_map(|one| rules::tracked_by(one, &self.site, cluster))
+                .collect();
+            let ghosts: Vec<_> = ledger
+                .owed
+                .extract_if(.., |_, (_, owner)| !tracked.contains(owner))
+                .collect();
+            match (ghosts.first(), limit) {
+                (None, _) => {}
+                _ if command == Command::Forget => {}
+                (Some(_), Some(limit)) => {
+                    self.limits.insert(limit);
+                    self.is_contested |= limit != Limit::Killed;
+                }
+                (Some((_, (key, _))), None) => {
+                    return Rule::NeverForget.broken(format!("no state tracks {key}"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
