@@ -47,6 +47,9 @@ resource "kaas_cni_release" "cilium" {
   chart      = coalesce(var.chart, "cilium")
   version    = var.chart == null ? "1.17.5" : null
   values     = { hubble = { relay = { enabled = true } } }
+
+  # The apply ends only once pods on different nodes reach each other.
+  network_check = {}
 }
 
 output "endpoint" {
