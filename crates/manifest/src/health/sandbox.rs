@@ -15,6 +15,8 @@ pub const SANDBOX_FAILED: &str = "FailedCreatePodSandBox";
 const MOST_SUSPECTS: usize = 10;
 /// A failure this soon may be that of an attempt which began before the CNI was ready.
 const IN_FLIGHT: SignedDuration = SignedDuration::from_secs(10);
+/// With a missing plugin the kubelet cannot take the failed sandbox down, so it never reports a second failure.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(45);
 
 /// The latest failure to give each pod a network, by the pod's UID.
 pub fn sandbox_failures(view: &View) -> BTreeMap<&str, &Event> {
@@ -65,8 +67,7 @@ impl Sandboxes {
         counts: impl Fn(&str) -> bool,
         now: Timestamp,
     ) -> Readiness {
-        let (failures, mut stuck, mut has_failed_again) =
-            (sandbox_failures(view), Vec::new(), false);
+        let (failures, mut stuck, mut is_final) = (sandbox_failures(view), Vec::new(), false);
         for (uid, (name, last)) in &mut self.suspects {
             let pod = view.pod(&name.namespace, &name.name).filter(|pod| {
                 pod.uid == *uid
@@ -80,14 +81,14 @@ impl Sandboxes {
             if now.duration_since(self.began) < IN_FLIGHT {
                 last.clone_from(&event.time);
             }
-            has_failed_again |= event.time > *last;
+            is_final |= event.time > *last || now.duration_since(self.began) >= PATIENCE;
             stuck.push(Reason::at(
                 name,
                 format!("{pod} gets no network: {SANDBOX_FAILED}: {}", event.message),
             ));
         }
         let reasons = listed(&stuck, Clone::clone);
-        if has_failed_again {
+        if is_final {
             Readiness::Failed(reasons)
         } else {
             Readiness::unless(reasons)

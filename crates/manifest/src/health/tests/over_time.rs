@@ -115,7 +115,7 @@ fn a_new_network_is_awaited_only_until_a_pod_that_needs_it_has_tried_it() {
 }
 
 #[test]
-fn a_pod_fails_the_rollout_only_if_it_gets_no_network_again_once_the_cni_is_in_place() {
+fn a_pod_fails_the_rollout_only_if_it_still_gets_no_network_once_the_cni_is_in_place() {
     let seen = |failed: i64, message: &str, address: Option<&str>| {
         let event = json!({
             "involvedObject": {"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "u"},
@@ -135,18 +135,20 @@ fn a_pod_fails_the_rollout_only_if_it_gets_no_network_again_once_the_cni_is_in_p
         Readiness::Pending(_)
     ));
     assert!(matches!(
-        sandboxes.verdict(&stuck(3), |_| true, at(60)),
+        sandboxes.verdict(&stuck(3), |_| true, at(20)),
         Readiness::Pending(_)
     ));
-    let failed = sandboxes.verdict(&stuck(61), |_| true, at(61));
+    let silent = sandboxes.verdict(&stuck(3), |_| true, at(45));
+    assert!(matches!(silent, Readiness::Failed(_)));
+    let failed = sandboxes.verdict(&stuck(21), |_| true, at(21));
     assert!(
         matches!(failed, Readiness::Failed(_))
             && said(&failed).starts_with("Pod p on n1 gets no network")
     );
-    assert!(sandboxes.verdict(&stuck(61), |_| false, at(61)).is_ready());
+    assert!(sandboxes.verdict(&stuck(21), |_| false, at(21)).is_ready());
     assert!(
         sandboxes
-            .verdict(&seen(61, "network", Some("10.0.0.1")), |_| true, at(62))
+            .verdict(&seen(21, "network", Some("10.0.0.1")), |_| true, at(22))
             .is_ready()
     );
 
