@@ -146,9 +146,16 @@ impl<'a> Planning<'a> {
         let session = reached.as_ref().map(|(session, _)| session);
 
         let has_other_content = is_new_content || chart.as_ref().is_some_and(Chart::has_changed);
-        let stays_home = self.prior.is_some_and(|prior| self.stays_home(prior));
+        let is_elsewhere = matches!(reached, Some((_, Ownership::New)));
+        let stays_home = self.prior.is_some_and(|prior| {
+            // This may be the CLI's second plan, after the same apply has rebuilt the cluster.
+            let is_rebuilt = is_elsewhere
+                && session.is_some_and(|session| state::is_rebuilt(prior, session.api().server()));
+            self.stays_home(prior)
+                && !(is_rebuilt && (self.config.is_set("tenant") || !has_other_content))
+        });
         if !(has_other_content
-            || (matches!(reached, Some((_, Ownership::New))) && !stays_home)
+            || (is_elsewhere && !stays_home)
             || self.is_unsettled(session, plan, may_stand).await?)
         {
             self.keep_status(plan);
@@ -259,8 +266,7 @@ impl<'a> Planning<'a> {
         }
     }
 
-    /// Whether the release is this state's, in a cluster that is still the target. It asks only
-    /// the state, since the CLI's second plan must promise the same.
+    /// Whether the release is this state's, in a cluster that was the target at the last refresh.
     fn stays_home(&self, prior: &State<Status>) -> bool {
         state::ownership(prior) != Ownership::Imported
             && state::was_planned_at_home(prior)
