@@ -151,7 +151,7 @@ impl Subject {
     /// The edits that come before the first command.
     pub fn opening(self, rng: &mut Rng) -> Vec<Event> {
         let edits = (0..rng.usize(..5)).map(|_| self.edit(rng, 0));
-        let mut events = Vec::from_iter(edits);
+        let mut events = edits.collect::<Vec<_>>();
         // Two states with one configuration are a likelier mistake than two with random ones.
         if rng.bool() {
             for at in 0..events.len() {

@@ -41,7 +41,7 @@ impl Evidence<'_> {
                     self.check_whose(object)?;
                     match self.check_shown(object) {
                         Err(_) if self.is_plan_saved && self.is_newcomer() => {
-                            limits.extend([Limit::UnpinnedInstall])
+                            limits.extend([Limit::UnpinnedInstall]);
                         }
                         verdict => verdict?,
                     }

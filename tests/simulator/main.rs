@@ -140,7 +140,7 @@ fn sample(count: u64, is_wanted: impl Fn(&World) -> bool) -> Vec<Sequence> {
     let longest = |seed| {
         let mut family = Vec::new();
         search::grow(seed, &site, true, |branch, _, _| {
-            family.push(branch.clone())
+            family.push(branch.clone());
         });
         family.retain(|branch| {
             branch.world.commands >= 4

@@ -97,7 +97,7 @@ impl Network {
         match mishap {
             Some(Mishap::Outage) => self.go_down(FOR_EVER),
             Some(Mishap::Meanwhile(chore)) => {
-                Chore::named(chore, &self.site).act(&mut self.link.lock().cluster)
+                Chore::named(chore, &self.site).act(&mut self.link.lock().cluster);
             }
             _ => {}
         }

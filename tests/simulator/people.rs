@@ -62,7 +62,7 @@ impl Chore {
         let site = site.name.as_str();
         let (space, crd) = (format!("{site}-space"), format!("pools.{site}.example.com"));
         let patch = |metadata: Value| Verb::Patch(json!({"metadata": metadata}));
-        let core = || Verb::Create(json!({"apiVersion": "v1"}));
+        let create = || Verb::Create(json!({"apiVersion": "v1"}));
         let (kind, namespace, name, mut verb) = match chore {
             "delete-map" => ("ConfigMap", site, "app-map", Verb::Delete),
             "edit-map" => (
@@ -97,7 +97,7 @@ impl Chore {
                 "theirs",
                 Verb::Create(json!({"apiVersion": format!("{site}.example.com/v1")})),
             ),
-            "fill-space" => ("ConfigMap", space.as_str(), "theirs", core()),
+            "fill-space" => ("ConfigMap", space.as_str(), "theirs", create()),
             "delete-crd" => (CRD, "", crd.as_str(), Verb::Delete),
             "delete-namespace" => ("Namespace", "", site, Verb::Delete),
             "delete-one" => ("Cluster", site, "one", Verb::Delete),
@@ -108,7 +108,7 @@ impl Chore {
                 "one",
                 patch(json!({"labels": {"edition": "edited"}})),
             ),
-            "make-secret" => ("Secret", site, "cloud", core()),
+            "make-secret" => ("Secret", site, "cloud", create()),
             "delete-secret" => ("Secret", site, "cloud", Verb::Delete),
             _ => unreachable!("there is no chore {chore}"),
         };
@@ -131,7 +131,7 @@ impl Chore {
         cluster.aside(|cluster| match (&self.verb, cluster.get(&key).cloned()) {
             (Verb::Delete, _) => drop(cluster.delete(&key)),
             (Verb::Patch(patch), Some(live)) => {
-                drop(cluster.put(fields::patch(Some(&live), patch, "lab")))
+                drop(cluster.put(fields::patch(Some(&live), patch, "lab")));
             }
             (Verb::Create(object), None) if is_served => {
                 let object = fields::patch(None, object, "lab");

@@ -43,12 +43,11 @@ pub fn can_replay(world: &World) -> bool {
         _ => false,
     };
     let states = |step: &Step| {
-        Vec::from_iter(
-            step.summary
-                .iter()
-                .filter(|line| line.starts_with("state "))
-                .cloned(),
-        )
+        step.summary
+            .iter()
+            .filter(|line| line.starts_with("state "))
+            .cloned()
+            .collect::<Vec<_>>()
     };
     steps.iter().any(is_struck)
         && (0..)
@@ -164,12 +163,12 @@ impl Lab<'_> {
                 return Ok(());
             }
             (Event::Run(state, command, fault), Some(report)) => {
-                self.run(state, command, fault, report)?
+                self.run(state, command, fault, report)?;
             }
             (Event::Kubectl(chore), _) => self.kubectl(&Chore::named(chore, self.site)),
             (Event::Helm(command), _) => self.helm(command),
             (Event::Hold, _) => {
-                self.each_tenant(|management, id| management.hold(id, Hold::Everything))
+                self.each_tenant(|management, id| management.hold(id, Hold::Everything));
             }
             (Event::Resume, _) => self.each_tenant(Management::release),
             (other, _) => unreachable!("the lab cannot {other}"),
@@ -226,7 +225,7 @@ impl Lab<'_> {
         };
         let signals = Arc::<OnceLock<Signals>>::default();
         let injected = fault.and_then(|fault| self.inject(fault, report, Arc::clone(&signals)));
-        let running = workspace.spawn(&Vec::from_iter(line.split_whitespace()));
+        let running = workspace.spawn(&line.split_whitespace().collect::<Vec<_>>());
         signals.get_or_init(|| running.signals());
         let output = running.wait();
         if command != Command::Plan || !output.succeeded() {
@@ -312,7 +311,7 @@ impl Lab<'_> {
         match &chore.verb {
             Verb::Delete => self.cluster.delete(chore.kind, id),
             Verb::Patch(patch) if self.cluster.get(chore.kind, id).is_some() => {
-                drop(self.cluster.patch(chore.kind, id, patch))
+                drop(self.cluster.patch(chore.kind, id, patch));
             }
             Verb::Patch(_) => {}
             Verb::Create(object) => {
@@ -335,7 +334,7 @@ impl Lab<'_> {
             format!(
                 "upgrade app {} --install --create-namespace --force-conflicts --set-string {} {wait}",
                 self.site.chart(config.get("chart")).display(),
-                Vec::from_iter(values).join(",")
+                values.collect::<Vec<_>>().join(",")
             )
         });
         let arguments = line
@@ -343,7 +342,7 @@ impl Lab<'_> {
             .chain(["--namespace", &self.site.name]);
         Helm::v4()
             .on(self.cluster.kubeconfig())
-            .spawn(&Vec::from_iter(arguments))
+            .spawn(&arguments.collect::<Vec<_>>())
             .wait();
     }
 

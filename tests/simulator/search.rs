@@ -225,7 +225,7 @@ impl Findings {
         let work = || {
             while let Some(seed) = next() {
                 grow(seed, site, false, |branch, verdict, commands| {
-                    findings.lock().note(branch, verdict, commands)
+                    findings.lock().note(branch, verdict, commands);
                 });
             }
         };

@@ -118,7 +118,7 @@ impl World {
             Event::TearDown => return self.tear_down().map(|()| None),
             Event::Edit(state, name, value) => self.workspaces[state].config.set(name, value),
             Event::Run(state, command, fault) => {
-                verdict = self.run(state, command, fault, report.insert(Report::default()))
+                verdict = self.run(state, command, fault, report.insert(Report::default()));
             }
             Event::Kubectl(chore) => {
                 Chore::named(chore, &self.site).act(cluster);

@@ -89,20 +89,13 @@ impl Ownership {
     /// The token to write: the state's own, or else one that supersedes `live`.
     ///
     /// A new one is numbered by the time, in microseconds, so that it also supersedes those that went with a deleted object.
-    pub fn token_at(&self, live: Option<&Token>, now: i64, random: u64) -> Token {
-        let mut token = self.token(live, random);
-        if !matches!(self, Self::Owned(_)) {
-            token.generation = token.generation.max(now.try_into().unwrap_or_default());
+    pub fn token(&self, live: Option<&Token>, now: i64, random: u64) -> Token {
+        if let Self::Owned(held) = self {
+            return held.clone();
         }
+        let mut token = Token::after(live, random);
+        token.generation = token.generation.max(now.try_into().unwrap_or_default());
         token
-    }
-
-    /// The same, numbered from `live` alone.
-    pub fn token(&self, live: Option<&Token>, random: u64) -> Token {
-        match self {
-            Self::Owned(held) => held.clone(),
-            Self::New | Self::Imported => Token::after(live, random),
-        }
     }
 }
 

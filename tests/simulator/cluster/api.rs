@@ -278,7 +278,7 @@ impl Cluster {
                 resources.join(",")
             )
         });
-        format!(r#"{{"items":[{}]}}"#, Vec::from_iter(groups).join(","))
+        format!(r#"{{"items":[{}]}}"#, groups.collect::<Vec<_>>().join(","))
     }
 }
 

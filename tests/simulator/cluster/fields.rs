@@ -23,7 +23,7 @@ pub fn apply(live: Option<&Object>, object: &Object, manager: &str) -> Object {
             .as_object()
             .is_some_and(|map| !map.is_empty());
         if !is_filled && !entries.iter().any(|other| other.paths.contains(path)) {
-            next.remove(&Vec::from_iter(path.iter().map(String::as_str)));
+            next.remove(&path.iter().map(String::as_str).collect::<Vec<_>>());
         }
     }
     merge(next.json_mut(), object.json());

@@ -19,8 +19,7 @@ pub async fn import(cx: &Context<'_>) -> Result<Written, Error> {
     let root = cx.owner.root();
     cx.session.locate_any(&root.api_version, &root.kind).await?;
     let root = cx.root().await?.ok_or(Error::NotFound)?;
-    let new =
-        Ownership::Imported.token_at(None, Timestamp::now().as_microsecond(), fastrand::u64(..));
+    let new = Ownership::Imported.token(None, Timestamp::now().as_microsecond(), fastrand::u64(..));
     Ok(Written {
         token: Token::on(&root).or(Some(new)),
         cluster_uid: cx.cluster_uid().await?,

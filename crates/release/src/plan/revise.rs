@@ -63,7 +63,7 @@ impl Planner<'_> {
         for object in diff.crds.written.iter().chain(&diff.unsettled) {
             check_stored_versions(object, self.observed)?;
         }
-        let token = ownership.token_at(
+        let token = ownership.token(
             history.token().as_ref(),
             self.stamp.now.as_microsecond(),
             self.stamp.random,

@@ -219,14 +219,13 @@ impl<'a> Edit<'a> {
         if !["", was].contains(&entry.text("/rollout/after")) {
             change.causes.push(Cause::ReplaceAfter);
         }
-        match &after {
-            Some(after) => change.causes.extend(self.recipe(before.as_ref(), after)),
-            None => {
-                let missing = self.after.class.map_or("ClusterClass", |_| "worker class");
-                change
-                    .causes
-                    .push(Cause::Unknown(Unknown::Unread(missing.into())));
-            }
+        if let Some(after) = &after {
+            change.causes.extend(self.recipe(before.as_ref(), after));
+        } else {
+            let missing = self.after.class.map_or("ClusterClass", |_| "worker class");
+            change
+                .causes
+                .push(Cause::Unknown(Unknown::Unread(missing.into())));
         }
         change.causes.dedup();
         change

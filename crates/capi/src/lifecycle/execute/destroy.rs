@@ -98,7 +98,7 @@ async fn execute(
 ) -> Result<(), Error> {
     let spare = |root| {
         let spared = Written {
-            token: Some(prior.ownership.token_at(None, 0, 0)),
+            token: Some(prior.ownership.token(None, 0, 0)),
             cluster_uid: prior.cluster_uid.clone(),
             templates: BTreeMap::new(),
             root,

@@ -61,7 +61,7 @@ pub fn plan(
                 plan.objections.push(Error::ForeignObjects(foreign));
             }
             let ownership = prior.map_or(&Ownership::New, |prior| &prior.ownership);
-            plan.token = Some(ownership.token_at(observed.record.token.as_ref(), now, random));
+            plan.token = Some(ownership.token(observed.record.token.as_ref(), now, random));
             // A takeover that fails leaves no state, so the state that it was to supersede must stay in charge.
             if prior.is_some() || state.creates() {
                 plan.record.token.clone_from(&plan.token);
