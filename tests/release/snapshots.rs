@@ -96,6 +96,10 @@ fn full_chart(release: &str) -> Folder {
 fn transcript() -> Transcript {
     let mut transcript = Transcript::default();
     transcript.mask(r"(Pod \S+/(hook-)?[a-z]+)-[a-z0-9-]+", "$1-[id]");
+    transcript.mask(
+        r"(kubectl logs -n \S+ (hook-)?[a-z]+)-[a-z0-9-]+",
+        "$1-[id]",
+    );
     transcript.mask(r"node-\d", "node-[n]");
     // A Job's event may come after its status.
     transcript.mask(r"(backoff limit) \(latest event: .*", "$1");
@@ -316,6 +320,7 @@ fn what_the_cluster_shows_to_be_wrong() {
         &[
             ("absent", ""),
             ("bad-id", ""),
+            ("invalid", r#"values = { maps = { m = { "a b" = "c" } } }"#),
             ("many", many),
             ("no-crd", &manifest("absent.example.com/v1", "Pool")),
             ("no-proxy", "values = { kubeProxyReplacement = true }"),
@@ -337,7 +342,6 @@ fn what_the_cluster_shows_to_be_wrong() {
 
     configure(
         &[
-            ("invalid", r#"values = { maps = { m = { "a b" = "c" } } }"#),
             ("no-namespace", "namespace = \"pin-absent\""),
             ("no-tenant", "tenant = \"pin-wrong/absent\""),
             (

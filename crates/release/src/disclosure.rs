@@ -12,6 +12,9 @@ use serde_json::Value;
 
 pub const HIDDEN: &str = "(sensitive)";
 
+/// A longer list or mapping is written as YAML, which can be compared line by line.
+const ONE_LINE: usize = 80;
+
 pub struct Disclosure<'a> {
     decoy: Option<&'a Snapshot>,
     redactor: Redactor,
@@ -32,8 +35,12 @@ impl<'a> Disclosure<'a> {
         }
     }
 
-    /// The old and the new value as text, a mapping or a list as YAML. `None` is an absent field.
+    /// The old and the new value as text. `None` is an absent field.
     pub fn values(&self, object: &ObjectRef, field: &FieldChange) -> [Option<String>; 2] {
+        let is_long = [&field.before, &field.after]
+            .iter()
+            .any(|value| value.to_string().len() > ONE_LINE);
+        let text = |value: &Value| text(value, is_long);
         let [before, after] = [&field.before, &field.after].map(text);
         let is_secret = object.kind == "Secret" && !field.path.is_within(&["metadata"]);
         let decoy = self
@@ -84,16 +91,12 @@ impl<'a> Disclosure<'a> {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
-    const ONE_LINE: usize = 80;
+fn text(value: &Value, is_long: bool) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
-        _ => Some(
-            Some(value.to_string())
-                .filter(|json| json.len() <= ONE_LINE)
-                .unwrap_or_else(|| yaml::write(value)),
-        ),
+        Value::Array(_) | Value::Object(_) if is_long => Some(yaml::write(value)),
+        other => Some(other.to_string()),
     }
 }
 

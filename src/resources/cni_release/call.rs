@@ -55,7 +55,11 @@ impl<'a> Call<'a> {
 
     /// The CLI folds warnings whose summaries are equal, so each names its cluster.
     pub fn warn(&self, mut message: Message) {
-        message.diagnostic.summary += &self.at_address();
+        let (subject, summary) = (self.subject.to_string(), &mut message.diagnostic.summary);
+        if !summary.contains(&subject) {
+            *summary = format!("{summary}, in {subject}");
+        }
+        *summary = summary.replacen(&subject, &format!("{subject}{}", self.at_address()), 1);
         self.reporter.warn(message);
     }
 

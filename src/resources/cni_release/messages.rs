@@ -362,7 +362,6 @@ impl Subject {
     }
 
     /// Names objects and fields, never values. `None` if no object is touched.
-    #[allow(dead_code, reason = "it is for other resources that use the engine")]
     pub fn preview(&self, plan: &Plan) -> Option<Message> {
         self.review(plan, &Spec::default(), None)
     }

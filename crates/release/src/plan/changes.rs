@@ -211,7 +211,10 @@ impl Diff<'_> {
         }
         fields
             .into_values()
-            .filter(|field| field.before != field.after)
+            // An attempt that failed, or a person, may have made the change already.
+            .filter(|field| {
+                field.before != field.after && *field.path.find(live.json()) != field.after
+            })
             .collect()
     }
 

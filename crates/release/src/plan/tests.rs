@@ -533,3 +533,64 @@ proptest::proptest! {
         assert_eq!(shown(|change| matches!(change, Change::Add | Change::Update(_))), written.collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn each_option_changes_the_steps_in_its_own_way() {
+    type Setting = fn(&mut Options, &mut Observed);
+    let ignore: Setting = |options, _| {
+        let paths = vec!["data.key".parse().unwrap()];
+        options.ignore_fields = vec![crate::IgnoredFields {
+            kind: "ConfigMap".into(),
+            name: Some("a".into()),
+            paths,
+        }];
+    };
+    let report: Setting = |options, _| options.keeps_drift = true;
+    let force: Setting =
+        |_, seen| seen.immutable = seen.live.objects().take(1).map(Object::key).collect();
+    let recreate: Setting = |options, _| options.recreate_pods = true;
+    let describe: Setting = |options, _| options.description = Some("mine".into());
+    for (set, live, wanted, expected) in [
+        (ignore, "a=9 b=1 agent:x", "a=1 b=1 agent:x", "wait"),
+        (
+            ignore,
+            "a=9 b=9 agent:x",
+            "a=1 b=1 agent:x",
+            "apply b, wait",
+        ),
+        (report, "a=9 agent:x", "a=1 b=1 agent:x", "wait"),
+        (
+            report,
+            "a=9 b=1 agent:x",
+            "a=1 b=2 agent:x",
+            "create v2, apply b, wait, Upgrade complete, trim 1",
+        ),
+        (
+            force,
+            "a=1 b=1 agent:x",
+            "a=2 b=1 agent:x",
+            "create v2, delete a, apply a, wait, Upgrade complete, trim 1",
+        ),
+        (recreate, "a=1 b=1 agent:x", "a=1 b=1 agent:x", "wait"),
+        (
+            recreate,
+            "a=1 b=1 agent:x",
+            "a=2 b=1 agent:x",
+            "create v2, apply a x, wait, Upgrade complete, trim 1",
+        ),
+        (
+            describe,
+            "a=1 b=1 agent:x",
+            "a=1 b=1 agent:x",
+            "wait, stamp",
+        ),
+    ] {
+        let (mut spec, mut seen) = (
+            spec(),
+            observed(&["deployed a=1 b=1 agent:x"], Some("1-a"), live),
+        );
+        set(&mut spec.options, &mut seen);
+        let plan = plan(&spec, &Ownership::Owned(token("1-a")), &seen, wanted).unwrap();
+        assert_eq!(steps(&plan), expected, "{live} to {wanted}");
+    }
+}

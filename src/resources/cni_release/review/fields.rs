@@ -25,6 +25,7 @@ pub fn lines(
     else {
         return vec![head];
     };
+    let [before, after] = [before, after].map(|text| text.map(unfolded));
     if [&before, &after]
         .into_iter()
         .flatten()
@@ -57,6 +58,7 @@ pub fn lines(
                 } else {
                     0
                 },
+                LONGEST_VALUE,
             );
             Some(if is_quoted {
                 Value::from(text).to_string()
@@ -68,6 +70,15 @@ pub fn lines(
         "{head}: {}",
         values.collect::<Vec<_>>().join(" -> ")
     )]
+}
+
+/// A long line of JSON, such as Envoy's configuration, with a line for each key.
+fn unfolded(text: String) -> String {
+    let is_folded = text.len() > LONGEST_VALUE && !text.trim_end().contains('\n');
+    match serde_json::from_str::<Value>(&text) {
+        Ok(json @ (Value::Object(_) | Value::Array(_))) if is_folded => format!("{json:#}"),
+        _ => text,
+    }
 }
 
 fn diff(before: &str, after: &str) -> Vec<String> {
@@ -87,7 +98,7 @@ fn diff(before: &str, after: &str) -> Vec<String> {
                 ChangeTag::Equal => ' ',
             };
             // A control character could redraw the reviewer's terminal.
-            let text = excerpt(change.value().trim_end(), 0)
+            let text = excerpt(change.value().trim_end(), 0, LONGEST_VALUE)
                 .replace(|c: char| c.is_control() && c != '\t', "\u{fffd}");
             lines.push(format!("  {mark} {text}").trim_end().to_owned());
         }
@@ -95,10 +106,10 @@ fn diff(before: &str, after: &str) -> Vec<String> {
     lines
 }
 
-fn excerpt(text: &str, skipped: usize) -> String {
-    let shown: String = text.chars().skip(skipped).take(LONGEST_VALUE).collect();
+pub fn excerpt(text: &str, skipped: usize, most: usize) -> String {
+    let shown: String = text.chars().skip(skipped).take(most).collect();
     let start = if skipped > 0 { "..." } else { "" };
-    match text.chars().count().saturating_sub(skipped + LONGEST_VALUE) {
+    match text.chars().count().saturating_sub(skipped + most) {
         0 => format!("{start}{shown}"),
         rest => format!("{start}{shown}... ({rest} more characters)"),
     }

@@ -46,6 +46,9 @@ pub struct Entry {
     pub to: Option<String>,
 }
 
+/// The CLI prints `changes` whole, and the plan must still fit in a comment.
+const LONGEST_VALUE: usize = 4000;
+
 const VERBS: [(Verb, &str); 5] = [
     (Verb::Delete, "delete"),
     (Verb::Restart, "restart"),
@@ -173,12 +176,13 @@ pub fn entries(
             );
         }
     }
+    let cut = |value: Option<String>| value.map(|text| fields::excerpt(&text, 0, LONGEST_VALUE));
     let entry = |(verb, object, path, [from, to]): (_, _, _, [_; 2])| Entry {
         action: word(verb).to_owned(),
         object,
         path,
-        from,
-        to,
+        from: cut(from),
+        to: cut(to),
     };
     found.into_iter().map(entry).collect()
 }
