@@ -73,8 +73,7 @@ pub fn life_from_manifests(site: &Site) {
     let (planes, workers) = (site.control_planes(), site.workers());
     let mut plain = Plain::with_flavor(2);
     site.configure(&[&site.plain_tenant(&plain, "")]);
-    site.apply()
-        .assert_says(&format!("MachineDeployment {}", site.id("one-a")));
+    site.apply().assert_says("pool one-a loses 1 machine");
     assert_all_replaced(&workers, &site.workers());
     assert_eq!(site.control_planes(), planes);
 

@@ -76,6 +76,25 @@ pub fn check_unattended(
     (Readiness::unless(reasons), check.postponed)
 }
 
+/// Waits for the rollouts that `rollout.after` has made due. Until one has its new set, nothing but the time shows it.
+pub fn due_rollouts(family: &Family, goal: Goal, now: jiff::Timestamp) -> Readiness {
+    let is_unbegun = |pool: &&Object| {
+        let after = cluster::replace_after(pool);
+        let is_older = |set: &&Object| set.text("/metadata/creationTimestamp") < after;
+        after
+            .parse::<jiff::Timestamp>()
+            .is_ok_and(|after| after <= now)
+            && !pool.flag("/spec/paused")
+            && family.below(pool, "MachineSet").iter().all(is_older)
+    };
+    let pools = family
+        .members(PoolKind::Deployment.kind())
+        .filter(|_| goal >= Goal::Joined);
+    let reason =
+        |pool: &Object| format!("{} has not begun to replace its Machines", title(pool)).into();
+    Readiness::unless(pools.filter(is_unbegun).map(reason).collect())
+}
+
 /// Why the topology controller cannot act on the Cluster as it now is. A class edit raises this
 /// for a second or two, with the same reason as a real fault: only time tells them apart.
 pub fn topology_failure(cluster: &Object) -> Option<&str> {

@@ -146,6 +146,11 @@ pub async fn await_goal(
             failing
                 .verdict(family.cluster, Instant::now())
                 .and(readiness)
+                .and(readiness::due_rollouts(
+                    &family,
+                    goal,
+                    jiff::Timestamp::now(),
+                ))
         }
         None => Readiness::failed(format!("{reference} has been deleted")),
     };

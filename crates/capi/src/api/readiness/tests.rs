@@ -264,3 +264,12 @@ fn machines_that_roll_on_delete_are_not_awaited() {
         ]
     );
 }
+
+#[test]
+fn a_replacement_that_is_due_is_awaited_and_one_in_the_future_is_not() {
+    let mut seen = seen(KAMAJI, &[SECRET]);
+    seen.extend([pool("a", "rollout: {after: '2030-01-01T00:00:00Z'}")]);
+    let family = Family::of(&seen, "n1", "c").unwrap();
+    let is_ready = |now: &str| due_rollouts(&family, Goal::Joined, now.parse().unwrap()).is_ready();
+    assert!(is_ready("2029-12-31T23:59:59Z") && !is_ready("2030-01-01T00:00:01Z"));
+}
