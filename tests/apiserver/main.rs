@@ -86,16 +86,19 @@ async fn many_objects_are_read_in_pages_or_one_by_one_without_the_right_to_list(
             .chain([config_map("many", "absent").reference()])
     };
     proxy.clear();
-    assert_eq!(
+    let counted = async |count| {
         session
-            .get_all(wanted(510))
+            .get_all(wanted(count))
             .await
             .unwrap()
             .objects()
-            .count(),
-        510
-    );
-    assert_eq!(proxy.requests().len(), 2);
+            .count()
+    };
+    // One list of names, two pages, and one request for the object that is absent.
+    assert_eq!((counted(520).await, proxy.requests().len()), (520, 4));
+    proxy.clear();
+    // A list would bring ten that are not wanted.
+    assert_eq!((counted(510).await, proxy.requests().len()), (510, 512));
     // The last in the server's order, and so beyond its first page.
     let late = ["m99", "absent"].map(|name| config_map("many", name).reference());
     let found = session.find_all(late.to_vec()).await.unwrap();
@@ -105,10 +108,7 @@ async fn many_objects_are_read_in_pages_or_one_by_one_without_the_right_to_list(
         When::matching(|request| request.path.ends_with("/configmaps")),
         Fault::Status(403),
     );
-    assert_eq!(
-        session.get_all(wanted(20)).await.unwrap().objects().count(),
-        20
-    );
+    assert_eq!(counted(70).await, 70);
     denial.assert_fired();
 }
 
@@ -123,10 +123,19 @@ async fn a_denied_list_is_not_tried_again_even_at_a_server_that_may_be_starting(
     );
     proxy.clear();
     session.api().may_be_starting();
-    let wanted = ["there", "absent"].map(|name| config_map("denied", name).reference());
-    let found = session.find_all(wanted.to_vec()).await.unwrap();
+    let found = session.find_all(enough_for_a_list("denied")).await.unwrap();
     assert_eq!(names(&found), ["there"]);
-    assert_eq!(proxy.requests().len(), 3);
+    assert_eq!(proxy.requests().len(), 1 + 70);
+}
+
+/// Seventy ConfigMaps, of which only `there` can exist.
+fn enough_for_a_list(namespace: &str) -> Vec<manifest::ObjectRef> {
+    let names = (1..70)
+        .map(|number| format!("absent-{number}"))
+        .chain(["there".to_owned()]);
+    names
+        .map(|name| config_map(namespace, &name).reference())
+        .collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -137,8 +146,10 @@ async fn objects_are_found_although_their_kind_cannot_be_listed_just_now() {
         When::matching(|request| request.path.ends_with("/configmaps")),
         Fault::Status(503),
     );
-    let wanted = ["there", "absent"].map(|name| config_map("unlisted", name).reference());
-    let found = session.find_all(wanted.to_vec()).await.unwrap();
+    let found = session
+        .find_all(enough_for_a_list("unlisted"))
+        .await
+        .unwrap();
     assert_eq!(names(&found), ["there"]);
     failure.assert_fired();
 }

@@ -55,6 +55,17 @@ fn without_files(code: &str) -> String {
     read.replace_all(code, "timestamp()").into_owned()
 }
 
+/// Puts a snippet that has only arguments into a release.
+fn whole(code: &str) -> String {
+    if Regex::new(r"^\w+ *=").unwrap().is_match(code) {
+        format!(
+            "resource \"kaas_cni_release\" \"it\" {{\nname = \"it\"\nchart = \"it\"\n{code}}}\n"
+        )
+    } else {
+        code.to_owned()
+    }
+}
+
 fn is_configuration(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "tf")
 }
@@ -74,7 +85,7 @@ fn all_pass_validate(cli: Cli) {
         workspace.file(&name, content);
     }
     for (folder, code) in blocks("hcl") {
-        workspace.file(&format!("{folder}/main.tf"), without_files(&code));
+        workspace.file(&format!("{folder}/main.tf"), without_files(&whole(&code)));
         folders.insert(folder);
     }
     assert!(folders.contains("examples/provider"));

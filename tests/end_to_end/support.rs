@@ -119,5 +119,10 @@ pub fn class_templates(kind: &str, namespace: &str) -> Vec<Value> {
 }
 
 pub fn assert_secret_not_in_state(workspace: &Workspace) {
-    assert!(!workspace.state().to_string().contains("canary"));
+    // A release has an argument of that name.
+    let state = workspace
+        .state()
+        .to_string()
+        .replace(r#""canary":null"#, "");
+    assert!(!state.contains("canary"));
 }

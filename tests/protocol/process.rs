@@ -159,9 +159,7 @@ async fn a_call_that_makes_no_sense_gets_an_error_and_not_a_crash() {
         reply.await.unwrap().diagnostics[0].summary,
         "Unknown type kaas_other"
     );
-    let reply = connection
-        .call::<()>("GetResourceIdentitySchemas", ())
-        .await;
+    let reply = connection.call::<()>("InvokeAction", ()).await;
     assert_eq!(reply.unwrap_err().code(), Code::Unimplemented);
 }
 

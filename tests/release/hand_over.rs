@@ -110,7 +110,7 @@ fn a_generated_configuration_keeps_the_version_and_the_values() {
         "generated",
         site.path().join("app").to_str().unwrap(),
         "--set",
-        "a=canary",
+        "a=hunter2",
     ]);
     site.write(&format!(
         "{}\nimport {{\nto = {RELEASE}\nid = \"generated/generated\"\n}}\n",
@@ -119,13 +119,13 @@ fn a_generated_configuration_keeps_the_version_and_the_values() {
     site.run(&["plan", "-generate-config-out=generated.tf"])
         .assert_success()
         .assert_says("are not imported")
-        .assert_never_says("canary");
+        .assert_never_says("hunter2");
     site.apply();
     assert_eq!(
         (site.data("m"), &site.release()["version"]),
-        (json!({"a": "canary"}), &json!("1.2.3"))
+        (json!({"a": "hunter2"}), &json!("1.2.3"))
     );
-    assert!(!site.state().to_string().contains("canary"));
+    assert!(!site.state().to_string().contains("hunter2"));
     site.assert_empty_plan();
 
     std::fs::remove_file(site.path().join("generated.tf")).unwrap();
