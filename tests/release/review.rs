@@ -20,7 +20,10 @@ fn values_are_shown_and_no_form_of_a_secret_is() {
         "1.0.0",
         &[
             ("templates/all.yaml", template),
-            ("templates/NOTES.txt", "Log in with {{ .Values.key }}."),
+            (
+                "templates/NOTES.txt",
+                "Log in with:\n{{ .Values.key | b32enc }}",
+            ),
         ],
     );
     for (cli, name) in Cli::BOTH.into_iter().zip(["shown-a", "shown-b"]) {
@@ -55,7 +58,7 @@ fn values_are_shown_and_no_form_of_a_secret_is() {
             (&status[0], &status[1]["notes"], &status[1]["values"]),
             (
                 &data,
-                &json!("Log in with (sensitive)."),
+                &json!("Log in with:\n(sensitive)"),
                 &json!(r#"{"mtu":1500}"#)
             )
         );
@@ -130,7 +133,7 @@ fn a_plan_says_what_it_cannot_show_and_what_a_destroy_takes() {
     let mut agent = workload("DaemonSet", "agent", json!({}));
     site.configure_objects(&chart, &[&agent, &claim, &kept, &hook], "");
     site.apply().assert_says(&format!(
-        "Changes to release told/told at {}",
+        "Changes to release told/told (at {})",
         site.cluster.url()
     ));
 
@@ -186,4 +189,32 @@ fn an_invalid_new_object_fails_the_plan_also_where_its_namespace_is_yet_to_be_ma
     site.plan_fails()
         .assert_says("invalid-absent/m")
         .assert_says("data.port: must be a string, so put the value in quotes");
+}
+
+#[test]
+fn an_old_value_that_came_from_a_secret_or_from_chance_is_hidden_when_its_field_goes() {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata:\n  {{ .Values.key }}: '{{ .Values.secret | b32enc }}'\n  \
+                    plain-{{ .Values.key }}: open\n  token: '{{ .Values.token | default (randAlpha 20) }}'\n";
+    let (site, chart) = (
+        Site::new("old-values"),
+        chart::write("app", "1.0.0", &[("templates/m.yaml", template)]),
+    );
+    let configure = |values: &str| {
+        let review = r#"review = { show_values = true, forbid = ["delete:pvc"] }"#;
+        let secret = r#"set_sensitive = [{ name = "secret", value = "hunter2" }]"#;
+        site.configure(
+            path(&chart),
+            &format!("values = {values}\n{secret}\n{review}\nwait = false"),
+        );
+    };
+    configure(r#"{ key = "a" }"#);
+    site.apply()
+        .assert_says("The cluster has no such kind: - delete:pvc");
+    configure(r#"{ key = "b", token = "mine" }"#);
+    let plan = site.plan();
+    plan.assert_says(r#"- data.plain-a: "open""#)
+        .assert_says(r#"~ data.token: (sensitive) -> "mine""#);
+    for key in ["a", "token"] {
+        plan.assert_never_says(site.data("m")[key].as_str().unwrap());
+    }
 }

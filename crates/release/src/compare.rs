@@ -8,23 +8,13 @@ use std::{
 use apiserver::Session;
 use futures::future::join_all;
 use manifest::{
-    FieldPattern, Id, Object, Snapshot, diff::FieldChange, drift::repairs, is_built_in,
-    open_api::OpenApi,
+    Id, Object, Snapshot, diff::FieldChange, drift::repairs, is_built_in, open_api::OpenApi,
 };
 
 use crate::{
     objects::{is_helm, mark, our_managers, release_of},
-    spec::Options,
+    spec::{IgnoredFields, Options},
 };
-
-/// One entry of `ignore_fields`.
-#[derive(Clone)]
-pub struct IgnoredFields {
-    pub kind: String,
-    /// `None` for every object of the kind.
-    pub name: Option<String>,
-    pub paths: Vec<FieldPattern>,
-}
 
 /// By API version.
 pub type Schemas = BTreeMap<String, OpenApi>;

@@ -3,11 +3,13 @@
 //! A chart can turn a secret into anything, so no search for it is enough. A new value is shown
 //! only as far as a render with other secrets and other chance gives the same.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512, digest};
 use helm::values::Values;
-use manifest::{ObjectRef, Snapshot, diff::FieldChange, redact::Redactor};
+use manifest::{
+    FieldPath, Object, ObjectKey, ObjectRef, Snapshot, diff::FieldChange, redact::Redactor,
+};
 use serde_json::Value;
 
 pub const HIDDEN: &str = "(sensitive)";
@@ -15,14 +17,21 @@ pub const HIDDEN: &str = "(sensitive)";
 /// A longer list or mapping is written as YAML, which can be compared line by line.
 const ONE_LINE: usize = 80;
 
+/// Renders with other secrets and other chance.
+pub struct Decoy {
+    pub(crate) objects: Snapshot,
+    /// If the deployed revision is of the same chart: each of its objects, with the fields in which that differs.
+    pub(crate) earlier: BTreeMap<ObjectKey, (Object, Vec<FieldPath>)>,
+}
+
 pub struct Disclosure<'a> {
-    decoy: Option<&'a Snapshot>,
+    decoy: Option<&'a Decoy>,
     redactor: Redactor,
 }
 
 impl<'a> Disclosure<'a> {
-    /// Without a `decoy`, everything is hidden. `redactor` guards the old values, which cannot be rendered again.
-    pub fn new(decoy: Option<&'a Snapshot>, redactor: &Redactor) -> Self {
+    /// Without a `decoy`, everything is hidden. `redactor` guards the old values of another chart, which cannot be rendered again.
+    pub fn new(decoy: Option<&'a Decoy>, redactor: &Redactor) -> Self {
         let digests = |secret: &str| {
             let algorithms = [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256, &SHA512];
             algorithms
@@ -45,11 +54,20 @@ impl<'a> Disclosure<'a> {
         let is_secret = object.kind == "Secret" && !field.path.is_within(&["metadata"]);
         let decoy = self
             .decoy
-            .and_then(|decoy| decoy.get(object))
+            .and_then(|decoy| decoy.objects.get(object))
             .filter(|_| !is_secret);
         let Some(decoy) = decoy else {
             return [before, after].map(|value| value.map(|_| HIDDEN.to_owned()));
         };
+        let earlier = (self
+            .decoy
+            .and_then(|decoy| decoy.earlier.get(&object.key())))
+        .filter(|(_, tainted)| {
+            tainted
+                .iter()
+                .any(|path| path.starts_with(&field.path) || field.path.starts_with(path))
+        })
+        .map(|(earlier, _)| text(field.path.find(earlier.json())).unwrap_or_default());
         let decoy = text(field.path.find(decoy.json())).unwrap_or_default();
         let safe: HashSet<&str> = decoy.lines().collect();
         let (open, tainted): (Vec<&str>, Vec<&str>) = after
@@ -60,6 +78,9 @@ impl<'a> Disclosure<'a> {
             [open, tainted].map(|lines| lines.into_iter().map(key_of).collect::<HashSet<_>>());
         // An old line may be the old form of a tainted one, unless it plainly sets something else.
         let was_open = |line: &str| {
+            if let Some(earlier) = &earlier {
+                return earlier.lines().any(|other| other == line);
+            }
             tainted.is_empty()
                 || safe.contains(line)
                 || (open.contains(key_of(line)) && !tainted.contains(key_of(line)))
@@ -72,13 +93,16 @@ impl<'a> Disclosure<'a> {
         ]
     }
 
-    /// Text that has no decoy, less the secrets that can be recognised in it.
-    pub fn clean(&self, text: &str) -> String {
-        self.mask(text, |_| true)
+    /// The lines of `text` that `decoy` has too.
+    pub(crate) fn beside(&self, text: &str, decoy: &str) -> String {
+        self.mask(text, |line| {
+            line.is_empty() || decoy.lines().any(|other| other == line)
+        })
     }
 
     fn mask(&self, text: &str, is_open: impl Fn(&str) -> bool) -> String {
-        if text.contains("PRIVATE KEY-----") {
+        // The second is how any PEM begins in base64.
+        if text.contains("PRIVATE KEY-----") || text.contains("LS0tLS1CRUdJTi") {
             return HIDDEN.to_owned();
         }
         let lines = text
@@ -150,7 +174,6 @@ pub fn decoys(values: &Values, public: &Values) -> Values {
 
 #[cfg(test)]
 mod tests {
-    use manifest::{FieldPath, Object};
     use serde_json::json;
 
     use super::*;
@@ -166,7 +189,10 @@ mod tests {
             before,
             after,
         };
-        let decoy = Snapshot::from_iter([object.clone()]);
+        let decoy = Decoy {
+            objects: Snapshot::from_iter([object.clone()]),
+            earlier: BTreeMap::new(),
+        };
         let values = Disclosure::new(Some(&decoy), &redactor).values(&object.reference(), &field);
         values.map(|value| value.unwrap_or("absent".into()))
     }

@@ -32,7 +32,7 @@ pub enum Error {
     /// The apply would delete these, which another tool added after the plan.
     Unreviewed(Vec<ObjectRef>),
     /// The apply would do this, which `changes` did not have.
-    Unpromised(Vec<(crate::plan::Verb, ObjectRef)>),
+    Unpromised(Vec<(crate::verb::Verb, ObjectRef)>),
     /// The chart's CRD lacks these versions, in which objects may be stored.
     DropsStoredVersions {
         crd: ObjectRef,

@@ -30,11 +30,11 @@ mod render;
 mod revision;
 mod spec;
 mod storage;
+mod verb;
 
 pub use chart::{Chart, fetch};
-pub use compare::IgnoredFields;
 pub use context::{Context, NodeCount};
-pub use disclosure::{Disclosure, HIDDEN, decoys};
+pub use disclosure::{Decoy, Disclosure, HIDDEN, decoys};
 pub use drift::Drift;
 pub use error::{Conflict, Error, FetchError};
 pub use event::Event;
@@ -42,8 +42,8 @@ pub use observe::prefetch;
 pub use occupants::Occupants;
 pub use operations::{
     apply::{Outcome, Reached, Stopped, apply},
-    preview::{preview, preview_offline},
+    preview::{open_notes, preview, preview_offline},
     refresh::{Refreshed, deployed_values, newest, refresh},
     uninstall::{preview_uninstall, uninstall},
 };
-pub use spec::{Options, Spec};
+pub use spec::{IgnoredFields, Options, Spec};

@@ -10,10 +10,10 @@ use helm::{
     render::Rendered,
     values::{self, Values},
 };
-use manifest::{Id, Object};
+use manifest::{FieldPattern, Id, Object};
 use serde_json::{Value, json};
 
-use crate::{compare::IgnoredFields, plan::Verb};
+use crate::verb::Verb;
 
 /// On a record's chart: a hash of the chart, values and manifests that it was rendered from.
 const INPUTS: &str = "terraform-provider-kaas/inputs";
@@ -39,6 +39,8 @@ pub struct Spec {
     pub promised: Option<BTreeSet<(Verb, String)>>,
     /// For a preview that shows values: `values`, with each secret replaced by another.
     pub decoys: Option<Values>,
+    /// For the same: the values of the state that are no secret.
+    pub earlier_public: Option<Values>,
 }
 
 /// Each means what the argument of its name does.
@@ -72,6 +74,15 @@ pub struct Options {
     pub gates: crate::gates::Gates,
     /// A rollback gets as long again.
     pub timeout: Duration,
+}
+
+/// One entry of `ignore_fields`.
+#[derive(Clone)]
+pub struct IgnoredFields {
+    pub kind: String,
+    /// `None` for every object of the kind.
+    pub name: Option<String>,
+    pub paths: Vec<FieldPattern>,
 }
 
 impl Spec {

@@ -1,7 +1,6 @@
 //! Create, update and destroy: from Terraform's call to the engine's, and back to state.
 
 use manifest::{Ownership, Token};
-use release::{Disclosure, Reached};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -39,7 +38,7 @@ pub async fn apply(
         call.server_warnings(&target.session);
         outcome
     };
-    let (error, status) = match attempt.await {
+    let (error, status) = match Box::pin(attempt).await {
         Ok(Ok(status)) => return Ok(Outcome::Done(status)),
         Ok(Err(stopped)) => stopped,
         Err(fault) => (call.to_diagnostic(verb, fault), None),
@@ -121,7 +120,8 @@ async fn apply_at(
             if let Some(metadata) = status.metadata.as_mut().filter(|_| spec.decoys.is_some()) {
                 metadata.values =
                     as_go_writes(state::public_values(planned, None)?.into()).to_string();
-                metadata.notes = notes(call, reached);
+                metadata.notes =
+                    release::open_notes(&engine, session, &spec, &mut chart, &reached.record).await;
             }
             Ok(status)
         }
@@ -129,12 +129,19 @@ async fn apply_at(
             let saved = (stopped.reached.as_ref()).and_then(|reached| {
                 state::after_failure(planned, prior, &ownership, reached, status(reached))
             });
+            let is_late = matches!(
+                stopped.error,
+                release::Error::Cluster(apiserver::Error::TimedOut { .. })
+            );
             let mut message = call.subject.fault(verb, stopped.error.into());
             if stopped
                 .reached
                 .is_some_and(|reached| reached.is_rolled_back)
             {
                 message = message.advice(messages::ROLLED_BACK);
+            } else if is_late && spec.options.atomic && prior.is_some() {
+                // A rollback that has failed may still have put much back.
+                message = message.advice(messages::MEND);
             }
             Err((call.reporter.redact(message), saved))
         }
@@ -154,10 +161,6 @@ fn as_go_writes(value: Value) -> Value {
             .collect(),
         Value::Null | Value::Bool(_) | Value::String(_) => value,
     }
-}
-
-fn notes(call: &Call<'_>, reached: &Reached) -> String {
-    Disclosure::new(None, &call.reporter.redactor.lock()).clean(&reached.record.info.notes)
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.

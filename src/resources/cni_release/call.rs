@@ -55,11 +55,11 @@ impl<'a> Call<'a> {
 
     /// The CLI folds warnings whose summaries are equal, so each names its cluster.
     pub fn warn(&self, mut message: Message) {
-        let (subject, summary) = (self.subject.to_string(), &mut message.diagnostic.summary);
-        if !summary.contains(&subject) {
-            *summary = format!("{summary}, in {subject}");
+        let summary = &mut message.diagnostic.summary;
+        if !summary.contains(&self.subject.to_string()) {
+            *summary = format!("{summary}, in {}", self.subject);
         }
-        *summary = summary.replacen(&subject, &format!("{subject}{}", self.at_address()), 1);
+        *summary += &self.at_address();
         self.reporter.warn(message);
     }
 
@@ -75,7 +75,7 @@ impl<'a> Call<'a> {
     fn at_address(&self) -> String {
         self.address
             .get()
-            .map(|address| format!(" at {address}"))
+            .map(|address| format!(" (at {address})"))
             .unwrap_or_default()
     }
 

@@ -270,7 +270,7 @@ impl Subject {
                 format!("Rollback to {to}, as revision {revision}."),
             ),
             Event::RollbackFailed(error) => {
-                let error = self.error("roll back", error);
+                let error = self.error("roll back", error).advice(MEND);
                 let summary = error.diagnostic.summary.clone();
                 error.into_warning(summary)
             }
@@ -400,6 +400,11 @@ impl Subject {
         )
     }
 
+    pub fn idle_rules(&self, rules: &[&review::Rule]) -> Message {
+        Message::warning(format!("Rules in `review.forbid` of {self} can match nothing"), format!("The cluster has no such kind:\n{}", listed(rules)))
+            .advice("Write the kind as in a manifest, such as `PersistentVolumeClaim`, with no plural and no short name.")
+    }
+
     pub fn no_preview(&self, unknown: &[&str]) -> Message {
         let cause = match unknown {
             [] => "The plan cannot read its cluster, or cannot render its chart yet.".to_owned(),
@@ -443,6 +448,8 @@ impl Subject {
 fn listed(items: &[impl ToString]) -> String {
     bullets(capped(items.iter().map(ToString::to_string).collect(), 25))
 }
+
+pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
 
 pub const ROLLED_BACK: &str = "The release has been rolled back. Mend the cause, or allow more time in `timeouts`, and apply again.";
 

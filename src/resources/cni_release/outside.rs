@@ -97,14 +97,11 @@ fn explain(state: &mut State<Status>, newest: &Record, stated: &Values) -> bool 
 
 /// Whether a plan whose content is that of `prior` needs no write for its drift.
 pub fn may_stand(config: &Attributes, prior: &State<Status>) -> Result<bool, Diagnostic> {
-    // These say that the release is not there, or that an apply of our own is unfinished.
-    let is_urgent = [
-        Drift::OtherCluster,
-        Drift::RecordsGone,
-        Drift::UnfinishedUpdate,
-    ]
-    .iter()
-    .any(|drift| prior.status.drift.contains(&drift_entry(drift)));
+    let has = |drift: Drift| prior.status.drift.contains(&drift_entry(&drift));
+    // An update of our own is finished, unless all changes are now ignored.
+    let is_urgent = has(Drift::OtherCluster)
+        || has(Drift::RecordsGone)
+        || (has(Drift::UnfinishedUpdate) && !config.is_set("drifted"));
     let is_allowed = prior.private.contains_key(note::EXPLAINED)
         || config
             .known()?

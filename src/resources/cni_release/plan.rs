@@ -151,8 +151,9 @@ impl<'a> Planning<'a> {
             // This may be the CLI's second plan, after the same apply has rebuilt the cluster.
             let is_rebuilt = is_elsewhere
                 && session.is_some_and(|session| state::is_rebuilt(prior, session.api().server()));
+            let is_written_anyway = has_other_content || !prior.status.drift.is_empty();
             self.stays_home(prior)
-                && !(is_rebuilt && (self.config.is_set("tenant") || !has_other_content))
+                && !(is_rebuilt && (self.config.is_set("tenant") || !is_written_anyway))
         });
         if !(has_other_content
             || (is_elsewhere && !stays_home)

@@ -75,6 +75,19 @@ impl<'a> Preview<'a> {
             call.warn(call.subject.no_way_to_api());
         }
         call.server_warnings(session);
+        if let Some(review) = &self.review {
+            let discovery = session.discover().await?;
+            let served = discovery.stored_kinds();
+            let kinds = || {
+                (served.iter().map(|endpoint| &endpoint.kind))
+                    .chain(plan.changes.iter().map(|one| &one.object.kind))
+            };
+            let idle =
+                review.idle_rules(|kind| kinds().any(|known| known.eq_ignore_ascii_case(kind)));
+            if !idle.is_empty() {
+                call.warn(call.subject.idle_rules(&idle));
+            }
+        }
         self.show(&plan, spec)
     }
 

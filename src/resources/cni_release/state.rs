@@ -195,6 +195,9 @@ pub fn add_prior(
         stated.values
     });
     if let Ownership::Owned(_) = ownership {
+        let public =
+            || public_values(&prior.arguments, prior.status.cluster_address.as_deref()).ok();
+        spec.earlier_public = spec.decoys.is_some().then(public).flatten();
         spec.applied = Some(applied_revision(prior));
         spec.stated = stated
             .filter(|_| arguments.is_set("set_wo") || prior.arguments.is_set("set_wo_revision"));

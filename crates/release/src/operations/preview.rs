@@ -1,8 +1,17 @@
 //! The plan that an apply would run now, and what may stop it.
 
+use std::collections::BTreeMap;
+
 use apiserver::{Query, Session, Write};
-use helm::{record::Record, values::Values};
-use manifest::{FieldPath, Json, Object, Ownership, Snapshot, diff::changes, health::runs_on};
+use helm::{
+    record::Record,
+    values::{Values, from_json},
+};
+use manifest::{
+    FieldPath, Json, Object, ObjectKey, Ownership,
+    diff::{changed_fields, changes},
+    health::runs_on,
+};
 use serde_json::Value;
 
 use super::prepare::{prepare, stamp, unreleased_install};
@@ -10,12 +19,14 @@ use crate::{
     chart::Chart,
     check,
     context::Context,
+    disclosure::{Decoy, Disclosure, decoys},
     error::Error,
     event::Event,
     lookup::Lookups,
     observe::Observed,
     plan::{Change, Claim, ObjectChange, Plan, Planner},
     render::{Purpose, Renderer},
+    revision::Revision,
     spec::Spec,
     storage::check_size,
 };
@@ -41,14 +52,23 @@ pub async fn preview(
         Ownership::New => |write| !check::is_update(write),
         Ownership::Imported | Ownership::Owned(_) => |_| true,
     };
+    let revision = plan.revision.record.revision;
+    let is_upgrade = observed.history.last_deployed().is_some() && revision > 1;
     let (findings, shrinking, decoy) = tokio::join!(
         check::writes(session, &plan, is_tried),
         shrinking(session, &plan, &observed),
-        decoy(cx, session, spec, chart, &plan.revision.record, &observed),
+        decoy(cx, session, spec, chart, revision, is_upgrade),
     );
     let findings = findings?;
     plan.changes.extend(shrinking);
-    plan.decoy = decoy;
+    if let Some(decoy) = decoy {
+        let earlier = earlier_decoy(cx, session, spec, chart, &plan, &observed).await;
+        let objects = decoy.objects.into_iter().chain(decoy.crds).collect();
+        plan.decoy = Some(Decoy {
+            objects,
+            earlier: earlier.unwrap_or_default(),
+        });
+    }
     // Not an error, since the CLI makes this plan before a destroy and a replacement too.
     if !findings.immutable.is_empty() {
         cx.report(Event::Immutable(findings.immutable));
@@ -120,15 +140,15 @@ async fn shrinking(session: &Session, plan: &Plan, observed: &Observed) -> Vec<O
     moved.into_iter().filter_map(shrink).collect()
 }
 
-/// The objects of `record` as they would be with other secrets and other chance. What is the same in both tells of neither.
+/// The revision as it would be with other secrets and other chance. What is the same in both tells of neither.
 async fn decoy(
     cx: &Context<'_>,
     session: &Session,
     spec: &Spec,
     chart: &Chart<'_>,
-    record: &Record,
-    observed: &Observed,
-) -> Option<Snapshot> {
+    revision: u32,
+    is_upgrade: bool,
+) -> Option<Revision> {
     let spec = &Spec {
         values: spec.decoys.clone()?,
         ..spec.clone()
@@ -138,12 +158,66 @@ async fn decoy(
         spec,
         cluster: Some(Lookups::new(session).await.ok()?),
     };
-    let is_upgrade = observed.history.last_deployed().is_some() && record.revision > 1;
-    let twin = renderer
-        .render(chart, record.revision, is_upgrade, Purpose::Decoy)
+    renderer
+        .render(chart, revision, is_upgrade, Purpose::Decoy)
         .await
-        .ok()?;
-    Some(twin.objects.into_iter().chain(twin.crds).collect())
+        .ok()
+}
+
+/// The same for the deployed revision, if the chart is still that one's.
+async fn earlier_decoy(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    chart: &Chart<'_>,
+    plan: &Plan,
+    observed: &Observed,
+) -> Option<BTreeMap<ObjectKey, (Object, Vec<FieldPath>)>> {
+    let old = observed.history.last_deployed_record()?;
+    let is_same = |part: &&str| old.chart[part] == plan.revision.record.chart[part];
+    let as_stored = |all: &Values| from_json(Value::Object(all.clone())).as_object().cloned();
+    let is_same_version = old.chart_version() == plan.revision.record.chart_version();
+    (is_same_version && ["templates", "files", "values"].iter().all(is_same)).then_some(())?;
+    let decoys = decoys(
+        &as_stored(&old.config)?,
+        &as_stored(spec.earlier_public.as_ref()?)?,
+    );
+    let spec = Spec {
+        decoys: Some(decoys),
+        manifests: Vec::new(),
+        ..spec.clone()
+    };
+    let twin = decoy(cx, session, &spec, chart, old.revision, old.revision > 1).await?;
+    let compare = |twin: Object| {
+        let tainted = changed_fields(observed.deployed(&twin)?.json(), twin.json());
+        Some((twin.key(), (twin, tainted)))
+    };
+    Some(twin.objects.into_iter().filter_map(compare).collect())
+}
+
+/// The notes of `record`, less each line that a secret may have shaped.
+pub async fn open_notes(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    chart: &mut Chart<'_>,
+    record: &Record,
+) -> String {
+    // Without the chart there is no decoy, and so nothing is shown.
+    chart.load(session.deadline(), cx.cancel).await.ok();
+    let decoy = decoy(
+        cx,
+        session,
+        spec,
+        chart,
+        record.revision,
+        record.revision > 1,
+    )
+    .await;
+    let decoy = decoy
+        .map(|decoy| decoy.record.info.notes)
+        .unwrap_or_default();
+    Disclosure::new(None, &cx.redactor.lock()).beside(&record.info.notes, &decoy)
 }
 
 /// The plan of a first install in an empty cluster. The chart must have been loaded.

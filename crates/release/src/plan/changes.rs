@@ -12,7 +12,7 @@ use manifest::{
 use serde_json::Value;
 
 use super::diff::Diff;
-use crate::{objects, observe::Observed, occupants::Occupants};
+use crate::{objects, observe::Observed, occupants::Occupants, verb::Verb};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectChange {
@@ -47,16 +47,6 @@ pub enum Change {
     Keep,
     /// A CRD or Namespace stays for the sake of what it holds.
     Occupied(Occupants),
-}
-
-/// The actions of `changes` and `forbid`, the gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verb {
-    Delete,
-    Restart,
-    Hook,
-    Add,
-    Change,
 }
 
 impl Change {

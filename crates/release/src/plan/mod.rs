@@ -15,7 +15,8 @@ mod tests;
 mod uninstall;
 mod writes;
 
-pub use changes::{Change, ObjectChange, Verb};
+pub use crate::verb::Verb;
+pub use changes::{Change, ObjectChange};
 pub(crate) use ownership::Claim;
 pub(crate) use revise::{Planner, Stamp};
 pub use state::Action;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use apiserver::Write;
-use manifest::{Object, ObjectRef, Snapshot, Token};
+use manifest::{Object, ObjectRef, Token};
 
 use super::{
     changes::{Change, ObjectChange, hooks},
@@ -22,8 +22,8 @@ use crate::{
 pub struct Plan {
     pub action: Action,
     pub changes: Vec<ObjectChange>,
-    /// For a preview that shows values: the objects of a render with other secrets and other chance.
-    pub decoy: Option<Snapshot>,
+    /// For a preview that shows values.
+    pub decoy: Option<crate::disclosure::Decoy>,
     /// Whether an apply in the same run can be held to `changes`. A CRD or a delete that comes first would alter them.
     pub is_certain: bool,
     /// The CRDs that differ from those in `crds/`, and stay so.

@@ -103,6 +103,11 @@ fn diff(before: &str, after: &str) -> Vec<String> {
             lines.push(format!("  {mark} {text}").trim_end().to_owned());
         }
     }
+    lines.extend(
+        lines
+            .is_empty()
+            .then(|| "    Only hidden lines change.".to_owned()),
+    );
     lines
 }
 

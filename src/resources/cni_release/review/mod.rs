@@ -122,6 +122,14 @@ impl Rule {
 }
 
 impl Review {
+    /// The rules whose kind is none that `exists`. They would let anything pass.
+    pub fn idle_rules(&self, exists: impl Fn(&str) -> bool) -> Vec<&Rule> {
+        self.forbid
+            .iter()
+            .filter(|rule| rule.kind != "*" && !exists(&rule.kind))
+            .collect()
+    }
+
     /// Each object to which something forbidden happens, with the rule.
     pub fn breaches(&self, changes: &[ObjectChange]) -> BTreeSet<String> {
         let breach = |rule: &Rule, one: &ObjectChange| {
