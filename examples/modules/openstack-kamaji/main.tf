@@ -46,6 +46,8 @@ resource "kaas_cni_release" "calico" {
     }
   }
 
+  network_check = var.network_check
+
   # The wait includes the workers' boot.
   timeouts = { create = "20m" }
   # The tenant is destroyed with this module, and its drain needs the network until the end.

@@ -99,3 +99,14 @@ variable "charts" {
   })
   default = {}
 }
+
+variable "network_check" {
+  description = "The `network_check` of Calico's release, which proves that packets flow. Null turns it off."
+  type = object({
+    image     = optional(string)
+    namespace = optional(string)
+    nodes     = optional(number)
+    timeout   = optional(string)
+  })
+  default = {}
+}

@@ -29,6 +29,8 @@ resource "kaas_cni_release" "cilium" {
   values     = [{ l2announcements = { enabled = local.has_pool } }, var.cilium_values]
   manifests  = local.has_pool ? local.pool : null
 
+  network_check = var.network_check
+
   # Talos hands out a kubeconfig minutes before its API server answers.
   timeouts = { create = "15m" }
 }
