@@ -234,7 +234,7 @@ fn a_published_class_file_works_with_its_sample_cluster_and_its_functions() {
     let state = site.state().to_string().replace("$$$$ x", "$$ x");
     site.file("terraform.tfstate", state);
     configure(&documents, "echo $${V%.*} $$ x");
-    site.apply().assert_says("`$$` changes the manifests");
+    site.apply().assert_says("changes the manifests");
     assert_eq!(command(), "echo v1.33 $ x");
     site.assert_empty_plan()
         .assert_never_says("changes the manifests");
@@ -249,5 +249,5 @@ fn a_published_class_file_works_with_its_sample_cluster_and_its_functions() {
         site.state().to_string().replace("pa$$$$", "pa$$"),
     );
     configure(&with_secret("pa$$word"), "true");
-    site.plan().assert_says("`$$` changes the manifests");
+    site.plan().assert_says("changes the manifests");
 }

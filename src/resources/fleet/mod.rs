@@ -163,9 +163,9 @@ impl Call<'_> {
         let refreshed = self.conclude("read", result)?;
         if let Some(refreshed) = &refreshed {
             status.refresh(&self.engine.owner, refreshed);
-            if spec.is_some_and(|spec| self.is_changed_by_dollars(&spec, refreshed)) {
+            if spec.is_some_and(|spec| self.is_changed_by_grammar(&spec, refreshed)) {
                 self.reporter
-                    .warn(messages::dollars_change(&self.engine.owner));
+                    .warn(messages::grammar_changes(&self.engine.owner));
             }
         }
         Ok(refreshed)
@@ -247,11 +247,11 @@ impl Call<'_> {
         result.map_err(|error| self.reporter.redact(messages.error(verb, &error)))
     }
 
-    /// Whether what is live came from these very arguments, but by a release that left `$$` as it is.
-    fn is_changed_by_dollars(&self, spec: &Spec, refreshed: &Refreshed) -> bool {
+    /// Whether what is live came from these very arguments, but in the first release's grammar.
+    fn is_changed_by_grammar(&self, spec: &Spec, refreshed: &Refreshed) -> bool {
         let earlier = || {
-            let manifests = state::manifests(self.arguments).filter(substitution::has_dollars)?;
-            let manifests = Dynamic(substitution::keeping_dollars(manifests));
+            let manifests = state::manifests(self.arguments).filter(substitution::may_differ)?;
+            let manifests = Dynamic(substitution::in_first_grammar(manifests));
             let arguments = self.arguments.clone().with("manifests", manifests);
             self.kind.stored_spec(&arguments).ok()?
         };

@@ -21,10 +21,13 @@ const MARK: char = '\u{f8fe}';
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     let operators = r":?[=-]|##?|%%?|/[/#%]?|\^\^?|,,?|:";
-    let argument = r"(?:[^{}\n]|\{[^{}\n]*\})*";
+    let argument = r"(?:[^{}]|\{[^{}]*\})*";
     let variable = format!(r"\$\{{ *(#)?([A-Za-z_]\w*) *(?:({operators})({argument}))?\}}");
     Regex::new(&format!(r"\$\$|{variable}|\$\{{")).expect("the pattern is valid")
 });
+
+static ASSIGNS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\$\{ *\w+ *)=").expect("the pattern is valid"));
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -86,7 +89,7 @@ impl<'a> Slots<'a> {
         let value = match (name, value, length, operator.zip(argument)) {
             (None, ..) | (_, _, Some(_), Some(_)) => Err(Error::Unsupported),
             (_, None, _, Some(("=" | "-" | ":=" | ":-", default)))
-            | (_, Some(""), _, Some((":=" | ":-", default))) => return self.mark(default),
+            | (_, Some(""), _, Some(("=" | ":=" | ":-", default))) => return self.mark(default),
             // clusterctl takes a function's arguments for a default, and published files count on that.
             (_, None, None, Some((operator, argument))) if !argument.is_empty() => {
                 self.function("", operator, argument)
@@ -221,23 +224,26 @@ pub fn with_defaults(text: &str) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn has_dollars(manifests: &Value) -> bool {
-    manifests.to_string().replace("$${", "").contains("$$")
+/// Whether [`in_first_grammar`] may give another result.
+pub fn may_differ(manifests: &Value) -> bool {
+    let text = manifests.to_string();
+    text.replace("$${", "").contains("$$") || ASSIGNS.is_match(&text)
 }
 
-/// `manifests` rewritten so that each `$$` comes out as the first release left it, where only `$${` was an escape.
-pub fn keeping_dollars(manifests: Value) -> Value {
+/// `manifests` rewritten to give what the first release gave. There only `$${` was an escape, and `${V=d}` kept an empty value.
+pub fn in_first_grammar(manifests: Value) -> Value {
     let keep = |text: &str| {
-        let pieces = text
-            .split("$${")
-            .map(|piece| piece.replace('$', "$$").replace("$${", "${"));
+        let pieces = text.split("$${").map(|piece| {
+            let piece = piece.replace('$', "$$").replace("$${", "${");
+            ASSIGNS.replace_all(&piece, "$1-").into_owned()
+        });
         pieces.collect::<Vec<_>>().join("$${")
     };
     match manifests {
         Value::String(text) => keep(&text).into(),
-        Value::Array(items) => items.into_iter().map(keeping_dollars).collect(),
+        Value::Array(items) => items.into_iter().map(in_first_grammar).collect(),
         Value::Object(map) => (map.into_iter())
-            .map(|(key, item)| (keep(&key), keeping_dollars(item)))
+            .map(|(key, item)| (keep(&key), in_first_grammar(item)))
             .collect(),
         scalar => scalar,
     }
@@ -311,10 +317,10 @@ mod tests {
 
     #[test]
     fn defaults_are_template_text_and_escapes_stay() {
-        let text = "a: ${A:=[\"x\"]}\nb: ${E:=${N}}\nc: echo $${HOME} $PATH\n# ${UNSET}\n";
+        let text = "a: ${A:=[\"x\"]}\nb: ${E:=${N}}\nc: echo $${HOME} $PATH\n# ${UNSET}\nd: ${E=2}\n${MORE:-e:\n  f: ${N}\n}";
         assert_eq!(
             substitute(text, &[("E", ""), ("N", "1")]).unwrap(),
-            json!({"a": ["x"], "b": 1, "c": "echo ${HOME} $PATH"})
+            json!({"a": ["x"], "b": 1, "c": "echo ${HOME} $PATH", "d": 2, "e": {"f": 1}})
         );
     }
 
@@ -380,9 +386,9 @@ mod tests {
     }
 
     #[test]
-    fn the_first_releases_dollars_can_be_had_back() {
-        let text = keeping_dollars("a: $$ $$$ $x $${N} $$${N} ${N}".into());
-        let filled = substitute(text.as_str().unwrap(), &[("N", "3")]);
+    fn the_first_releases_grammar_can_be_had_back() {
+        let text = in_first_grammar("a: $$ $$$ $x $${N} $$${N} ${N}${E=d}".into());
+        let filled = substitute(text.as_str().unwrap(), &[("N", "3"), ("E", "")]);
         assert_eq!(filled, Ok(json!({"a": "$$ $$$ $x ${N} $${N} 3"})));
     }
 }

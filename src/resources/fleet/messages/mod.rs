@@ -311,11 +311,15 @@ pub fn remarks(parsed: &Parsed) -> Vec<Diagnostic> {
     found
 }
 
-pub fn dollars_change(owner: &Owner) -> Diagnostic {
-    let detail = "With `substitutions`, `$$` now gives `$`, as it does in clusterctl. It was left as it is when this was last applied. \
-                  So the next update changes the documents that have one, and rotates the templates among them. \
-                  To keep them as they are, write `$$$$` for each `$$` that no `{` follows.";
-    Diagnostic::warning(format!("`$$` changes the manifests of {owner}"), detail).at("manifests")
+pub fn grammar_changes(owner: &Owner) -> Diagnostic {
+    let detail = "With `substitutions`, `$$` now gives `$`, and `${V=d}` gives `d` for an empty value, as in clusterctl. That was not so when this was last applied. \
+                  So the next update changes the documents that have either, and rotates the templates among them. \
+                  To keep them as they are, write `$$$$` for each `$$` that no `{` follows, and `${V-d}` for `${V=d}`.";
+    Diagnostic::warning(
+        format!("`$$` or `${{V=d}}` changes the manifests of {owner}"),
+        detail,
+    )
+    .at("manifests")
 }
 
 pub fn uncountable(owner: &Owner) -> Diagnostic {
