@@ -141,6 +141,7 @@ impl<'a> Call<'a> {
         held: &Held,
     ) -> Result<Observed, apiserver::Error> {
         let mut observed = observe::cluster(session, packages).await?;
+        observed.held = held.providers.keys().cloned().collect();
         for package in packages {
             let entry = observed.entry(&package.name);
             let step =

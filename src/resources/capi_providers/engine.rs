@@ -145,7 +145,7 @@ impl<'a> Release<'a> {
         must_stop: bool,
     ) -> Installing {
         let spec = spec(session, Some((package, claim)));
-        if must_stop && let Err(error) = self.stop(session, &spec, claim).await {
+        if must_stop && let Err(error) = Box::pin(self.stop(session, &spec, claim)).await {
             return Installing {
                 reached: None,
                 result: Err(self.failure("stop", error)),
@@ -304,6 +304,8 @@ fn spec(session: &Session, wanted: Option<(&Package, &Claim)>) -> Spec {
         applied: claim.and_then(|claim| claim.applied),
         options: Options {
             wait: true,
+            // clusterctl makes every object anew, so components change immutable fields freely.
+            force_update: true,
             take_ownership: claim.is_some_and(|claim| claim.take_ownership),
             max_history: MOST_HISTORY,
             timeout: session.deadline().saturating_duration_since(Instant::now()),

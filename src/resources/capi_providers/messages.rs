@@ -28,6 +28,7 @@ const CERT_MANAGER: &str = r#"  resource "kaas_cni_release" "cert_manager" {
     create_namespace = true
     repository       = "https://charts.jetstack.io"
     chart            = "cert-manager"
+    version          = "v1.21.1"
     values           = { crds = { enabled = true } }
   }"#;
 
@@ -174,6 +175,9 @@ fn problem(problem: &Problem) -> String {
         ),
         Problem::Elsewhere { name, namespace } => format!(
             "{name} runs in the namespace {namespace}, and its components name another, so it would run twice. Remove it with `clusterctl delete`, which keeps its CRDs, and set `take_ownership = true`."
+        ),
+        Problem::NotTakenOver { name, running } => format!(
+            "{name} runs {running}, which clusterctl has installed. Take that `version` over first, so that an upgrade knows which objects to remove."
         ),
         Problem::TopologyOff(name) => format!(
             "The cluster has ClusterClasses, and {name} would run without their feature gate. Set CLUSTER_TOPOLOGY = \"true\" in `substitutions`."

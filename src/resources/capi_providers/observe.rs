@@ -1,6 +1,6 @@
 //! Reading what the checks decide on.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use apiserver::{Error, Query, Session};
 use capi::api::ApiVersion;
@@ -81,7 +81,7 @@ pub async fn cluster(session: &Session, packages: &[Package]) -> Result<Observed
         has_cert_manager: discovery
             .find_any("cert-manager.io/v1", "Certificate")
             .is_some(),
-        abandoned: BTreeSet::new(),
+        ..Observed::default()
     })
 }
 

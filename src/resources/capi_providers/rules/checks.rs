@@ -25,6 +25,8 @@ pub struct Observed {
     pub has_cert_manager: bool,
     /// The providers whose listed version never came up, so that going back from it is safe.
     pub abandoned: BTreeSet<Name>,
+    /// The providers that this state has installed.
+    pub held: BTreeSet<Name>,
 }
 
 impl Observed {
@@ -72,6 +74,12 @@ fn succession(package: &Package, observed: &Observed) -> Option<Problem> {
         return Some(Problem::Elsewhere { name, namespace });
     }
     match version::step(&name, &from, &to) {
+        Step::Allowed if from != to && !entry.is_released && !observed.held.contains(&name) => {
+            Some(Problem::NotTakenOver {
+                name,
+                running: from,
+            })
+        }
         Step::Allowed => None,
         Step::Down if observed.abandoned.contains(&name) => None,
         Step::Down => Some(Problem::Downgrade { name, from, to }),
@@ -190,6 +198,11 @@ mod tests {
     fn a_version_is_judged_by_what_the_inventory_lists() {
         let found = |tag, observed: &Observed| problems(&core(tag, ""), &[], observed);
         let mut observed = listing("cluster-api", "home", "v1.11.0");
+        assert!(matches!(
+            found("v1.14.0", &observed)[..],
+            [Problem::NotTakenOver { .. }]
+        ));
+        observed.held.insert(Name::core());
         assert_eq!(found("v1.14.0", &observed), []);
         assert!(matches!(
             found("v1.15.0", &observed)[..],

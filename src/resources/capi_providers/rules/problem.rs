@@ -43,6 +43,11 @@ pub enum Problem {
         name: Name,
         namespace: String,
     },
+    /// No record lists the objects of the version that runs, so those that the next one drops would stay.
+    NotTakenOver {
+        name: Name,
+        running: Version,
+    },
     /// There are ClusterClasses, and the provider would run with their feature gate off.
     TopologyOff(Name),
     /// It would be removed, and these Clusters need it.
