@@ -21,9 +21,10 @@ deny contains message if {
 deny contains message if {
 	some release in releases
 	some change in release.change.after.changes
-	endswith(change.path, ".image")
-	endswith(change.to, ":latest")
-	message := sprintf("%s moves %s to the tag latest", [release.address, change.object])
+	change.action == "restart"
+	startswith(change.object, "DaemonSet kube-system/")
+	release.change.after.canary == null
+	message := sprintf("%s restarts %s with no canary", [release.address, change.object])
 }
 
 warn contains message if {

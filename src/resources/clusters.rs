@@ -37,8 +37,8 @@ pub struct Clusters {
     pub fleet: lifecycle::Cache,
     /// The status of each failed release whose delete has done nothing, until its retry takes it up.
     pub spared: Mutex<HashMap<String, serde_json::Value>>,
-    /// The releases that have been planned from a state. If one is then planned as new, it is being replaced.
-    pub planned: Mutex<HashSet<String>>,
+    /// The releases that have been seen in a state. If one is then planned as new, it is being replaced.
+    pub tracked: Mutex<HashSet<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -94,7 +94,7 @@ impl Clusters {
             apis: Mutex::default(),
             fleet: lifecycle::Cache::default(),
             spared: Mutex::default(),
-            planned: Mutex::default(),
+            tracked: Mutex::default(),
         };
         if let Some(connection) = clusters.management.as_ref().filter(|_| is_written)
             && let Err(Unusable::Invalid(error)) = clusters.open(connection)

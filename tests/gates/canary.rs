@@ -1,9 +1,12 @@
 //! `canary`, under the real DaemonSet controller.
 
-use lab::Image;
+use lab::{Cli, Image, Node};
 use serde_json::{Value, json};
 
-use crate::{site::Site, waits::wait_until_lease_says};
+use crate::{
+    site::{Site, object_chart, workload},
+    waits::wait_until_lease_says,
+};
 
 #[test]
 fn only_the_canary_meets_a_bad_version_and_a_kill_leaves_the_charts_strategy() {
@@ -12,7 +15,7 @@ fn only_the_canary_meets_a_bad_version_and_a_kill_leaves_the_charts_strategy() {
     site.shorten_leases();
     let configure = |tag: &str, node: &str, soak: &str| {
         site.configure_cni(&format!(
-            "values = {{ image = {{ tag = {tag:?} }} }}\ncanary = {{ node_selector = {{ \"kubernetes.io/hostname\" = {node:?} }}, soak = {soak:?} }}"
+            "recreate_pods = true\non_drift = \"report\"\nvalues = {{ image = {{ tag = {tag:?} }} }}\ncanary = {{ node_selector = {{ \"kubernetes.io/hostname\" = {node:?} }}, soak = {soak:?} }}"
         ));
     };
     let agent = |node: &str| {
@@ -41,6 +44,7 @@ fn only_the_canary_meets_a_bad_version_and_a_kill_leaves_the_charts_strategy() {
     let other = agent("node-1");
 
     configure("second", "node-9", "1s");
+    site.plan().assert_says("The apply will refuse");
     proxy.clear();
     site.apply_fails()
         .assert_says("`canary.node_selector` matches no reachable node");
@@ -65,6 +69,9 @@ fn only_the_canary_meets_a_bad_version_and_a_kill_leaves_the_charts_strategy() {
     apply.kill();
     let tried = agent("node-2");
     assert_eq!((agent("node-1"), &*tried.0), (other, "second"));
+    configure("first", "node-2", "1s");
+    site.run(&["plan", "-lock=false"])
+        .assert_says("1 to change");
     configure("second", "node-2", "1s");
     site.run(&["apply", "-auto-approve", "-lock=false"])
         .assert_success();
@@ -73,4 +80,36 @@ fn only_the_canary_meets_a_bad_version_and_a_kill_leaves_the_charts_strategy() {
         ("second", tried, charts)
     );
     site.assert_empty_plan();
+}
+
+#[test]
+fn a_canary_is_put_back_although_a_dead_node_stops_the_controller() {
+    let (site, chart) = (Site::alone(Cli::Tofu, 0), object_chart());
+    for name in ["canary", "healthy", "dead"] {
+        site.cluster.add_node(&Node::new(name).networked());
+    }
+    let configure = |image: &str| {
+        let mut agent = workload("DaemonSet", "agent", json!({}));
+        agent["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+        let gates = r#"canary = { node_selector = { "kubernetes.io/hostname" = "canary" } }
+            network_check = { image = "unpullable", timeout = "3s" }
+            timeout = 60"#;
+        let arguments = if image == "good" {
+            "timeout = 60"
+        } else {
+            gates
+        };
+        site.configure_objects(&chart, &[&agent], arguments);
+    };
+    configure("good");
+    site.apply();
+    site.cluster.disconnect_node("dead");
+    site.cluster.set_image("unpullable", Image::NeverPulls);
+    configure("untried");
+    site.apply_fails().assert_says("has been rolled back");
+    let pods = site.cluster.list("Pod", "kube-system", "app=agent");
+    let images = pods
+        .iter()
+        .map(|pod| &pod["spec"]["containers"][0]["image"]);
+    assert_eq!(images.collect::<Vec<_>>(), ["good"; 3]);
 }

@@ -40,6 +40,11 @@ fn it_says_what_it_skips_costs_the_same_on_more_nodes_and_names_a_pod_that_does_
     }
     assert_eq!(pods_made("image = \"busybox:2\"", "Apply complete"), 6);
 
+    assert_eq!(
+        pods_made("namespace = \"typo\"", "There is no namespace typo"),
+        0
+    );
+
     site.cluster.set_image("busybox", Image::NeverPulls);
     let said =
         "a new pod does not start on node-1: container server (busybox) is in ImagePullBackOff";

@@ -20,9 +20,15 @@ fn a_missing_plugin_fails_the_install_and_no_pod_outlives_its_release() {
     // The old agents remove their configuration 2 s after they are told to stop.
     site.run(&["apply", "-auto-approve", "-replace=kaas_cni_release.cni"])
         .assert_success();
-    for node in ["node-1", "node-2"] {
-        assert!(site.nodes.path(node, "etc/cni/net.d/10-lab.conf").exists());
-    }
+    let is_configured = |node: &str| site.nodes.path(node, "etc/cni/net.d/10-lab.conf").exists();
+    assert!(is_configured("node-1") && is_configured("node-2"));
+    site.configure("values = { os = \"linxu\" }\nnetwork_check = {}");
+    site.apply_fails()
+        .assert_says("would leave no node with a network");
+    site.configure("values = { name = \"renamed\" }");
+    site.apply();
+    assert_eq!(site.nodes.names("Pod", "kube-system", "app=cni").len(), 2);
+    assert!(is_configured("node-1") && is_configured("node-2"));
 
     site.file("app.tf", format!(r#"
         resource "kaas_cni_release" "app" {{

@@ -60,3 +60,34 @@ fn a_stale_crd_is_a_warning_until_it_may_be_upgraded() {
     site.plan_fails()
         .assert_says("may still store objects as v1");
 }
+
+#[test]
+fn upgrade_crds_covers_the_names_and_the_conversion_too() {
+    let site = Site::new("converted");
+    let version = |edit: &dyn Fn(&mut Value)| {
+        let mut crd = route_definition("converted", &["v1"], &json!({}));
+        edit(&mut crd["spec"]);
+        chart::write("app", "1.0.0", &[("crds/route.yaml", &crd.to_string())])
+    };
+    let client = json!({"service": {"namespace": "converted", "name": "hook"}});
+    let webhook = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
+    let old = version(&|spec| spec["conversion"] = webhook.clone());
+    let new = version(&|spec| spec["names"]["shortNames"] = json!(["cvt"]));
+    site.configure(path(&old), "wait = false");
+    site.apply();
+    site.configure(path(&new), "wait = false");
+    site.plan().assert_says("Stale CRDs");
+
+    site.configure(path(&new), "wait = false\nupgrade_crds = true");
+    site.apply().assert_says("- spec.conversion.strategy");
+    let live = site
+        .cluster
+        .object("CustomResourceDefinition", "routes.converted.example.com");
+    assert_eq!(
+        (
+            &live["spec"]["names"]["shortNames"],
+            &live["spec"]["conversion"]
+        ),
+        (&json!(["cvt"]), &json!({"strategy": "None"}))
+    );
+}

@@ -198,3 +198,21 @@ fn another_cluster_at_another_address_is_neither_written_to_nor_taken_for_a_dest
         .assert_says("state rm");
     assert!(site.is_in_state());
 }
+
+#[test]
+fn a_hook_does_not_replace_what_another_release_has() {
+    let mut site = Site::new("hook-clash");
+    let mut secret = object("v1", "Secret", "hook-clash", "password");
+    site.configure_bare(&format!("manifests = [{secret}]\nwait = false"));
+    site.apply();
+    let before = site.cluster.object("Secret", &site.id("password"));
+
+    site = site.rival();
+    site.name = "other".into();
+    secret["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": "before-hook-creation,hook-failed"});
+    let chart = crate::site::object_chart();
+    site.configure_objects(&chart, &[&secret], "");
+    site.apply_fails()
+        .assert_says("Secret hook-clash/password, of release hook-clash/hook-clash");
+    assert_eq!(site.cluster.object("Secret", &site.id("password")), before);
+}

@@ -167,3 +167,27 @@ fn state_in_the_shape_of_helm_release_2_moves_too() {
         assert_moves(&site, &arguments);
     }
 }
+
+#[test]
+fn a_move_that_ignores_all_changes_leaves_what_helm_has_done_since() {
+    let site = Site::new("moved-ignored");
+    let arguments = install_helm_release(&site, &chart::cni());
+    site.helm(&[
+        "upgrade",
+        &site.name,
+        &chart::cni(),
+        "--set",
+        "config.by=helm",
+    ])
+    .assert_success();
+    site.configure_bare(&format!(
+        "{arguments}\nlifecycle {{ ignore_changes = all }}"
+    ));
+    site.file(
+        "moved.tf",
+        format!("moved {{\n  from = helm_release.old\n  to = {RELEASE}\n}}\n"),
+    );
+    site.apply();
+    assert_eq!(site.history(), ["superseded", "deployed"]);
+    site.assert_empty_plan();
+}

@@ -140,6 +140,14 @@ fn a_plan_says_what_it_cannot_show_and_what_a_destroy_takes() {
     let uninstall = "Deletes: - PersistentVolumeClaim told/c, with its data - DaemonSet told/agent \
                      Hooks: > ConfigMap hook (pre-delete) Left in place: = ConfigMap told/kept";
     site.run(&["plan", "-destroy"]).assert_says(uninstall);
+    for command in ["taint", "untaint"] {
+        site.run(&[command, RELEASE]).assert_success();
+        let has_uninstall = site
+            .plan()
+            .stdout
+            .contains("Uninstall of release told/told");
+        assert_eq!(has_uninstall, command == "taint");
+    }
     site.name = "renamed".into();
     site.configure_objects(&chart, &[&object("ConfigMap", "fresh", json!({}))], "");
     site.plan()
@@ -195,26 +203,151 @@ fn an_invalid_new_object_fails_the_plan_also_where_its_namespace_is_yet_to_be_ma
 fn an_old_value_that_came_from_a_secret_or_from_chance_is_hidden_when_its_field_goes() {
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata:\n  {{ .Values.key }}: '{{ .Values.secret | b32enc }}'\n  \
                     plain-{{ .Values.key }}: open\n  token: '{{ .Values.token | default (randAlpha 20) }}'\n";
-    let (site, chart) = (
-        Site::new("old-values"),
-        chart::write("app", "1.0.0", &[("templates/m.yaml", template)]),
-    );
-    let configure = |values: &str| {
+    let site = Site::new("old-values");
+    let [old, new] = ["1.0.0", "2.0.0"]
+        .map(|version| chart::write("app", version, &[("templates/m.yaml", template)]));
+    let configure = |chart, values: &str| {
         let review = r#"review = { show_values = true, forbid = ["delete:pvc"] }"#;
         let secret = r#"set_sensitive = [{ name = "secret", value = "hunter2" }]"#;
         site.configure(
-            path(&chart),
+            path(chart),
             &format!("values = {values}\n{secret}\n{review}\nwait = false"),
         );
     };
-    configure(r#"{ key = "a" }"#);
+    configure(&old, r#"{ key = "a" }"#);
     site.apply()
         .assert_says("The cluster has no such kind: - delete:pvc");
-    configure(r#"{ key = "b", token = "mine" }"#);
+    configure(&new, r#"{ key = "b", token = "mine" }"#);
     let plan = site.plan();
     plan.assert_says(r#"- data.plain-a: "open""#)
         .assert_says(r#"~ data.token: (sensitive) -> "mine""#);
     for key in ["a", "token"] {
         plan.assert_never_says(site.data("m")[key].as_str().unwrap());
     }
+}
+
+#[test]
+fn a_hook_shows_what_changes_in_it_and_an_invalid_one_fails_the_plan() {
+    let template = "{{ range $name, $policy := .Values.hooks }}\n---\napiVersion: batch/v1\nkind: Job\nmetadata:\n  generateName: {{ $name }}-\n  \
+        annotations: {helm.sh/hook: 'pre-upgrade,post-upgrade'}\n  labels: {image: '{{ $.Values.tag }}'}\nspec:\n  template:\n    spec:\n      \
+        restartPolicy: {{ $policy }}\n      containers: [{name: main, image: 'app:{{ $.Values.tag }}', workingDir: '/{{ $.Values.key | b32enc }}'}]\n{{ end }}";
+    let (site, chart) = (
+        Site::new("hook-diff"),
+        chart::write("app", "1.0.0", &[("templates/hooks.yaml", template)]),
+    );
+    let configure = |values: &str, key: &str| {
+        let secret = format!("set_sensitive = [{{ name = \"key\", value = {key:?} }}]");
+        let review = "review = { show_values = true }\nwait = false";
+        site.configure(
+            path(&chart),
+            &format!("values = {values}\n{secret}\n{review}"),
+        );
+    };
+    configure(r#"{ tag = 1, hooks = { migrate = "Never" } }"#, "hunter2");
+    site.apply();
+
+    configure(
+        r#"{ tag = 2, hooks = { migrate = "Never", seed = "Never" } }"#,
+        "hunter3",
+    );
+    let container = "spec.template.spec.containers[name=main]";
+    site.plan()
+        .assert_says(&format!(
+            r#"> Job migrate-* (pre-upgrade) ~ {container}.image: "app:1" -> "app:2" ~ {container}.workingDir: (sensitive) -> (sensitive)"#
+        ))
+        .assert_says("> Job seed-* (post-upgrade, new) + spec.template.spec.containers")
+        // Both secrets begin so in base32.
+        .assert_never_says("NB2W45DF");
+
+    configure(
+        r#"{ tag = 1, hooks = { migrate = "Sometimes" } }"#,
+        "hunter2",
+    );
+    site.plan_fails()
+        .assert_says("spec.template.spec.restartPolicy");
+}
+
+#[test]
+fn a_preview_tells_what_the_cluster_loses_besides_what_the_chart_drops() {
+    let (site, chart) = (Site::new("losses"), object_chart());
+    let service = |port: u16| object("Service", "s", json!({"spec": {"ports": [{"port": port}]}}));
+    let secret = |key: &str| {
+        object(
+            "Secret",
+            "s",
+            json!({"stringData": {"user": "losses", "key": key}}),
+        )
+    };
+    let app = |container: Value| workload("Deployment", "app", container);
+    let reader = |cpu: &str| {
+        app(
+            json!({"envFrom": [{"secretRef": {"name": "s"}}], "resources": {"limits": {"cpu": cpu}}}),
+        )
+    };
+    let mut set = workload("StatefulSet", "db", json!({}));
+    set["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenDeleted": "Delete"});
+    set["spec"]["volumeClaimTemplates"] = json!([{
+        "metadata": {"name": "data"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    }]);
+    let mut installed = reader("1");
+    installed["spec"]["template"]["spec"]["containers"][0]["env"] = json!([{"name": "OLD"}]);
+    let url = "/apis/apps/v1/namespaces/losses/deployments?fieldManager=talos";
+    assert_eq!(site.cluster.request("POST", url, &installed).0, 201);
+
+    let url = "/api/v1/namespaces/losses/secrets?fieldManager=manager";
+    assert_eq!(site.cluster.request("POST", url, &secret("in-use")).0, 201);
+
+    let review = "review = { show_values = true }\ntake_ownership = true";
+    site.configure_objects(
+        &chart,
+        &[&service(80), &secret(""), &reader("1"), &set],
+        review,
+    );
+    site.apply()
+        .assert_says("Restarts: ! Deployment losses/app")
+        .assert_says(r#"- spec.template.spec.containers[name=main].env[name=OLD]: {"name":"OLD"}"#)
+        .assert_says("~ data.key: (sensitive)")
+        .assert_says("overwrites the data of a Secret")
+        .assert_never_says("dnsPolicy");
+    assert_eq!(site.cluster.object("Secret", "losses/s")["data"]["key"], "");
+
+    site.configure_objects(
+        &chart,
+        &[&service(8080), &secret("second-key"), &reader("1000m")],
+        review,
+    );
+    site.plan()
+        .assert_says("Deletes: - PersistentVolumeClaim losses/data-db-0, with its data")
+        .assert_says("~ spec.ports[0].port: 80 -> 8080")
+        .assert_says("restart no pod: ~ Secret losses/s, read by Deployment losses/app")
+        .assert_never_says("Restarts");
+
+    let old = object("PodDisruptionBudget.policy/v1beta1", "b", json!({}));
+    for (faulty, cause) in [
+        (
+            old,
+            "does not serve PodDisruptionBudget in policy/v1beta1, only in policy/v1",
+        ),
+        (
+            reader("1GB"),
+            "containers[name=main].resources.limits.cpu: must be a quantity",
+        ),
+    ] {
+        site.configure_objects(&chart, &[&faulty], "");
+        site.plan_fails().assert_says(cause);
+    }
+    let astray = object(
+        "ConfigMap",
+        "m",
+        json!({"metadata": {"namespace": "losses-typo"}}),
+    );
+    site.configure_objects(
+        &chart,
+        &[&astray],
+        r#"ignore_fields = [{ kind = "Configmap", paths = ["data"] }]"#,
+    );
+    site.plan()
+        .assert_says("does not make them: - losses-typo")
+        .assert_says("match no object");
 }

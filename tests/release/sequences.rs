@@ -265,3 +265,22 @@ fn an_install_that_is_killed_after_its_last_record_is_taken_up_with_other_values
         .assert_never_says("will refuse");
     assert_eq!(site.data("m")["a"], "2");
 }
+
+#[test]
+fn a_corrected_image_gets_past_a_stuck_stateful_set_and_a_failed_pod() {
+    let (site, chart) = (Site::new("unstuck"), crate::site::object_chart());
+    let configure = |image: &str, timeout: u16| {
+        let mut set = crate::site::workload("StatefulSet", "db", json!({}));
+        set["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+        let container = json!({"name": "main", "image": "task:1", "args": [image]});
+        let pod = crate::site::object("Pod", "task", json!({"spec": {"containers": [container]}}));
+        site.configure_objects(&chart, &[&set, &pod], &format!("timeout = {timeout}"));
+    };
+    site.cluster.set_image("unstuck-bad", Image::Crashes);
+    configure("unstuck-bad", 5);
+    site.apply_fails();
+    configure("unstuck-good", 120);
+    site.apply();
+    let pod = site.cluster.object("Pod", &site.id("db-0"));
+    assert_eq!(pod["spec"]["containers"][0]["image"], "unstuck-good");
+}

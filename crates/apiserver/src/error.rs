@@ -1,6 +1,6 @@
 //! Why a request or a wait did not succeed.
 
-use manifest::{Json, Reason};
+use manifest::{Json, Object, Reason, mistakes::mistakes};
 use serde_json::Value;
 
 /// Each `action` reads after "could not", as in "apply DaemonSet kube-system/cilium".
@@ -60,6 +60,22 @@ impl Error {
         self.status().is_some_and(|status| status.code == code)
     }
 
+    /// Adds the fields at fault to a refusal of `object`. The server leaves them out where it cannot even read it.
+    pub(super) fn about(mut self, object: &Object) -> Self {
+        if let Self::Refused { status, .. } = &mut self
+            && (status.code == 422 || status.message.starts_with("failed to convert new object"))
+        {
+            status.mistakes = mistakes(object);
+        }
+        self
+    }
+
+    /// Whether the identity lacks the permission, as opposed to admission refusing the object.
+    pub fn is_denied(&self) -> bool {
+        (self.status())
+            .is_some_and(|status| status.code == 403 && status.message.contains(" cannot "))
+    }
+
     /// Whether nothing can be created there, because its namespace is being deleted.
     pub fn is_namespace_terminating(&self) -> bool {
         self.status()
@@ -102,6 +118,8 @@ pub struct Status {
     /// The name of the object that it is about.
     pub name: String,
     pub causes: Vec<Cause>,
+    /// What we have found wrong with the object ourselves.
+    pub mistakes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -125,6 +143,7 @@ impl Status {
             message: status.text("/message").to_owned(),
             name: status.text("/details/name").to_owned(),
             causes: status.items("/details/causes").iter().map(cause).collect(),
+            mistakes: Vec::new(),
         })
     }
 
@@ -195,6 +214,7 @@ impl std::fmt::Display for Status {
             .filter(|cause| self.code == 422 && !cause.field.is_empty())
             .map(|cause| format!("{}: {}", cause.field, cause.rule()))
             .chain(self.misfits())
+            .chain(self.mistakes.clone())
             .collect();
         if fields.is_empty() {
             write!(f, "{} (HTTP {})", self.message, self.code)

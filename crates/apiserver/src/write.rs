@@ -56,7 +56,8 @@ impl Session {
     pub async fn apply(&self, object: &Object, manager: &str) -> Result<Object, Error> {
         let parameters = [("fieldManager", manager), ("force", "true")];
         let request = self.application("apply", object, &parameters).await?;
-        self.send(&request).await.map(Object::from)
+        let reply = self.send(&request).await;
+        reply.map(Object::from).map_err(|error| error.about(object))
     }
 
     /// What [`Self::apply`] would store. It needs the same permission.
@@ -67,7 +68,8 @@ impl Session {
             ("dryRun", "All"),
         ];
         let request = self.application("dry-run", object, &parameters).await?;
-        self.ask(&request).await.map(Object::from)
+        let reply = self.ask(&request).await;
+        reply.map(Object::from).map_err(|error| error.about(object))
     }
 
     async fn application(

@@ -237,6 +237,31 @@ pub fn stored_chart(chart: &Chart) -> Value {
     })
 }
 
+/// The chart that [`stored_chart`] was given, without its schema.
+pub fn restored_chart(stored: &Value) -> Option<Chart> {
+    let file = |file: &Value| {
+        Some(File {
+            name: file.text("/name").to_owned(),
+            data: BASE64_STANDARD.decode(file.text("/data")).ok()?.into(),
+        })
+    };
+    let files = |pointer: &str| {
+        stored
+            .items(pointer)
+            .iter()
+            .map(file)
+            .collect::<Option<_>>()
+    };
+    let values = crate::values::from_json(stored["values"].clone());
+    Some(Chart {
+        metadata: serde_json::from_value(stored["metadata"].clone()).ok()?,
+        values: values.as_object().cloned().unwrap_or_default(),
+        templates: files("/templates")?,
+        files: files("/files")?,
+        ..Chart::default()
+    })
+}
+
 fn pack(record: &Record) -> Result<String, Error> {
     let gzip = GzEncoder::new(Vec::new(), Compression::new(4));
     let mut json = BufWriter::with_capacity(1 << 16, gzip);

@@ -10,13 +10,22 @@ use super::{FieldPath, Segment};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Editor {
     Controller,
+    /// One that may act by itself or for a person, such as a client that gives no name of its own.
+    Program,
     /// Or a tool that applies what a person wrote.
     Person,
 }
 
 impl Editor {
     pub fn of(manager: &str) -> Self {
-        const TOOLS: [&str; 17] = [
+        const PROGRAMS: [&str; 5] = [
+            "argocd-server",
+            "go-http-client",
+            "openapi-generator",
+            "python",
+            "unknown",
+        ];
+        const TOOLS: [&str; 13] = [
             "kubectl",
             "k9s",
             "dashboard",
@@ -24,10 +33,6 @@ impl Editor {
             "mozilla",
             "node-fetch",
             "curl",
-            "python",
-            "openapi-generator",
-            "go-http-client",
-            "unknown",
             "helm",
             "terraform",
             "pulumi",
@@ -36,10 +41,34 @@ impl Editor {
             "before-first-apply",
         ];
         let manager = manager.to_ascii_lowercase();
-        if manager == "oc" || TOOLS.iter().any(|tool| manager.starts_with(tool)) {
+        let is_among = |names: &[&str]| names.iter().any(|name| manager.starts_with(name));
+        if is_among(&PROGRAMS) {
+            Self::Program
+        } else if manager == "oc" || is_among(&TOOLS) {
             Self::Person
         } else {
             Self::Controller
+        }
+    }
+
+    /// Whether a chart that writes this expects such an editor to overwrite it.
+    pub fn may_fill(self, path: &FieldPath, written: &Value) -> bool {
+        // A webhook's server tightens these once it runs, and managed clusters exempt their own namespaces.
+        const OF_WEBHOOKS: [&str; 5] = [
+            "failurePolicy",
+            "namespaceSelector",
+            "objectSelector",
+            "matchConditions",
+            "rules",
+        ];
+        match (self, path.segments()) {
+            (Self::Person, _) => false,
+            _ if is_blank(written) => true,
+            (_, [.., Segment::Field(key)]) if key == "caBundle" => true,
+            (Self::Controller, [Segment::Field(list), _, Segment::Field(key)]) => {
+                list == "webhooks" && OF_WEBHOOKS.contains(&key.as_str())
+            }
+            _ => false,
         }
     }
 }
@@ -52,24 +81,4 @@ pub(super) fn is_blank(value: &Value) -> bool {
         Value::Object(map) => map.is_empty(),
         Value::Bool(_) | Value::Number(_) => false,
     }
-}
-
-/// Whether a chart that writes this expects a controller to overwrite it.
-pub(super) fn is_left_to_fill(path: &FieldPath, written: &Value) -> bool {
-    // A webhook's server tightens these once it runs, and managed clusters exempt their own namespaces.
-    const OF_WEBHOOKS: [&str; 5] = [
-        "failurePolicy",
-        "namespaceSelector",
-        "objectSelector",
-        "matchConditions",
-        "rules",
-    ];
-    is_blank(written)
-        || match path.segments() {
-            [.., Segment::Field(key)] if key == "caBundle" => true,
-            [Segment::Field(list), _, Segment::Field(key)] => {
-                list == "webhooks" && OF_WEBHOOKS.contains(&key.as_str())
-            }
-            _ => false,
-        }
 }

@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use super::{FieldPath, field_path::list_key};
+use super::{
+    FieldPath, Segment,
+    field_path::list_key,
+    quantity::{QUANTITY_MAPS, same_amount},
+};
 
 /// One field's old and new value. Null stands for absent.
 #[derive(Clone, PartialEq, Eq)]
@@ -20,6 +24,12 @@ impl FieldChange {
             after: after.clone(),
         }
     }
+
+    /// Whether it only writes a quantity in another way, as `1000m` for `1`.
+    pub fn is_respelling(&self) -> bool {
+        matches!(self.path.segments(), [.., Segment::Field(map), _] if QUANTITY_MAPS.contains(&map.as_str()))
+            && same_amount(&self.before, &self.after)
+    }
 }
 
 /// Only the path, since either value may be a secret.
@@ -31,8 +41,13 @@ impl std::fmt::Debug for FieldChange {
 
 /// The fields that were added, changed or removed. A null counts as absent.
 pub fn changes(old: &Value, new: &Value) -> Vec<FieldChange> {
+    changes_at(&FieldPath::default(), old, new)
+}
+
+/// The same for two versions of the field at `path`.
+pub(super) fn changes_at(path: &FieldPath, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
-    compare(old, new, &FieldPath::default(), &mut found);
+    compare(old, new, path, &mut found);
     found
 }
 
@@ -83,15 +98,24 @@ fn compare_lists(old: &[Value], new: &[Value], path: &FieldPath, found: &mut Vec
         return;
     };
     let before = found.len();
+    let is_in = |list: &[Value], item: &Value| list.iter().any(|other| other[key] == item[key]);
+    // Only a name is part of a path. So a new port in the place of an old one is an edit of that.
+    let is_swapped = |index: usize| {
+        let (gone, come) = (old.get(index), new.get(index));
+        key != "name"
+            && gone.is_some_and(|item| !is_in(new, item))
+            && come.is_some_and(|item| !is_in(old, item))
+    };
     for (index, item) in new.iter().enumerate() {
         let path = path.item(index, Some(key), item);
-        match old.iter().find(|candidate| candidate[key] == item[key]) {
+        let counterpart = old.iter().find(|candidate| candidate[key] == item[key]);
+        match counterpart.or(old.get(index).filter(|_| is_swapped(index))) {
             Some(counterpart) => compare(counterpart, item, &path, found),
             None => found.push(FieldChange::new(path, &Value::Null, item)),
         }
     }
     for (index, item) in old.iter().enumerate() {
-        if !new.iter().any(|candidate| candidate[key] == item[key]) {
+        if !is_in(new, item) && !is_swapped(index) {
             found.push(FieldChange::new(
                 path.item(index, Some(key), item),
                 item,
@@ -131,6 +155,18 @@ mod tests {
                 "env[name=B]"
             ]
         );
+    }
+
+    #[test]
+    fn no_two_changes_share_a_path() {
+        let ports = |ports: &[u16]| ports.iter().map(|port| json!({"port": port})).collect();
+        for (old, new, expected) in [
+            (&[80][..], &[8080][..], "[0].port"),
+            (&[80, 81], &[81, 82], "[1] [0]"),
+            (&[80, 81, 82], &[80, 91], "[1].port [2]"),
+        ] {
+            assert_eq!(paths(&ports(old), &ports(new)).join(" "), expected);
+        }
     }
 
     #[test]

@@ -9,24 +9,15 @@ use serde_json::Value;
 
 use super::{
     FieldPath, Object, ObjectRef,
-    controllers::{Editor, is_left_to_fill},
+    controllers::Editor,
     diff::FieldChange,
     field_owners::{Claims, is_autoscaled},
     field_path::list_key,
-    quantity::same_amount,
+    quantity::{QUANTITY_MAPS, same_amount},
 };
 
 /// Mappings of free text, where an empty string is a value and not "use the default".
 pub(super) const TEXT_MAPS: [&str; 3] = ["data", "labels", "annotations"];
-/// Mappings that hold quantities.
-const QUANTITY_MAPS: [&str; 6] = [
-    "limits",
-    "requests",
-    "hard",
-    "capacity",
-    "emptyDir",
-    "resourceFieldRef",
-];
 
 /// One way in which an object is no longer as we wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,7 +104,7 @@ impl Place<'_> {
             return;
         }
         let editor = self.claims.editor().or(self.outer_editor);
-        if editor == Some(Editor::Controller) && is_left_to_fill(&self.path, written) {
+        if editor.is_some_and(|editor| editor.may_fill(&self.path, written)) {
             return;
         }
         match written {
@@ -277,6 +268,7 @@ mod tests {
             drift(written.clone(), live)
         };
         assert_eq!(by("pilot-discovery"), ["webhooks[name=w].timeoutSeconds"]);
+        assert_eq!(by("argocd-server").len(), 2);
         assert_eq!(by("kubectl-edit").len(), 4);
     }
 

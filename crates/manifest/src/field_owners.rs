@@ -25,13 +25,29 @@ pub(super) struct Claims<'a>(Vec<Claim<'a>>);
 
 impl<'a> Claims<'a> {
     pub fn on(live: &'a Object, is_ours: &dyn Fn(&str) -> bool) -> Self {
+        Self::among(entries(live), is_ours)
+    }
+
+    /// The claims once the object has changed hands. `handed` is from [`first_hand_over`].
+    pub fn after(
+        live: &'a Object,
+        handed: Option<&'a Value>,
+        is_ours: &dyn Fn(&str) -> bool,
+    ) -> Self {
+        match handed {
+            Some(entries) => Self::among(entries.items(""), &|manager| manager == HEIR),
+            None => Self::on(live, is_ours),
+        }
+    }
+
+    fn among(entries: &'a [Value], is_ours: &dyn Fn(&str) -> bool) -> Self {
         let claim = |entry: &'a Value| Claim {
             fields: &entry["fieldsV1"],
             ours: is_ours(entry.text("/manager")),
             applied: entry["operation"] == "Apply",
             editor: Editor::of(entry.text("/manager")),
         };
-        Self(entries(live).iter().map(claim).collect())
+        Self(entries.iter().map(claim).collect())
     }
 
     pub fn field(&self, key: &str) -> Self {
@@ -137,6 +153,13 @@ fn entries(live: &Object) -> &[Value] {
     live.items("/metadata/managedFields")
 }
 
+/// Whether one of our managers wrote the field that `keys` lead to, or any part of it.
+pub fn is_written_by(live: &Object, keys: &[&str], is_ours: &dyn Fn(&str) -> bool) -> bool {
+    (keys.iter())
+        .fold(Claims::on(live, is_ours), |claims, key| claims.field(key))
+        .has_ours()
+}
+
 /// Whether something other than a person with kubectl has set `spec.replicas` through `/scale`.
 pub fn is_autoscaled(live: &Object) -> bool {
     entries(live).iter().any(|entry| {
@@ -192,6 +215,19 @@ pub fn handed_over(
     });
     kept.push(&merged);
     Some(json!(kept))
+}
+
+/// Stands for our manager, where its name does not matter.
+const HEIR: &str = "";
+
+/// As [`handed_over`], if no manager of ours has written the object yet.
+pub(super) fn first_hand_over(
+    live: &Object,
+    written: &Object,
+    is_ours: &dyn Fn(&str) -> bool,
+) -> Option<Value> {
+    let is_first = !Claims::on(live, is_ours).has_ours();
+    (is_first.then(|| handed_over(live, written, HEIR, is_ours))).flatten()
 }
 
 /// Fields that must change hands before an apply, each as its keys in `fieldsV1`.

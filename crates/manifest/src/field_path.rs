@@ -36,6 +36,21 @@ impl FieldPath {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
+    /// Whether it is among the fields that name and label an object.
+    pub fn is_header(&self) -> bool {
+        (["apiVersion", "kind", "metadata"].iter()).any(|key| self.is_within(&[key]))
+    }
+
+    /// Whether it ends in an item of a list.
+    pub fn is_item(&self) -> bool {
+        matches!(self.0.last(), Some(Segment::Index(_) | Segment::Named(_)))
+    }
+
+    /// Whether it leads through a position in a list, which another version of the list may not share.
+    pub fn is_positional(&self) -> bool {
+        (self.0.iter()).any(|segment| matches!(segment, Segment::Index(_)))
+    }
+
     pub fn segments(&self) -> &[Segment] {
         &self.0
     }

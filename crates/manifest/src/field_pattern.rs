@@ -28,6 +28,10 @@ impl FromStr for FieldPattern {
     type Err = PatternError;
 
     fn from_str(text: &str) -> Result<Self, PatternError> {
+        // A JSON Pointer, as Argo CD takes, would be one key that no object has.
+        if text.starts_with('/') {
+            return Err(PatternError::Syntax);
+        }
         let (mut parts, mut rest) = (Vec::new(), text);
         while !rest.is_empty() || parts.is_empty() {
             let (part, after) = part(rest, parts.is_empty()).ok_or(PatternError::Syntax)?;

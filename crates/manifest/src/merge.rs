@@ -9,7 +9,7 @@ use super::{
     FieldPath, Object,
     controllers::{Editor, is_blank},
     drift::{TEXT_MAPS, drifted_fields},
-    field_owners::{Claims, Transfers, selects},
+    field_owners::{Claims, Transfers, first_hand_over, selects},
     field_path::list_key,
     is_built_in,
 };
@@ -51,6 +51,7 @@ pub fn merge(
     is_ours: &dyn Fn(&str) -> bool,
 ) -> (Object, Transfers) {
     let (mut sent, mut transfers) = (wanted.clone(), Transfers::default());
+    let handed = first_hand_over(live, wanted, is_ours);
     if live.api_version() != wanted.api_version() {
         return (sent, transfers);
     }
@@ -73,6 +74,11 @@ pub fn merge(
         earlier
     } else {
         Vec::new()
+    };
+    // To leave one of those out would remove it.
+    let root = Place {
+        claims: Claims::after(live, handed.as_ref(), is_ours),
+        ..root
     };
     root.spare(
         sent.json_mut(),
@@ -245,7 +251,7 @@ impl Place<'_> {
                 let is_left = if is_blank(value) {
                     earlier.iter().all(|old| is_blank(old))
                 } else {
-                    place.claims.editor() == Some(Editor::Controller)
+                    (place.claims.editor()).is_some_and(|editor| editor != Editor::Person)
                         && !earlier.is_empty()
                         && earlier.iter().all(|old| *old == value)
                 };

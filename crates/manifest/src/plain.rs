@@ -7,20 +7,28 @@ use super::{DnsSubdomain, Json, Object};
 /// Well below the limits on a ConfigMap and on its annotations.
 const SMALL: usize = 200_000;
 
-/// Whether it is a small ConfigMap with nothing unusual in it. Releases have these by the hundred.
-pub fn is_plain_config_map(object: &Object) -> bool {
-    let is_word = |text: &str| {
-        let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        let is_end = |c: char| c.is_ascii_alphanumeric();
-        text.len() < 64
-            && text.chars().all(is_inner)
-            && text.starts_with(is_end)
-            && text.ends_with(is_end)
-    };
-    let is_key = |key: &str| match key.split_once('/') {
+fn is_word(text: &str) -> bool {
+    let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let is_end = |c: char| c.is_ascii_alphanumeric();
+    text.len() < 64
+        && text.chars().all(is_inner)
+        && text.starts_with(is_end)
+        && text.ends_with(is_end)
+}
+
+fn is_key(key: &str) -> bool {
+    match key.split_once('/') {
         Some((prefix, name)) => prefix.parse::<DnsSubdomain<253>>().is_ok() && is_word(name),
         None => is_word(key),
-    };
+    }
+}
+
+pub(super) fn is_label(key: &str, value: &str) -> bool {
+    is_key(key) && (value.is_empty() || is_word(value))
+}
+
+/// Whether it is a small ConfigMap with nothing unusual in it. Releases have these by the hundred.
+pub fn is_plain_config_map(object: &Object) -> bool {
     let has = |pointer: &str, test: &dyn Fn(&str, &Value) -> bool| match object.at(pointer) {
         Value::Object(map) => map.iter().all(|(key, value)| test(key, value)),
         other => other.is_null(),

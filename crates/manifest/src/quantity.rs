@@ -2,6 +2,16 @@
 
 use serde_json::Value;
 
+/// Mappings that hold quantities.
+pub(super) const QUANTITY_MAPS: [&str; 6] = [
+    "limits",
+    "requests",
+    "hard",
+    "capacity",
+    "emptyDir",
+    "resourceFieldRef",
+];
+
 const SUFFIXES: [(&str, f64, i32); 15] = [
     ("Ki", 1024.0, 1),
     ("Mi", 1024.0, 2),
@@ -30,6 +40,10 @@ fn amount(value: &Value) -> Option<f64> {
             Some(text.strip_suffix(suffix)?.parse::<f64>().ok()? * base.powi(*power))
         })
         .or_else(|| text.parse().ok())
+}
+
+pub(super) fn is_quantity(text: &str) -> bool {
+    amount(&text.into()).is_some()
 }
 
 pub(super) fn same_amount(one: &Value, other: &Value) -> bool {

@@ -1,5 +1,7 @@
 //! Clearing known secrets out of text that a template or the API server wrote.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
@@ -12,9 +14,15 @@ const SHORT: usize = 6;
 /// Shorter values that are not known to be secret are left alone: they are mostly ordinary words.
 const SHORT_VALUE: usize = 8;
 
+const LONGEST_PASSWORD: usize = 256;
+
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Vec<String>,
+    /// The text in Secrets. Some of it is no secret, such as a database's name.
+    data: BTreeSet<String>,
+    /// The names and namespaces of the objects that have been met.
+    names: BTreeSet<String>,
     /// The user's other values, each with its path. Any of them may be marked `sensitive()`.
     values: Vec<(String, String)>,
 }
@@ -26,6 +34,11 @@ impl Redactor {
             return;
         }
         self.secrets.extend(spellings(secret));
+        // Passwords turn up so in logs and refusals. A whole file does not.
+        if secret.len() <= LONGEST_PASSWORD {
+            self.secrets
+                .extend(encodings(secret).filter(|form| form.len() >= SHORT));
+        }
     }
 
     /// Learns values that [`Self::clean_quoting`] will name instead of showing.
@@ -59,31 +72,39 @@ impl Redactor {
         }
     }
 
-    /// Learns the data of each Secret among `objects`.
+    /// Learns the data of each Secret among `objects`, but for what their names give away.
     pub fn add_secrets<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
-        for secret in objects.into_iter().filter(|object| object.is("", "Secret")) {
-            self.add_all(secret.at("/stringData"));
-            self.add_all(secret.at("/data"));
-            for key in secret
-                .at("/data")
-                .as_object()
-                .into_iter()
-                .flat_map(|data| data.keys())
-            {
-                if let Some(Ok(text)) = secret.secret_data(key).map(String::from_utf8) {
-                    self.add(&text);
-                }
+        let mut learnt = Self::default();
+        for object in objects {
+            (self.names).extend([object.name(), object.namespace()].map(str::to_owned));
+            if object.is("", "Secret") {
+                learnt.add_all(object.at("/stringData"));
+                learnt.add_all(object.at("/data"));
+                let keys = object.at("/data").as_object().into_iter().flatten();
+                let texts =
+                    keys.filter_map(|(key, _)| String::from_utf8(object.secret_data(key)?).ok());
+                texts.for_each(|text| learnt.add(&text));
             }
         }
+        self.data.extend(learnt.secrets);
+        // To mask such a word would blank the names in a plan, and so tell what it is.
+        let names = self.names.iter().map(String::as_str);
+        let open = names
+            .chain(["true", "false"])
+            .collect::<Vec<_>>()
+            .join("\0");
+        self.data.retain(|text| !open.contains(text));
     }
 
     /// A redactor for values themselves, which also knows each secret as a chart's functions leave it.
     #[must_use]
     pub fn for_values(&self, digests: impl Fn(&str) -> Vec<String>) -> Self {
-        let mut secrets = self.secrets.clone();
-        for secret in &self.secrets {
+        let mut secrets: Vec<String> = self.secrets().cloned().collect();
+        for secret in self.secrets() {
             secrets.extend(
-                encodings(secret)
+                [secret.to_uppercase(), secret.to_lowercase()]
+                    .into_iter()
+                    .chain(encodings(secret))
                     .chain(digests(secret))
                     .filter(|form| form.len() >= SHORT),
             );
@@ -92,13 +113,19 @@ impl Redactor {
         secrets.dedup();
         Self {
             secrets,
-            values: Vec::new(),
+            ..Self::default()
         }
     }
 
     /// Learns the secrets of another.
     pub fn extend(&mut self, other: Self) {
         self.secrets.extend(other.secrets);
+        self.data.extend(other.data);
+        self.names.extend(other.names);
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = &String> {
+        self.secrets.iter().chain(&self.data)
     }
 
     /// The text without its secrets.
@@ -114,7 +141,7 @@ impl Redactor {
     fn mask(&self, text: &str, values: &[(String, String)]) -> String {
         let mut masks: Vec<Option<&str>> = vec![None; text.len()];
         let values = values.iter().map(|(value, name)| (value, name.as_str()));
-        for (hidden, mask) in values.chain(self.secrets.iter().map(|secret| (secret, MASK))) {
+        for (hidden, mask) in values.chain(self.secrets().map(|secret| (secret, MASK))) {
             for (start, _) in text.match_indices(hidden.as_str()) {
                 let end = start + hidden.len();
                 let is_word = !text[..start].ends_with(char::is_alphanumeric)
@@ -159,7 +186,7 @@ fn spellings(text: &str) -> impl Iterator<Item = String> {
     .chain(lines)
 }
 
-/// The text in upper and lower case, in a URL, and inside a longer text in base64.
+/// The text in single quotes, in a URL, and inside a longer text in base64.
 fn encodings(text: &str) -> impl Iterator<Item = String> {
     let escape = |byte: u8| match byte {
         b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
@@ -172,15 +199,9 @@ fn encodings(text: &str) -> impl Iterator<Item = String> {
         let rest = text.as_bytes().get(skip..)?;
         Some(BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]))
     });
-    [
-        text.to_uppercase(),
-        text.to_lowercase(),
-        text.replace('\'', "''"),
-        in_url.replace("%20", "+"),
-        in_url,
-    ]
-    .into_iter()
-    .chain(aligned)
+    [text.replace('\'', "''"), in_url.replace("%20", "+"), in_url]
+        .into_iter()
+        .chain(aligned)
 }
 
 #[cfg(test)]
@@ -204,6 +225,16 @@ mod tests {
     }
 
     #[test]
+    fn a_password_is_masked_in_a_url_and_in_a_header() {
+        let mut redactor = Redactor::default();
+        redactor.add("S3cr3t/p@ss+word");
+        assert_eq!(
+            redactor.clean("db://app:S3cr3t%2Fp%40ss%2Bword@db Basic YXBwOlMzY3IzdC9wQHNzK3dvcmQ="),
+            "db://app:(sensitive)@db Basic YXBwOlMz(sensitive)cmQ="
+        );
+    }
+
+    #[test]
     fn a_short_secret_does_not_shred_other_words() {
         let mut redactor = Redactor::default();
         redactor.add("a");
@@ -221,6 +252,20 @@ mod tests {
             &json!({"apiVersion": "v1", "kind": "Secret", "data": {"k": data}}).into(),
         ]);
         assert_eq!(redactor.clean("near second-line"), "near (sensitive)");
+    }
+
+    #[test]
+    fn secret_data_that_names_an_object_is_no_secret_unless_the_user_says_so() {
+        let data = json!({"user": "postgres", "tls": "true", "password": "hunter2"});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": data}).into();
+        let mut redactor = Redactor::default();
+        redactor.add_secrets([&secret]);
+        redactor.add_secrets([&json!({"metadata": {"name": "db-postgresql"}}).into()]);
+        redactor.add_secrets([&secret]);
+        let text = "db-postgresql true hunter2";
+        assert_eq!(redactor.clean(text), "db-postgresql true (sensitive)");
+        redactor.add("postgres");
+        assert_eq!(redactor.clean(text), "db-(sensitive)ql true (sensitive)");
     }
 
     #[test]

@@ -3,16 +3,15 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use apiserver::{Cause, Discovery, Error, Session, Status, Write};
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use manifest::{
-    Json, Object, ObjectKey, ObjectRef, health::is_workload, is_built_in,
-    plain::is_plain_config_map,
+    Object, ObjectKey, ObjectRef, health::is_workload, is_built_in, plain::is_plain_config_map,
 };
 
 use crate::{
     objects::{self, MANAGER, served_by},
     occupants::is_container,
-    plan::Plan,
+    plan::{Plan, lost_claims},
     revision::Revision,
     spec::{Options, Spec},
 };
@@ -41,6 +40,30 @@ pub fn unserved<'a>(revision: &'a Revision, discovery: &Discovery) -> Vec<&'a Ob
             && !coming.contains(&format!("{api_version}/{kind}"))
     };
     revision.objects.iter().filter(is_unserved).collect()
+}
+
+/// Whether an object whose kind is not served is of an API that Kubernetes has removed. An upgrade brings only stable ones.
+pub fn is_retired(object: &Object) -> bool {
+    is_built_in(object.group())
+        && ["alpha", "beta"]
+            .iter()
+            .any(|stage| object.api_version().contains(stage))
+}
+
+/// The namespaces of new objects that do not exist. The release's own is often another resource's to make.
+pub async fn absent_namespaces(session: &Session, plan: &Plan) -> Vec<String> {
+    let is_made = |name: &&str| {
+        *name == plan.revision.record.namespace || name.is_empty() || plan.makes_namespace(name)
+    };
+    let new = plan.writes().filter(|write| !is_update(write));
+    let names: BTreeSet<&str> = new.map(|write| write.object.namespace()).collect();
+    let is_absent = async |name: &str| {
+        matches!(session.get(&ObjectRef::namespace(name)).await, Ok(None)).then(|| name.to_owned())
+    };
+    let reads: Vec<_> = (names.into_iter().filter(|name| !is_made(name)))
+        .map(is_absent)
+        .collect();
+    join_all(reads).await.into_iter().flatten().collect()
 }
 
 /// Refuses a kind that will not be served. An object from `manifests` may wait for the release's own operator.
@@ -78,6 +101,8 @@ pub struct Findings {
     pub replaceable: BTreeSet<ObjectKey>,
     /// Refusals that something in the same run may cure.
     pub doubts: Vec<Error>,
+    /// Whether the identity may not make some of the dry runs.
+    pub is_denied: bool,
 }
 
 pub fn is_update(write: &Write) -> bool {
@@ -110,10 +135,16 @@ pub async fn writes(
             && (is_update(write)
                 || (new.contains(&write.object.reference()) && !is_plain_config_map(&write.object)))
     };
-    let chosen: Vec<&Write> = plan
-        .writes()
+    let mut hooks = plan.hook_writes();
+    hooks.retain_mut(|Write { object, .. }| {
+        let endpoint = discovery.find(object.api_version(), object.kind());
+        let placed =
+            endpoint.map(|endpoint| endpoint.place(object, &plan.revision.record.namespace));
+        placed.is_some() && !is_plain_config_map(object)
+    });
+    let chosen: Vec<&Write> = (plan.writes().filter(is_possible))
+        .chain(&hooks)
         .filter(|write| is_chosen(write))
-        .filter(is_possible)
         .collect();
     let trials: Vec<_> = chosen
         .iter()
@@ -191,7 +222,9 @@ impl Findings {
             (write.live.as_ref())
                 .is_some_and(|live| write.owners(live, MANAGER, discovery).is_some())
         };
-        if !fixed.is_empty() {
+        if refusal.is_denied() {
+            self.is_denied = true;
+        } else if !fixed.is_empty() {
             // A new object meets one of its name only where the plan has not looked for it.
             if let Some(live) = &write.live {
                 self.immutable.extend(fixed);
@@ -224,7 +257,7 @@ fn is_invalid(status: &Status) -> bool {
 fn holds_data(live: &Object) -> bool {
     is_container(live)
         || ["PersistentVolume", "PersistentVolumeClaim"].contains(&live.kind())
-        || live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
+        || !lost_claims(live, None).is_empty()
 }
 
 /// The API has no code for this; validation says it in these words.

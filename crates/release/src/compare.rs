@@ -31,13 +31,7 @@ pub struct Comparison<'a> {
 impl Comparison<'_> {
     /// The object with each ignored field as it is live.
     pub fn ignoring<'o>(self, object: &'o Object, live: &Object) -> Cow<'o, Object> {
-        let is_meant = |ignored: &&IgnoredFields| {
-            ignored.kind == object.kind()
-                && ignored
-                    .name
-                    .as_ref()
-                    .is_none_or(|name| name == object.name())
-        };
+        let is_meant = |ignored: &&IgnoredFields| ignored.covers(object);
         let mut result = Cow::Borrowed(object);
         for path in
             (self.options.ignore_fields.iter().filter(is_meant)).flat_map(|ignored| &ignored.paths)

@@ -20,8 +20,10 @@ const ONE_LINE: usize = 80;
 /// Renders with other secrets and other chance.
 pub struct Decoy {
     pub(crate) objects: Snapshot,
-    /// If the deployed revision is of the same chart: each of its objects, with the fields in which that differs.
+    /// The same for the deployed revision: each of its objects, with the fields in which that differs.
     pub(crate) earlier: BTreeMap<ObjectKey, (Object, Vec<FieldPath>)>,
+    /// Whether the deployed revision has values that the state does not show.
+    pub(crate) had_secrets: bool,
 }
 
 pub struct Disclosure<'a> {
@@ -30,7 +32,7 @@ pub struct Disclosure<'a> {
 }
 
 impl<'a> Disclosure<'a> {
-    /// Without a `decoy`, everything is hidden. `redactor` guards the old values of another chart, which cannot be rendered again.
+    /// Without a `decoy`, everything is hidden. `redactor` guards the old values that cannot be rendered again.
     pub fn new(decoy: Option<&'a Decoy>, redactor: &Redactor) -> Self {
         let digests = |secret: &str| {
             let algorithms = [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256, &SHA512];
@@ -68,6 +70,8 @@ impl<'a> Disclosure<'a> {
                 .any(|path| path.starts_with(&field.path) || field.path.starts_with(path))
         })
         .map(|(earlier, _)| text(field.path.find(earlier.json())).unwrap_or_default());
+        let is_unchecked = (self.decoy)
+            .is_some_and(|decoy| decoy.had_secrets && !decoy.earlier.contains_key(&object.key()));
         let decoy = text(field.path.find(decoy.json())).unwrap_or_default();
         let safe: HashSet<&str> = decoy.lines().collect();
         let (open, tainted): (Vec<&str>, Vec<&str>) = after
@@ -81,9 +85,8 @@ impl<'a> Disclosure<'a> {
             if let Some(earlier) = &earlier {
                 return earlier.lines().any(|other| other == line);
             }
-            tainted.is_empty()
-                || safe.contains(line)
-                || (open.contains(key_of(line)) && !tainted.contains(key_of(line)))
+            let is_other_key = open.contains(key_of(line)) && !tainted.contains(key_of(line));
+            safe.contains(line) || (!is_unchecked && (tainted.is_empty() || is_other_key))
         };
         [
             before.as_ref().map(|text| self.mask(text, was_open)),
@@ -192,6 +195,7 @@ mod tests {
         let decoy = Decoy {
             objects: Snapshot::from_iter([object.clone()]),
             earlier: BTreeMap::new(),
+            had_secrets: false,
         };
         let values = Disclosure::new(Some(&decoy), &redactor).values(&object.reference(), &field);
         values.map(|value| value.unwrap_or("absent".into()))

@@ -14,6 +14,10 @@ pub enum Event {
     Conflict(Conflict),
     /// Kinds that the cluster does not serve, and that no CRD in the release will.
     Unserved(Vec<apiserver::Error>),
+    /// Objects are to be made in these, which neither exist nor are the release's.
+    AbsentNamespaces(Vec<String>),
+    /// The kinds and names in `ignore_fields` that no object of the release has.
+    IdleIgnores(Vec<(String, Option<String>)>),
     /// The chart's archive is not the one that its repository lists.
     OddChart(String),
     /// A finished release with just this content now belongs to this state.

@@ -13,6 +13,7 @@ mod chart;
 mod check;
 mod compare;
 mod context;
+mod decoy;
 mod disclosure;
 mod drift;
 mod error;
@@ -34,6 +35,7 @@ mod verb;
 
 pub use chart::{Chart, fetch};
 pub use context::{Context, NodeCount};
+pub use decoy::open_notes;
 pub use disclosure::{Decoy, Disclosure, HIDDEN, decoys};
 pub use drift::Drift;
 pub use error::{Conflict, Error, FetchError};
@@ -42,8 +44,8 @@ pub use observe::prefetch;
 pub use occupants::Occupants;
 pub use operations::{
     apply::{Outcome, Reached, Stopped, apply},
-    preview::{open_notes, preview, preview_offline},
+    preview::{preview, preview_offline},
     refresh::{Refreshed, deployed_values, newest, refresh},
     uninstall::{preview_uninstall, uninstall},
 };
-pub use spec::{IgnoredFields, Options, Spec};
+pub use spec::{IgnoredFields, Options, Spec, is_interrupted};

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use apiserver::{Endpoint, Error, Query, Session};
 use futures::future::{join_all, try_join_all};
 use manifest::{Id, Json, Object, ObjectKey, ObjectRef, health::is_crd};
+use serde_json::Value;
 
 use crate::objects::{MANAGED_BY, belongs, is_hook, is_kept};
 
@@ -36,9 +37,16 @@ pub async fn of_containers(
         .filter(|object| is_container(object) && !object.is_terminating());
     let searches = containers.map(|container| async move {
         let occupants = match contents(&session.within(PATIENCE), container).await {
-            Ok(contents) => foreign(id, container, &contents, doomed),
+            Ok(Some(contents)) => {
+                let discovery = session.discover().await?;
+                let is_namespaced = |owner: &Value| {
+                    (discovery.find_any(owner.text("/apiVersion"), owner.text("/kind")))
+                        .is_none_or(|endpoint| endpoint.namespaced)
+                };
+                foreign(id, container, &contents, doomed, &is_namespaced)
+            }
             Err(error @ Error::Cancelled { .. }) => return Err(error),
-            Err(_) => Some(Occupants::Unknown),
+            Ok(None) | Err(_) => Some(Occupants::Unknown),
         };
         Ok(occupants.map(|occupants| (container.key(), occupants)))
     });
@@ -49,7 +57,8 @@ pub async fn of_containers(
         .collect())
 }
 
-async fn contents(session: &Session, container: &Object) -> Result<Vec<Object>, Error> {
+/// `None` for a CRD that has stopped serving the objects that it may still store.
+async fn contents(session: &Session, container: &Object) -> Result<Option<Vec<Object>>, Error> {
     let discovery = session.discover_recent().await?;
     let queries: Vec<Query> = if is_crd(container) {
         let versions = discovery.versions(
@@ -65,8 +74,11 @@ async fn contents(session: &Session, container: &Object) -> Result<Vec<Object>, 
             .map(|endpoint| everywhere(endpoint).within(container.name()))
             .collect()
     };
+    if queries.is_empty() && container.holds("Established") {
+        return Ok(None);
+    }
     let lists: Vec<_> = queries.iter().map(|query| session.list(query)).collect();
-    Ok(try_join_all(lists).await?.concat())
+    Ok(Some(try_join_all(lists).await?.concat()))
 }
 
 /// Kinds that controllers write about other objects, and do not always mark with an owner.
@@ -81,13 +93,16 @@ fn foreign(
     container: &Object,
     contents: &[Object],
     doomed: &[&Object],
+    is_namespaced: &dyn Fn(&Value) -> bool,
 ) -> Option<Occupants> {
     let is_doomed = |uid: &str| doomed.iter().any(|object| object.uid() == uid);
     let is_foreign = |object: &&Object| {
         let owners = object.items("/metadata/ownerReferences");
         // An owner in the same Namespace speaks for what it owns.
-        let follows_owners = !owners.is_empty()
-            && (!is_crd(container) || owners.iter().all(|owner| is_doomed(owner.text("/uid"))));
+        let goes_too = |owner: &Value| {
+            is_doomed(owner.text("/uid")) || (!is_crd(container) && is_namespaced(owner))
+        };
+        let follows_owners = !owners.is_empty() && owners.iter().all(goes_too);
         let is_record = object.label("owner") == Some("helm")
             && object.label("name") == Some(id.name.as_str())
             && object.namespace() == id.namespace.as_str();
@@ -150,7 +165,7 @@ pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error>
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -204,11 +219,23 @@ mod tests {
                 json!({"name": "data-0"}),
                 true,
             ),
+            (
+                &namespace,
+                "Secret",
+                json!({"ownerReferences": [{"kind": "Global"}]}),
+                true,
+            ),
             (&namespace, "Secret", record("app"), false),
             (&namespace, "Secret", record("neighbour"), true),
         ] {
             let contents = [object(kind, metadata)];
-            let found = foreign(&"home/app".parse().unwrap(), container, &contents, &[&own]);
+            let found = foreign(
+                &"home/app".parse().unwrap(),
+                container,
+                &contents,
+                &[&own],
+                &|owner| owner["kind"] != "Global",
+            );
             assert_eq!(found.is_some(), is_kept, "{contents:?}");
         }
     }

@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use helm::{
     chart::Chart,
     postrender::PostRender,
-    record::{Record, stored_chart},
+    record::{Record, Status, stored_chart},
     render::Rendered,
     values::{self, Values},
 };
@@ -83,6 +83,17 @@ pub struct IgnoredFields {
     /// `None` for every object of the kind.
     pub name: Option<String>,
     pub paths: Vec<FieldPattern>,
+}
+
+/// Whether this provider began the revision, and did not finish it.
+pub fn is_interrupted(record: &Record) -> bool {
+    record.annotation(INPUTS).is_some() && record.info.status != Status::Deployed
+}
+
+impl IgnoredFields {
+    pub(crate) fn covers(&self, object: &Object) -> bool {
+        self.kind == object.kind() && (self.name.as_ref()).is_none_or(|name| name == object.name())
+    }
 }
 
 impl Spec {

@@ -139,8 +139,14 @@ async fn apply_at(
                 .is_some_and(|reached| reached.is_rolled_back)
             {
                 message = message.advice(messages::ROLLED_BACK);
-            } else if is_late && spec.options.atomic && prior.is_some() {
-                // A rollback that has failed may still have put much back.
+                if !spec.options.gates.show_logs {
+                    message.advice += messages::LOGS_ARE_GONE;
+                }
+            } else if is_late
+                && (spec.options.atomic || spec.options.cleanup_on_fail)
+                && prior.is_some()
+            {
+                // A clean-up, or a rollback that has failed, may have undone much.
                 message = message.advice(messages::MEND);
             }
             Err((call.reporter.redact(message), saved))

@@ -19,7 +19,8 @@ use crate::{
 };
 
 /// Arguments of `helm_release` that have the same type and meaning here.
-const CARRIED: [&str; 28] = [
+const CARRIED: [&str; 29] = [
+    "description",
     "name",
     "namespace",
     "chart",
@@ -150,6 +151,8 @@ pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
         arguments = arguments.with(name, (source[name] == true).then_some(true));
     }
     arguments = arguments.with("postrender", only(&source["postrender"]));
+    // A plan that meets this again knows that all changes are ignored.
+    arguments = arguments.with("drifted", true);
     let text = |pointer: &str| metadata.at(pointer).as_str().map(str::to_owned);
     let status = Status {
         id: state::id(&arguments)?.to_string(),

@@ -45,6 +45,12 @@ pub fn record(
     drift: &[Drift],
 ) -> Result<(), Diagnostic> {
     state.private.remove(note::EXPLAINED);
+    state.private.remove(note::INTERRUPTED);
+    if release::is_interrupted(newest) {
+        state
+            .private
+            .insert(note::INTERRUPTED.to_owned(), String::new());
+    }
     if state::ownership(state) == Ownership::Imported {
         return Ok(());
     }
@@ -99,9 +105,11 @@ fn explain(state: &mut State<Status>, newest: &Record, stated: &Values) -> bool 
 pub fn may_stand(config: &Attributes, prior: &State<Status>) -> Result<bool, Diagnostic> {
     let has = |drift: Drift| prior.status.drift.contains(&drift_entry(&drift));
     // An update of our own is finished, unless all changes are now ignored.
+    let is_unfinished =
+        has(Drift::UnfinishedUpdate) || prior.private.contains_key(note::INTERRUPTED);
     let is_urgent = has(Drift::OtherCluster)
         || has(Drift::RecordsGone)
-        || (has(Drift::UnfinishedUpdate) && !config.is_set("drifted"));
+        || (is_unfinished && !config.is_set("drifted"));
     let is_allowed = prior.private.contains_key(note::EXPLAINED)
         || config
             .known()?

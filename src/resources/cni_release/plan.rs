@@ -68,10 +68,10 @@ pub async fn plan(
     let place = target.as_ref().and_then(|target| call.place(target));
     let (mut is_retry, mut is_replacement) = (false, false);
     match place {
-        Some(place) if prior.is_some() => drop(cx.provider.planned.lock().insert(call.key(&place))),
+        Some(place) if prior.is_some() => drop(cx.provider.tracked.lock().insert(call.key(&place))),
         Some(place) => {
             is_retry = cx.provider.spared.lock().contains_key(&call.key(&place));
-            is_replacement = cx.provider.planned.lock().remove(&call.key(&place));
+            is_replacement = cx.provider.tracked.lock().remove(&call.key(&place));
             plan.notes.insert(note::NEXT_PLACE.to_owned(), place);
         }
         None => {}
@@ -97,13 +97,22 @@ struct Planning<'a> {
     config: &'a Attributes,
     prior: Option<&'a State<Status>>,
     target: Option<TargetArguments>,
-    /// Whether `-replace` or the like uninstalls the release before this create.
+    /// Whether `-replace` or a taint uninstalls the release before this create.
     is_replacement: bool,
     deadline: Instant,
 }
 
 impl<'a> Planning<'a> {
     async fn run(&self, plan: &mut Plan) -> Result<(), Fault> {
+        // A moved state cannot tell what others have changed since, and all of that is to stand.
+        if self
+            .prior
+            .is_some_and(|prior| prior.status.cluster_uid.is_none())
+            && self.config.is_set("drifted")
+        {
+            self.keep_status(plan);
+            return Ok(());
+        }
         let (call, mut chart) = (self.call, self.chart()?);
         let is_new_content = !self.prior.is_some_and(|prior| {
             state::ownership(prior) != Ownership::Imported && self.has_content_of(prior)
@@ -236,7 +245,7 @@ impl<'a> Planning<'a> {
             &call.reporter,
         )?;
         if self.is_replacement && !self.is_kept()? {
-            preview.check_uninstall(session, &spec).await?;
+            preview.replacement(session, &spec).await?;
         }
         let changes = preview.online(session, &spec, ownership, chart).await?;
         session.hand_over(call.topic(Phase::Apply));

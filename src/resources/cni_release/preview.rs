@@ -60,7 +60,7 @@ impl<'a> Preview<'a> {
         {
             // A plan may have fewer rights than the apply, and a new cluster may come and go.
             Err(release::Error::Cluster(error))
-                if (error.is(403) || (self.is_create && !error.is(422) && !error.is(500)))
+                if (error.is(403) || (self.is_create && !is_own_fault(&error)))
                     && !session.is_cancelled() =>
             {
                 call.do_without(error.into());
@@ -139,6 +139,19 @@ impl<'a> Preview<'a> {
         }
     }
 
+    /// Shows the uninstall that comes before this create. With `-replace`, the CLI passes on only a refusal.
+    pub async fn replacement(&self, session: &Session, spec: &Spec) -> Result<(), Fault> {
+        let engine = self.call.engine(None);
+        match release::preview_uninstall(&engine, session, spec, None).await {
+            Ok(Some(plan)) => drop(self.show(&plan, spec)?),
+            Ok(None) => {}
+            Err(error) => self
+                .call
+                .warn(self.call.subject.no_uninstall_preview(error.into())),
+        }
+        Ok(())
+    }
+
     /// Refuses an uninstall that is forbidden, and shows nothing.
     pub async fn check_uninstall(&self, session: &Session, spec: &Spec) -> Result<(), Fault> {
         if self
@@ -152,6 +165,12 @@ impl<'a> Preview<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether the release is at fault, and not the way to its cluster.
+fn is_own_fault(error: &apiserver::Error) -> bool {
+    use apiserver::Error::{NotServed, Unaddressable};
+    error.is(422) || error.is(500) || matches!(error, NotServed { .. } | Unaddressable { .. })
 }
 
 fn may_depend_on_cluster(error: &release::Error) -> bool {

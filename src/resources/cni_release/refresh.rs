@@ -9,7 +9,7 @@ use super::{
     fault::Fault,
     messages::drift_entry,
     outside,
-    schema::{Metadata, Status, TargetArguments},
+    schema::{DriftArguments, Metadata, OnDrift, Status, TargetArguments},
     state::{self, note},
 };
 use crate::{
@@ -48,8 +48,17 @@ pub async fn read(
             state.private.insert(note::UNREAD.to_owned(), String::new());
         }
     }
+    if state.arguments.get::<DriftArguments>()?.on_drift == OnDrift::Report
+        && !state.status.drift.is_empty()
+        && outside::may_stand(&state.arguments, &state)?
+    {
+        call.warn(call.subject.drift_stays(&state.status.drift));
+    }
     if state.status.unfinished {
         call.warn(ownership::will_resume(&call.subject.to_string()).into());
+    } else if let Some(place) = call.place(&arguments) {
+        // The plan of a tainted release is given no state.
+        cx.provider.tracked.lock().insert(call.key(&place));
     }
     Ok(Some(state))
 }

@@ -27,6 +27,8 @@ use crate::{
 
 /// Keys of [`State::private`].
 pub mod note {
+    /// The newest revision is one that this provider began and did not finish.
+    pub const INTERRUPTED: &str = "interrupted";
     /// Import or `moved` made this state, and no apply has taken the release over yet.
     pub const UNBOUND: &str = "unbound";
     /// The last refresh could not read the release.

@@ -6,3 +6,7 @@ plugin: ptp
 routes: true
 # What the agent does once the node is set up.
 then: sleep 2147483647
+# The DaemonSet's name, if not the release's.
+name: ""
+# The nodes that it runs on.
+os: linux

@@ -14,7 +14,7 @@ pub enum Error {
     #[error("the chart's apiVersion is {0:?}; Helm 4.1 installs v1 and v2")]
     ApiVersion(String),
     #[error(
-        "Chart.yaml lists dependencies that are missing from charts/: {}. Run `helm dependency build` in the chart's folder, or set dependency_update = true for a chart that is a folder",
+        "Chart.yaml lists dependencies that are missing from charts/: {}. Run `helm dependency build` in the chart's folder, or set `dependency_update = true`",
         .0.join(", ")
     )]
     MissingDependencies(Vec<String>),

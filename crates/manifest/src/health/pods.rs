@@ -108,7 +108,16 @@ impl Pod {
     }
 
     pub(super) fn is_owned_by(&self, kind: &str, name: &str) -> bool {
-        (self.owner.as_ref()).is_some_and(|owner| owner.1 == name && owner.0 == kind)
+        let Some((own_kind, own_name)) = &self.owner else {
+            return false;
+        };
+        // A CronJob names each of its Jobs after itself and the time.
+        let is_its_job = || {
+            (own_name.rsplit_once('-'))
+                .is_some_and(|(stem, time)| stem == name && time.parse::<u64>().is_ok())
+        };
+        (own_kind == kind && own_name == name)
+            || (kind == "CronJob" && own_kind == "Job" && is_its_job())
     }
 
     pub fn has_ended(&self) -> bool {

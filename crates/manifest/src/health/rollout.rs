@@ -1,5 +1,7 @@
 //! Whether a set of applied objects is ready, as a wait looks at them again and again.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::{
@@ -7,9 +9,9 @@ use super::{
     roles::{is_cloud_controller, is_cni_agent, is_unprobed_agent},
     uptime::{SETTLING, Uptimes},
     view::View,
-    workloads::{self, is_crd, is_workload},
+    workloads::{self, is_crd, is_fleeting, is_workload},
 };
-use crate::{Json, Object, Readiness, Reason, Snapshot, readiness::listed};
+use crate::{Json, Object, ObjectKey, Readiness, Reason, Snapshot, readiness::listed};
 
 /// What is awaited besides the workloads.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +55,8 @@ pub struct Rollout<'a> {
     uptimes: Uptimes,
     /// When a node was last seen without a network.
     unnetworked: Option<Timestamp>,
+    /// When each Job that removes itself was last seen running.
+    running: BTreeMap<ObjectKey, Timestamp>,
 }
 
 impl<'a> Rollout<'a> {
@@ -69,6 +73,7 @@ impl<'a> Rollout<'a> {
             expectations,
             uptimes: Uptimes::default(),
             unnetworked: None,
+            running: BTreeMap::new(),
         }
     }
 
@@ -85,6 +90,9 @@ impl<'a> Rollout<'a> {
             }
             if let Some(now) = now.filter(|_| object.kind() != "Job") {
                 own = has_stayed_up(&mut self.uptimes, object, own, pods, view, now);
+            }
+            if let Some(now) = now.filter(|_| is_fleeting(object)) {
+                own = unless_cut_short(&mut self.running, object, own, view, now);
             }
             readiness = readiness.and(own);
         }
@@ -138,6 +146,29 @@ impl<'a> Rollout<'a> {
         Readiness::unless(Vec::from_iter(
             is_untried.then(|| "the first pods to try the new network".into()),
         ))
+    }
+}
+
+/// A Job that is gone before its time to live can have passed was deleted, and did not complete.
+fn unless_cut_short(
+    running: &mut BTreeMap<ObjectKey, Timestamp>,
+    job: &Object,
+    own: Readiness,
+    view: &View,
+    now: Timestamp,
+) -> Readiness {
+    let seen = running.remove(&job.key());
+    if view.has(job) {
+        running.extend((!own.is_ready()).then(|| (job.key(), now)));
+        return own;
+    }
+    let time_to_live = job.count("/spec/ttlSecondsAfterFinished");
+    match seen.filter(|seen| now.duration_since(*seen).as_secs() < time_to_live) {
+        Some(_) => Readiness::failed(Reason::about(
+            job,
+            format!("{job} was deleted while it ran"),
+        )),
+        None => own,
     }
 }
 

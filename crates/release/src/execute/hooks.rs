@@ -3,7 +3,7 @@
 use apiserver::{Query, Session};
 use helm::record::{Hook, HookRun};
 use manifest::{
-    Json, Object,
+    Json, Object, Snapshot,
     health::{View, check_hook, is_crd},
 };
 
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     context::Context,
-    error::Error,
+    error::{Conflict, Error},
     event::Event,
     objects::{self, MANAGER},
     occupants,
@@ -43,7 +43,18 @@ pub async fn run(
     for hook in due {
         let started_at = Some(jiff::Timestamp::now().to_string());
         let objects = objects_of(cx, session, hook).await?;
-        outcome = run_one(cx, session, options, hook, &objects).await;
+        let live = session
+            .get_all(objects.iter().map(Object::reference).collect::<Vec<_>>())
+            .await?;
+        check_owners(cx, options, &live)?;
+        outcome = run_one(cx, session, options, hook, &objects, &live).await;
+        if let Some(reason) =
+            (outcome.as_mut().err().and_then(diagnose::reasons)).and_then(|all| all.first_mut())
+        {
+            reason
+                .causes
+                .push(format!("It is a {event} hook of the chart"));
+        }
         let (phase, policy) = if outcome.is_ok() {
             ("Succeeded", "hook-succeeded")
         } else {
@@ -68,9 +79,30 @@ pub async fn run(
     };
     let mut removal = Ok(());
     for object in to_remove.iter().rev() {
-        removal = removal.and(remove(cx, &cleaner, options, object).await);
+        let removed = async {
+            let live = cleaner.get(&object.reference()).await?;
+            remove(cx, &cleaner, options, live.as_ref()).await
+        };
+        removal = removal.and(removed.await);
     }
     Ok(outcome.and(removal)?)
+}
+
+/// A hook deletes or overwrites what has its name. Helm lets it, even if that is another release's or holds data.
+fn check_owners(cx: &Context<'_>, options: &Options, live: &Snapshot) -> Result<(), Error> {
+    let is_foreign = |live: &&Object| {
+        let is_claim = live.is("", "PersistentVolumeClaim") && !objects::is_hook(live);
+        !(objects::belongs(live, cx.id) || occupants::is_container(live) || options.take_ownership)
+            && (objects::release_of(live).is_some() || is_claim)
+    };
+    let foreign = live.objects().filter(is_foreign);
+    match foreign
+        .map(|live| (live.reference(), objects::release_of(live)))
+        .collect::<Vec<_>>()
+    {
+        foreign if foreign.is_empty() => Ok(()),
+        foreign => Err(Error::Conflict(Conflict::ForeignObjects(foreign))),
+    }
 }
 
 async fn objects_of(
@@ -104,6 +136,7 @@ async fn run_one(
     options: &Options,
     hook: &Hook,
     objects: &[Object],
+    live: &Snapshot,
 ) -> Result<(), apiserver::Error> {
     for object in objects {
         // A Job or Pod that an interrupted run left behind would never run again, whatever its policy.
@@ -111,7 +144,7 @@ async fn run_one(
             || object.is("batch", "Job")
             || object.is("", "Pod")
         {
-            remove(cx, session, options, object).await?;
+            remove(cx, session, options, live.get(&object.reference())).await?;
         }
         session.apply_leniently(object, MANAGER.name).await?;
     }
@@ -162,25 +195,21 @@ async fn remove(
     cx: &Context<'_>,
     session: &Session,
     options: &Options,
-    object: &Object,
+    live: Option<&Object>,
 ) -> Result<(), apiserver::Error> {
     // Helm never deletes a hook's CRD either.
-    let Some(live) = session
-        .get(&object.reference())
-        .await?
-        .filter(|live| !is_crd(live))
-    else {
+    let Some(live) = live.filter(|live| !is_crd(live)) else {
         return Ok(());
     };
-    let is_home = objects::is_home(&live, cx.id);
+    let is_home = objects::is_home(live, cx.id);
     if !options.delete_foreign_objects
-        && let Some((_, occupants)) = occupants::of_containers(session, cx.id, &[&live])
+        && let Some((_, occupants)) = occupants::of_containers(session, cx.id, &[live])
             .await?
             .pop_first()
     {
         cx.report(Event::Occupied(vec![(live.reference(), occupants)]));
     } else if !is_home {
-        session.delete_stages(&[vec![live]], true).await?;
+        session.delete_stages(&[vec![live.clone()]], true).await?;
     }
     Ok(())
 }

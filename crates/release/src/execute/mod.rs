@@ -6,6 +6,7 @@ mod gates;
 mod hooks;
 pub mod preflight;
 mod queries;
+mod stuck;
 mod teardown;
 mod wait;
 
@@ -189,6 +190,9 @@ impl Executor<'_> {
                         until_pods_are_gone(cx, session, stage).await?;
                     }
                 }
+            }
+            Step::DeleteStuckPods(sets) => {
+                stuck::delete_pods(session, sets, self.history.last_deployed().is_some()).await?;
             }
             Step::Wait => watch.until_ready(session).await?,
             Step::Gate(gate) => gates::run(watch, session, gate).await?,

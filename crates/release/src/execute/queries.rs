@@ -45,11 +45,13 @@ pub fn objects(objects: &[&Object], release: &str) -> Vec<Query> {
     merged(each, release)
 }
 
+pub fn has_pods(object: &Object) -> bool {
+    is_workload(object) || object.group() == "batch" && ["Job", "CronJob"].contains(&object.kind())
+}
+
 /// The queries that show their pods.
 pub fn pods(objects: &[&Object], release: &str) -> Vec<Query> {
-    let owners = objects
-        .iter()
-        .filter(|object| is_workload(object) || object.is("batch", "Job"));
+    let owners = objects.iter().filter(|object| has_pods(object));
     let each = owners.map(|owner| {
         let all = Query::all("v1", "Pod").within(owner.namespace());
         (
@@ -62,6 +64,9 @@ pub fn pods(objects: &[&Object], release: &str) -> Vec<Query> {
 }
 
 fn selected(mut pods: Query, owner: &Object) -> Query {
+    if owner.kind() == "CronJob" {
+        return pods.has_label("job-name");
+    }
     if owner.kind() == "Job" && !owner.flag("/spec/manualSelector") {
         return pods.label("job-name", owner.name());
     }

@@ -5,7 +5,7 @@
 use apiserver::{Error, Session};
 use manifest::{
     Object, Readiness,
-    health::{View, check_gone, is_workload},
+    health::{View, check_gone},
 };
 
 use super::{
@@ -20,7 +20,7 @@ pub async fn until_pods_are_gone(
     deleted: &[Object],
 ) -> Result<(), Error> {
     let mut objects: Vec<&Object> = deleted.iter().collect();
-    objects.retain(|object| is_workload(object) || object.is("batch", "Job"));
+    objects.retain(|object| queries::has_pods(object));
     if objects.is_empty() {
         return Ok(());
     }

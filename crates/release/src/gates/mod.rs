@@ -4,7 +4,7 @@ pub mod canary;
 pub mod network;
 pub mod ready_when;
 
-use manifest::{Object, Reason};
+use manifest::{Object, ObjectRef, Reason};
 
 use self::{
     canary::Canary,
@@ -51,6 +51,10 @@ pub enum Failure {
     Network(Vec<Finding>),
     /// The server refused what the network check needs.
     NetworkCheckRefused(apiserver::Error),
+    /// The network check's namespace does not exist. Nothing has been written.
+    NoCheckNamespace(String),
+    /// This CNI agent would leave every node, and no other would run. Nothing has been written.
+    NoAgentLeft(ObjectRef),
     /// Of the reachable nodes that the selector matches, none runs a DaemonSet that changes. Nothing has been written.
     NoCanary {
         matched: usize,
@@ -74,4 +78,8 @@ pub enum Notice {
     NetworkCheckSkipped(Skipped),
     /// This apply needs no canary, but the next upgrade would find none.
     NoCanaryYet,
+    /// These DaemonSets change, and have either no pod on a canary or no other.
+    Unstaged(Vec<ObjectRef>),
+    /// The apply will refuse for this reason, unless the same run cures it.
+    Foretold(Box<Failure>),
 }

@@ -70,7 +70,7 @@ pub async fn apply(
         plan.conflicts.clear();
     }
     check_all(cx, &cached, spec, &plan).await?;
-    preflight::check_canary(cx, session, &spec.options, &plan).await?;
+    preflight::check_gates(cx, session, &spec.options, &plan).await?;
     if let Some(lease) = unreleased {
         // An installer that is alive goes on to save its state.
         if !session.outlast(&lease).await? {

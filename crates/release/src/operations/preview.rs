@@ -1,17 +1,8 @@
 //! The plan that an apply would run now, and what may stop it.
 
-use std::collections::BTreeMap;
-
 use apiserver::{Query, Session, Write};
-use helm::{
-    record::Record,
-    values::{Values, from_json},
-};
-use manifest::{
-    FieldPath, Json, Object, ObjectKey, Ownership,
-    diff::{changed_fields, changes},
-    health::runs_on,
-};
+use helm::values::Values;
+use manifest::{FieldPath, Object, Ownership, diff::changes, health::runs_on};
 use serde_json::Value;
 
 use super::prepare::{prepare, stamp, unreleased_install};
@@ -19,14 +10,14 @@ use crate::{
     chart::Chart,
     check,
     context::Context,
-    disclosure::{Decoy, Disclosure, decoys},
+    decoy::Decoys,
     error::Error,
     event::Event,
-    lookup::Lookups,
+    execute::preflight,
+    gates::Notice,
     observe::Observed,
-    plan::{Change, Claim, ObjectChange, Plan, Planner},
+    plan::{Change, Claim, ObjectChange, Plan, Planner, is_moved},
     render::{Purpose, Renderer},
-    revision::Revision,
     spec::Spec,
     storage::check_size,
 };
@@ -38,8 +29,15 @@ pub async fn preview(
     ownership: &Ownership,
     chart: &mut Chart<'_>,
 ) -> Result<Plan, Error> {
-    let (mut plan, observed) =
-        prepare(cx, session, spec, ownership, chart, Purpose::Preview).await?;
+    let (mut plan, observed) = Box::pin(prepare(
+        cx,
+        session,
+        spec,
+        ownership,
+        chart,
+        Purpose::Preview,
+    ))
+    .await?;
     if unreleased_install(cx, session, &plan, &observed.history)
         .await
         .is_some()
@@ -52,22 +50,31 @@ pub async fn preview(
         Ownership::New => |write| !check::is_update(write),
         Ownership::Imported | Ownership::Owned(_) => |_| true,
     };
-    let revision = plan.revision.record.revision;
-    let is_upgrade = observed.history.last_deployed().is_some() && revision > 1;
-    let (findings, shrinking, decoy) = tokio::join!(
+    let decoys = Decoys {
+        cx,
+        session,
+        spec,
+        chart,
+    };
+    let (findings, placement, decoy, absent) = tokio::join!(
         check::writes(session, &plan, is_tried),
-        shrinking(session, &plan, &observed),
-        decoy(cx, session, spec, chart, revision, is_upgrade),
+        placement(session, &plan, &observed),
+        Box::pin(decoys.of(&plan, &observed)),
+        check::absent_namespaces(session, &plan),
     );
     let findings = findings?;
-    plan.changes.extend(shrinking);
-    if let Some(decoy) = decoy {
-        let earlier = earlier_decoy(cx, session, spec, chart, &plan, &observed).await;
-        let objects = decoy.objects.into_iter().chain(decoy.crds).collect();
-        plan.decoy = Some(Decoy {
-            objects,
-            earlier: earlier.unwrap_or_default(),
-        });
+    plan.changes.extend(placement);
+    plan.decoy = decoy;
+    plan.is_untried = findings.is_denied;
+    // Only a dry run tells which objects `force_update` replaces.
+    plan.is_certain &= !(findings.is_denied && spec.options.force_update);
+    if !absent.is_empty() {
+        cx.report(Event::AbsentNamespaces(absent));
+    }
+    if let Err(Error::Gate(failure)) =
+        Box::pin(preflight::check_gates(cx, session, &spec.options, &plan)).await
+    {
+        cx.report(Event::Gate(Notice::Foretold(Box::new(failure))));
     }
     // Not an error, since the CLI makes this plan before a destroy and a replacement too.
     if !findings.immutable.is_empty() {
@@ -75,6 +82,45 @@ pub async fn preview(
     }
     if !findings.doubts.is_empty() {
         cx.report(Event::Doubted(findings.doubts));
+    }
+    report_remarks(cx, spec, &plan, &observed);
+    let discovery = session.discover().await?;
+    let unserved = check::unserved(&plan.revision, &discovery);
+    // What is deployed already must not stand in the way of a destroy, which makes this plan too.
+    let is_new = |object: &Object| {
+        (observed.deployed(object)).is_none_or(|old| old.api_version() != object.api_version())
+    };
+    if let Some(object) =
+        (unserved.iter()).find(|object| check::is_retired(object) && is_new(object))
+    {
+        return Err(discovery
+            .not_served(object.api_version(), object.kind())
+            .into());
+    }
+    let causes: Vec<_> = unserved
+        .into_iter()
+        .map(|object| discovery.not_served(object.api_version(), object.kind()))
+        .collect();
+    // An object gets its namespace only once its kind is served, which another resource may see to first.
+    plan.is_certain &= causes.is_empty();
+    if !causes.is_empty() {
+        cx.report(Event::Unserved(causes));
+    }
+    Ok(plan)
+}
+
+/// What the plan itself gives cause to say.
+fn report_remarks(cx: &Context<'_>, spec: &Spec, plan: &Plan, observed: &Observed) {
+    let idle = spec
+        .options
+        .ignore_fields
+        .iter()
+        .filter(|ignored| !(plan.revision.objects.iter()).any(|object| ignored.covers(object)));
+    let idle: Vec<_> = idle
+        .map(|ignored| (ignored.kind.clone(), ignored.name.clone()))
+        .collect();
+    if !idle.is_empty() {
+        cx.report(Event::IdleIgnores(idle));
     }
     if !plan.stale_crds.is_empty() {
         cx.report(Event::StaleCrds(plan.stale_crds.clone()));
@@ -92,17 +138,6 @@ pub async fn preview(
     for conflict in &plan.conflicts {
         cx.report(Event::Conflict(conflict.clone()));
     }
-    let discovery = session.discover().await?;
-    let unserved = check::unserved(&plan.revision, &discovery).into_iter();
-    let causes: Vec<_> = unserved
-        .map(|object| discovery.not_served(object.api_version(), object.kind()))
-        .collect();
-    // An object gets its namespace only once its kind is served, which another resource may see to first.
-    plan.is_certain &= causes.is_empty();
-    if !causes.is_empty() {
-        cx.report(Event::Unserved(causes));
-    }
-    Ok(plan)
 }
 
 fn dropped_values(old: &Values, new: &Values) -> Vec<FieldPath> {
@@ -113,18 +148,12 @@ fn dropped_values(old: &Values, new: &Values) -> Vec<FieldPath> {
         .collect()
 }
 
-/// The DaemonSets that will run on fewer nodes, if the nodes may be listed.
-async fn shrinking(session: &Session, plan: &Plan, observed: &Observed) -> Vec<ObjectChange> {
-    let is_moved = |(new, live): &(&Object, &Object)| {
-        let placement = ["nodeSelector", "affinity", "tolerations", "nodeName"];
-        let differs =
-            |key: &&str| new.at("/spec/template/spec")[key] != live.at("/spec/template/spec")[key];
-        new.is("apps", "DaemonSet") && placement.iter().any(differs)
-    };
+/// The DaemonSets that will run on fewer nodes, and other workloads that none will take, if the nodes may be listed.
+async fn placement(session: &Session, plan: &Plan, observed: &Observed) -> Vec<ObjectChange> {
     let written = plan
         .writes()
         .filter_map(|write| Some((&write.object, observed.live(&write.object)?)));
-    let moved: Vec<_> = written.filter(is_moved).collect();
+    let moved: Vec<_> = written.filter(|(new, live)| is_moved(new, live)).collect();
     if moved.is_empty() {
         return Vec::new();
     }
@@ -135,89 +164,13 @@ async fn shrinking(session: &Session, plan: &Plan, observed: &Observed) -> Vec<O
     let count = |set: &Object| nodes.iter().filter(|node| runs_on(set, node)).count();
     let shrink = |(new, live): (&Object, &Object)| {
         let (from, to) = (count(live), count(new));
-        (to < from).then(|| Change::Shrink { from, to }.of(new))
+        if new.is("apps", "DaemonSet") {
+            (to < from).then(|| Change::Shrink { from, to }.of(new))
+        } else {
+            (to == 0 && from > 0).then(|| Change::Unplaced.of(new))
+        }
     };
     moved.into_iter().filter_map(shrink).collect()
-}
-
-/// The revision as it would be with other secrets and other chance. What is the same in both tells of neither.
-async fn decoy(
-    cx: &Context<'_>,
-    session: &Session,
-    spec: &Spec,
-    chart: &Chart<'_>,
-    revision: u32,
-    is_upgrade: bool,
-) -> Option<Revision> {
-    let spec = &Spec {
-        values: spec.decoys.clone()?,
-        ..spec.clone()
-    };
-    let renderer = Renderer {
-        cx,
-        spec,
-        cluster: Some(Lookups::new(session).await.ok()?),
-    };
-    renderer
-        .render(chart, revision, is_upgrade, Purpose::Decoy)
-        .await
-        .ok()
-}
-
-/// The same for the deployed revision, if the chart is still that one's.
-async fn earlier_decoy(
-    cx: &Context<'_>,
-    session: &Session,
-    spec: &Spec,
-    chart: &Chart<'_>,
-    plan: &Plan,
-    observed: &Observed,
-) -> Option<BTreeMap<ObjectKey, (Object, Vec<FieldPath>)>> {
-    let old = observed.history.last_deployed_record()?;
-    let is_same = |part: &&str| old.chart[part] == plan.revision.record.chart[part];
-    let as_stored = |all: &Values| from_json(Value::Object(all.clone())).as_object().cloned();
-    let is_same_version = old.chart_version() == plan.revision.record.chart_version();
-    (is_same_version && ["templates", "files", "values"].iter().all(is_same)).then_some(())?;
-    let decoys = decoys(
-        &as_stored(&old.config)?,
-        &as_stored(spec.earlier_public.as_ref()?)?,
-    );
-    let spec = Spec {
-        decoys: Some(decoys),
-        manifests: Vec::new(),
-        ..spec.clone()
-    };
-    let twin = decoy(cx, session, &spec, chart, old.revision, old.revision > 1).await?;
-    let compare = |twin: Object| {
-        let tainted = changed_fields(observed.deployed(&twin)?.json(), twin.json());
-        Some((twin.key(), (twin, tainted)))
-    };
-    Some(twin.objects.into_iter().filter_map(compare).collect())
-}
-
-/// The notes of `record`, less each line that a secret may have shaped.
-pub async fn open_notes(
-    cx: &Context<'_>,
-    session: &Session,
-    spec: &Spec,
-    chart: &mut Chart<'_>,
-    record: &Record,
-) -> String {
-    // Without the chart there is no decoy, and so nothing is shown.
-    chart.load(session.deadline(), cx.cancel).await.ok();
-    let decoy = decoy(
-        cx,
-        session,
-        spec,
-        chart,
-        record.revision,
-        record.revision > 1,
-    )
-    .await;
-    let decoy = decoy
-        .map(|decoy| decoy.record.info.notes)
-        .unwrap_or_default();
-    Disclosure::new(None, &cx.redactor.lock()).beside(&record.info.notes, &decoy)
 }
 
 /// The plan of a first install in an empty cluster. The chart must have been loaded.

@@ -2,17 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use helm::record::Record;
 use manifest::{
     FieldPath, Json, Object, ObjectRef,
-    diff::{self, FieldChange},
+    diff::FieldChange,
     drift::repairs,
     health::{is_crd, is_workload},
+    losses::losses,
 };
 use serde_json::Value;
 
-use super::diff::Diff;
-use crate::{objects, observe::Observed, occupants::Occupants, verb::Verb};
+use super::{
+    crds,
+    diff::Diff,
+    effects::{lost_claims, reads},
+};
+use crate::{
+    objects::{self, is_helm},
+    observe::Observed,
+    occupants::Occupants,
+    verb::Verb,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectChange {
@@ -36,11 +45,19 @@ pub enum Change {
         from: usize,
         to: usize,
     },
+    /// No node takes a workload's new pods.
+    Unplaced,
     /// It is deleted and made anew, because an immutable field changes.
     Replace,
-    /// It runs as a hook of this event.
-    Hook(String),
-    /// A ConfigMap's data changes, and none of these workloads that read it starts anew.
+    /// It runs as a hook.
+    Hook {
+        event: String,
+        /// Whether a revision is deployed that does not have it.
+        is_new: bool,
+        /// Those in which it differs from the deployed revision's.
+        fields: Vec<FieldChange>,
+    },
+    /// The data of a ConfigMap or a Secret changes, and none of these workloads that read it starts anew.
     NoReaderRestarts(Vec<ObjectRef>),
     Delete,
     /// It is no longer wanted, but stays.
@@ -64,10 +81,11 @@ impl Change {
             Self::Update(_) | Self::Regenerate(_) => &[Verb::Change],
             Self::Restart => &[Verb::Restart],
             Self::Replace => &[Verb::Delete, Verb::Add],
-            Self::Hook(_) => &[Verb::Hook],
+            Self::Hook { .. } => &[Verb::Hook],
             Self::Delete => &[Verb::Delete],
             Self::Adopt
             | Self::Shrink { .. }
+            | Self::Unplaced
             | Self::NoReaderRestarts(_)
             | Self::Keep
             | Self::Occupied(_) => &[],
@@ -108,13 +126,14 @@ impl Diff<'_> {
                 changes.push(Change::Replace.of(object));
             }
             let paths = fields.iter().map(|field| &field.path).chain(&generated);
-            let runs = is_workload(object) || object.is("batch", "Job");
+            let runs = is_workload(object) || object.is("batch", "Job") || object.is("", "Pod");
             if self.restarts(object, paths) || (runs && self.replaced.contains(&live)) {
                 starting.insert(object.key());
                 changes.push(Change::Restart.of(object));
             }
             changes.extend(scaled_to_zero(&fields).map(|change| change.of(object)));
-            if object.is("", "ConfigMap")
+            changes.extend(claims(live, Some(&self.wanted_beside(object, live))));
+            if (object.is("", "ConfigMap") || object.is("", "Secret"))
                 && fields
                     .iter()
                     .any(|field| !field.path.is_within(&["metadata"]))
@@ -132,10 +151,11 @@ impl Diff<'_> {
                 .iter()
                 .filter(|object| reads(object, map));
             let readers: Vec<ObjectRef> = readers.map(Object::reference).collect();
-            if !readers
-                .iter()
-                .any(|reader| starting.contains(&reader.key()))
-            {
+            // A pod may also read a ConfigMap through the API, as Cilium's agents do.
+            let may_be_read =
+                || map.kind() == "ConfigMap" && self.wanted.objects.iter().any(is_workload);
+            let is_taken_up = (readers.iter()).any(|reader| starting.contains(&reader.key()));
+            if !is_taken_up && (!readers.is_empty() || may_be_read()) {
                 changes.push(Change::NoReaderRestarts(readers).of(map));
             }
         }
@@ -147,7 +167,7 @@ impl Diff<'_> {
             object,
             change: Change::Adopt,
         }));
-        changes.extend(self.stale.iter().map(|live| Change::Delete.of(live)));
+        changes.extend(self.stale.iter().flat_map(|live| deletes(live)));
         let is_dropped = |live: &&Object| {
             objects::is_kept(live)
                 && self.observed.deployed(live).is_some()
@@ -172,18 +192,21 @@ impl Diff<'_> {
         let Some(live) = self.observed.live(crd).filter(|live| is_crd(live)) else {
             return Change::Add.of(crd);
         };
-        let versions =
-            |crd: &Object| serde_json::json!({"spec": {"versions": crd.at("/spec/versions")}});
-        Change::Update(diff::changes(&versions(live), &versions(crd))).of(crd)
+        Change::Update(crds::edits(crd, live)).of(crd)
     }
 
     /// The fields in which the live object will change, less those that are generated.
     fn fields(&self, object: &Object, live: &Object) -> Vec<FieldChange> {
         let wanted = self.comparison.ignoring(object, live);
+        let sent = self.write(object).object;
+        let lost = losses(&sent, live, &is_helm);
         let Some(last_written) = self.observed.versions(object).last() else {
-            let mut fields = repairs(&wanted, live, &|_| false);
+            // What is left to a controller is not sent, so no owner counts.
+            let mut unowned = live.clone();
+            unowned.remove(&["metadata", "managedFields"]);
+            let mut fields = repairs(&sent, &unowned, &|_| false);
             fields.retain(|field| !self.wanted.generates(object, &field.path));
-            return fields;
+            return with_losses(fields, lost);
         };
         let edits = (self.observed.versions(object)).flat_map(|old| {
             self.wanted
@@ -199,13 +222,21 @@ impl Diff<'_> {
                 None => drop(fields.insert(repair.path.clone(), repair)),
             }
         }
-        fields
-            .into_values()
-            // An attempt that failed, or a person, may have made the change already.
-            .filter(|field| {
-                field.before != field.after && *field.path.find(live.json()) != field.after
-            })
-            .collect()
+        let from_live = |mut field: FieldChange| {
+            let now = field.path.find(live.json());
+            // At a position, the live list may have another item than ours.
+            let is_same_field = !field.path.is_positional()
+                || *field.path.find(last_written.json()) == field.before
+                || *field.path.find(last_written.json()) == field.after;
+            // An attempt that failed, a controller or a person may have changed it since.
+            if is_same_field && (*now == field.after || is_scalar(now) && is_scalar(&field.before))
+            {
+                field.before = now.clone();
+            }
+            let is_left = field.path.is_within(&["spec", "replicas"]) && field.after.is_null();
+            (field.before != field.after && !field.is_respelling() && !is_left).then_some(field)
+        };
+        with_losses(fields.into_values().filter_map(from_live).collect(), lost)
     }
 
     fn restarts<'p>(
@@ -220,6 +251,10 @@ impl Diff<'_> {
     }
 }
 
+fn is_scalar(value: &Value) -> bool {
+    value.is_string() || value.is_number() || value.is_boolean()
+}
+
 fn scaled_to_zero(fields: &[FieldChange]) -> Option<Change> {
     let replicas = fields
         .iter()
@@ -228,25 +263,28 @@ fn scaled_to_zero(fields: &[FieldChange]) -> Option<Change> {
     Some(Change::Shrink { from, to: 0 })
 }
 
-/// The objects that run as hooks of `event`, in their order.
-pub(super) fn hooks(record: &Record, event: &str) -> Vec<ObjectChange> {
-    let mut due: Vec<_> = record
-        .hooks
-        .iter()
-        .filter(|hook| hook.fires_on(event))
-        .collect();
-    due.sort_by_key(|hook| (hook.weight, &hook.name));
-    let all = due
-        .iter()
-        .flat_map(|hook| objects::parse(&hook.manifest).unwrap_or_default());
-    let change = |hook: Object| {
-        let mut one = Change::Hook(event.to_owned()).of(&hook);
-        if one.object.name.is_empty() {
-            one.object.name = format!("{}*", hook.text("/metadata/generateName"));
-        }
-        one
-    };
-    all.map(change).collect()
+/// The delete of an object, and of the claims that go with it.
+pub(super) fn deletes(live: &Object) -> impl Iterator<Item = ObjectChange> + use<> {
+    [Change::Delete.of(live)]
+        .into_iter()
+        .chain(claims(live, None))
+}
+
+fn claims(live: &Object, wanted: Option<&Object>) -> impl Iterator<Item = ObjectChange> + use<> {
+    (lost_claims(live, wanted).into_iter()).map(|object| ObjectChange {
+        object,
+        change: Change::Delete,
+    })
+}
+
+/// Adds those of `lost` that `fields` do not show already.
+fn with_losses(mut fields: Vec<FieldChange>, mut lost: Vec<FieldChange>) -> Vec<FieldChange> {
+    lost.retain(|lost| {
+        !(fields.iter())
+            .any(|field| lost.path.starts_with(&field.path) || field.path.starts_with(&lost.path))
+    });
+    fields.append(&mut lost);
+    fields
 }
 
 pub(super) fn occupied(observed: &Observed) -> impl Iterator<Item = ObjectChange> {
@@ -254,22 +292,4 @@ pub(super) fn occupied(observed: &Observed) -> impl Iterator<Item = ObjectChange
         Some(Change::Occupied(observed.occupied.get(&live.key())?.clone()).of(live))
     };
     observed.live.objects().filter_map(change)
-}
-
-/// Whether a workload's pods mount the ConfigMap or take variables from it.
-fn reads(workload: &Object, map: &Object) -> bool {
-    fn names(value: &Value, name: &str) -> bool {
-        match value {
-            Value::Object(fields) => fields.iter().any(|(key, inner)| {
-                (["configMap", "configMapRef", "configMapKeyRef"].contains(&key.as_str())
-                    && inner["name"] == name)
-                    || names(inner, name)
-            }),
-            Value::Array(items) => items.iter().any(|item| names(item, name)),
-            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => false,
-        }
-    }
-    is_workload(workload)
-        && workload.namespace() == map.namespace()
-        && names(workload.at("/spec/template/spec"), map.name())
 }

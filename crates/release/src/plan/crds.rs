@@ -1,9 +1,20 @@
 //! What becomes of the CRDs in a chart's `crds/`. They are never pruned.
 
-use manifest::{Json, Object, drift::drifted_fields, health::is_crd};
+use manifest::{
+    Json, Object,
+    diff::{FieldChange, changes},
+    drift::{drifted_fields, repairs},
+    field_owners::is_written_by,
+    health::is_crd,
+};
 use serde_json::{Value, json};
 
-use crate::{error::Error, objects::release_of, observe::Observed, spec::Options};
+use crate::{
+    error::Error,
+    objects::{is_helm, release_of},
+    observe::Observed,
+    spec::Options,
+};
 
 #[derive(Default)]
 pub(super) struct Crds<'a> {
@@ -17,27 +28,71 @@ impl<'a> Crds<'a> {
     pub fn new(wanted: &'a [Object], observed: &Observed, options: &Options) -> Self {
         let mut crds = Self::default();
         for crd in wanted {
-            match observed.live(crd) {
-                Some(live) if !differs(crd, live) => {}
-                // A release that has it among its templates would put its own back.
-                Some(live) if !options.upgrade_crds || release_of(live).is_some() => {
-                    crds.stale.push(crd);
-                }
-                Some(_) | None => crds.written.push(crd),
+            let Some(live) = observed.live(crd) else {
+                crds.written.push(crd);
+                continue;
+            };
+            let edits = if is_crd(crd) {
+                edits(crd, live)
+            } else {
+                Vec::new()
+            };
+            // A release that has it among its templates would put its own back.
+            if options.upgrade_crds && release_of(live).is_none() {
+                crds.written.extend((!edits.is_empty()).then_some(crd));
+            } else if edits.iter().any(|field| !field.path.is_header()) {
+                crds.stale.push(crd);
             }
         }
         crds
     }
 }
 
-/// Whether either has a version, or anything in one, that the other lacks.
-fn differs(wanted: &Object, live: &Object) -> bool {
-    let versions = |crd: &Object| Object::from(json!({"versions": crd.at("/spec/versions")}));
-    let lacks =
-        |one, other| !drifted_fields(&versions(one), &versions(other), &|_| false).is_empty();
-    is_crd(wanted)
-        && wanted.at("/spec/versions") != live.at("/spec/versions")
-        && (lacks(wanted, live) || lacks(live, wanted))
+/// The fields in which an apply of `wanted` changes a live CRD.
+pub(super) fn edits(wanted: &Object, live: &Object) -> Vec<FieldChange> {
+    let versions =
+        |crd: &Object| Object::from(json!({"spec": {"versions": crd.at("/spec/versions")}}));
+    let (old, new) = (versions(live), versions(wanted));
+    let lacks = |one, other| !drifted_fields(one, other, &|_| false).is_empty();
+    let mut fields = repairs(wanted, live, &|_| false);
+    // The first is a placeholder, if anything. A list of versions is written whole, so what it loses counts too.
+    fields.retain(|field| {
+        !field
+            .path
+            .is_within(&["spec", "conversion", "webhook", "clientConfig", "caBundle"])
+            && !field.path.is_within(&["spec", "versions"])
+    });
+    if old != new && (lacks(&new, &old) || lacks(&old, &new)) {
+        fields.extend(changes(old.json(), new.json()));
+    }
+    if let Some(dropped) = dropped(wanted, live) {
+        fields.extend(changes(dropped.json(), &json!({"spec": {}})));
+    }
+    fields
+}
+
+/// What an earlier `crds/` gave the CRD and this one does not. No record says so, but the managed fields do.
+pub(super) fn dropped(wanted: &Object, live: &Object) -> Option<Object> {
+    const OPTIONAL: [&[&str]; 3] = [
+        &["spec", "conversion"],
+        &["spec", "names", "shortNames"],
+        &["spec", "names", "categories"],
+    ];
+    let mut found: Option<Object> = None;
+    for keys in OPTIONAL.into_iter().filter(|_| is_crd(live)) {
+        let pointer = format!("/{}", keys.join("/"));
+        let value = live.at(&pointer);
+        if wanted.at(&pointer).is_null()
+            && !value.is_null()
+            && value["strategy"] != "None"
+            && is_written_by(live, keys, &is_helm)
+        {
+            found
+                .get_or_insert_with(|| json!({}).into())
+                .set(keys, value.clone());
+        }
+    }
+    found
 }
 
 /// The server refuses such an update, since it could no longer read what is stored.

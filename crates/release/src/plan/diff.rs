@@ -7,7 +7,7 @@ use manifest::{
     health::{is_crd, is_fleeting, is_workload},
 };
 
-use super::crds::Crds;
+use super::{crds::Crds, effects::lost_claims};
 use crate::{
     compare::Comparison,
     objects::{belongs, is_admission, is_home, is_kept, release_of},
@@ -53,22 +53,27 @@ impl<'a> Diff<'a> {
         };
         let recreates =
             (observed.history.last_deployed()).filter(|_| options.recreate_pods && !is_deployed);
-        let must_rerun = |job: &Object| {
-            let live = observed.live(job).filter(|live| {
-                live.is("batch", "Job")
+        let must_rerun = |task: &Object| {
+            let live = observed.live(task).filter(|live| {
+                (live.is("batch", "Job") || live.is("", "Pod"))
                     && !live.is_terminating()
                     && belongs(live, id)
                     && !is_deployed
             });
             live.filter(|live| {
+                let is_pod = live.is("", "Pod");
+                let pod = if is_pod { "/spec" } else { "/spec/template" };
                 let is_edited = || {
                     observed
-                        .versions(job)
-                        .any(|old| old.at("/spec/template") != job.at("/spec/template"))
+                        .versions(task)
+                        .any(|old| old.at(pod) != task.at(pod))
                 };
-                // One that a deployed revision ran to its end is not run again unasked.
-                let is_done = live.holds("Complete") && observed.deployed(job).is_some();
-                live.holds("Failed") || (is_edited() && !is_done)
+                // One that a deployed revision ran is not run again unasked.
+                let is_done =
+                    (is_pod || live.holds("Complete")) && observed.deployed(task).is_some();
+                live.holds("Failed")
+                    || live.text("/status/phase") == "Failed"
+                    || (is_edited() && !is_done)
             })
         };
         let is_settled = |object: &Object| {
@@ -130,15 +135,19 @@ impl<'a> Diff<'a> {
         const RULES: [&str; 4] = ["APIService", "LimitRange", "NetworkPolicy", "ResourceQuota"];
         // A renamed workload holds the host ports and volumes of its successor.
         let runs = |object: &Object| is_workload(object) || object.is("", "Pod");
-        let has_successor = (self.unsettled.iter())
-            .any(|object| runs(object) && self.observed.deployed(object).is_none());
+        let is_new = |object: &Object| {
+            self.observed.deployed(object).is_none() || self.observed.live(object).is_none()
+        };
+        let has_successor = (self.unsettled.iter()).any(|object| runs(object) && is_new(object));
+        let gives_way = |live: &Object| runs(live) && lost_claims(live, None).is_empty();
         self.stale.iter().partition(|live| {
-            is_admission(live) || RULES.contains(&live.kind()) || (has_successor && runs(live))
+            is_admission(live) || RULES.contains(&live.kind()) || (has_successor && gives_way(live))
         })
     }
 
     /// The admission that is dropped without a successor, and that which stops failing closed. Either
-    /// comes before the other writes, which a webhook that is down would refuse.
+    /// comes before the other writes, which a webhook that is down would refuse. After a failure, so does any
+    /// edit of a webhook, since it may be the cure.
     pub fn relaxed_admission(&self) -> (Vec<&'a Object>, Vec<&'a Object>) {
         let admission = || {
             self.unsettled
@@ -154,8 +163,10 @@ impl<'a> Diff<'a> {
         let fails_closed = |object: &Object| {
             (object.items("/webhooks").iter()).any(|webhook| webhook["failurePolicy"] != "Ignore")
         };
+        let is_retry = self.observed.written.len() > 1;
         let opened = admission().filter(|object| {
-            !fails_closed(object) && self.observed.live(object).is_some_and(fails_closed)
+            (is_retry || !fails_closed(object))
+                && self.observed.live(object).is_some_and(fails_closed)
         });
         (dropped.copied().collect(), opened.collect())
     }

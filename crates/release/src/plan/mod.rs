@@ -5,6 +5,8 @@
 mod changes;
 mod crds;
 mod diff;
+mod effects;
+mod hooks;
 mod ownership;
 mod revise;
 pub(crate) mod rollout;
@@ -17,6 +19,8 @@ mod writes;
 
 pub use crate::verb::Verb;
 pub use changes::{Change, ObjectChange};
+pub(crate) use effects::{is_moved, lost_claims};
+pub(crate) use hooks::hook_objects;
 pub(crate) use ownership::Claim;
 pub(crate) use revise::{Planner, Stamp};
 pub use state::Action;

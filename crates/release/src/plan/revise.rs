@@ -94,6 +94,7 @@ impl Planner<'_> {
             action,
             changes,
             decoy: None,
+            is_untried: false,
             is_certain,
             stale_crds,
             claim,
@@ -104,7 +105,7 @@ impl Planner<'_> {
             steps,
             spent,
         }
-        .with_hooks())
+        .with_hooks(history.last_deployed_record()))
     }
 
     /// The plan back to `deployed`, the last revision that was wholly in place.
@@ -124,6 +125,7 @@ impl Planner<'_> {
             action,
             changes: diff.changes(),
             decoy: None,
+            is_untried: false,
             is_certain: true,
             stale_crds: Vec::new(),
             claim: Claim::Own,

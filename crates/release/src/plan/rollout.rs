@@ -4,7 +4,7 @@
 mod tests;
 
 use apiserver::Write;
-use manifest::{Json, Object, order::stages};
+use manifest::{Json, Object, health::is_cni_agent, order::stages};
 
 use super::{state::Action, steps::Step};
 use crate::{
@@ -37,7 +37,21 @@ impl Rollout<'_> {
             .filter(|write| self.needs_canary(write))
             .cloned())
         .collect();
+        let is_retried = |write: &&Write| {
+            let is_put_back =
+                self.action == Action::Rollback && write.live.as_ref().is_some_and(is_held);
+            is_put_back || self.may_be_stuck(&write.object)
+        };
+        let retried = self.writes.iter().filter(is_retried);
+        let retried: Vec<Object> = retried.filter_map(|write| write.live.clone()).collect();
         let (mut writes, mut obstacles) = (self.writes, self.obstacles);
+        // An agent that ends takes the CNI's configuration with it, so its successor must start later.
+        let is_successor = |write: &Write| write.live.is_none() && is_cni_agent(&write.object);
+        let (mut successors, mut old_agents) = (Vec::new(), Vec::new());
+        if writes.iter().any(is_successor) && obstacles.iter().any(|live| is_cni_agent(live)) {
+            successors.extend(writes.extract_if(.., |write| is_successor(write)));
+            old_agents.extend(obstacles.extract_if(.., |live| is_cni_agent(live)));
+        }
         let mut steps = Vec::new();
         if !released.is_empty() {
             for write in writes.iter_mut().filter(|write| released.contains(write)) {
@@ -55,7 +69,10 @@ impl Rollout<'_> {
             writes = released;
         }
         steps.extend(apply(writes));
+        steps.extend(Step::delete(old_agents, true));
+        steps.extend(apply(successors));
         steps.extend(Step::delete(obstacles, false));
+        steps.extend((!retried.is_empty()).then_some(Step::DeleteStuckPods(retried)));
         steps.extend((options.wait || options.atomic || gates.picks_nodes()).then_some(Step::Wait));
         // The gates belong to the configuration that has just failed.
         if self.action != Action::Rollback {
@@ -63,6 +80,22 @@ impl Rollout<'_> {
             steps.extend((gates.network_check.is_some()).then_some(Step::Gate(Gate::Network)));
         }
         steps
+    }
+
+    /// Whether it is a StatefulSet to which a revision that did not finish gave other pods.
+    fn may_be_stuck(&self, set: &Object) -> bool {
+        let template = |set: &Object| set.at("/spec/template").clone();
+        let is_failed = |old: &Object| {
+            self.observed.deployed(set).map(template) != Some(template(old))
+                && self
+                    .wanted
+                    .objects
+                    .iter()
+                    .any(|new| new.key() == set.key() && template(new) != template(old))
+        };
+        set.is("apps", "StatefulSet")
+            && set.text("/spec/updateStrategy/type") != "OnDelete"
+            && self.observed.versions(set).any(is_failed)
     }
 
     /// A write may keep live fields, as under `ignore_fields`. The hold of an interrupted canary must not be among them.

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use apiserver::Write;
+use helm::record::Record;
 use manifest::{Object, ObjectRef, Token};
 
 use super::{
-    changes::{Change, ObjectChange, hooks},
+    changes::{Change, ObjectChange},
+    hooks,
     ownership::Claim,
     state::Action,
 };
@@ -26,6 +28,8 @@ pub struct Plan {
     pub decoy: Option<crate::disclosure::Decoy>,
     /// Whether an apply in the same run can be held to `changes`. A CRD or a delete that comes first would alter them.
     pub is_certain: bool,
+    /// Whether the identity may not try the writes as dry runs.
+    pub is_untried: bool,
     /// The CRDs that differ from those in `crds/`, and stay so.
     pub(crate) stale_crds: Vec<ObjectRef>,
     pub(crate) claim: Claim,
@@ -73,8 +77,9 @@ pub enum Step {
         stages: Vec<Vec<Object>>,
         wait: bool,
     },
+    /// Deletes the pods of these live workloads that a failed attempt has left.
+    DeleteStuckPods(Vec<Object>),
     Wait,
-    #[allow(dead_code, reason = "there is no gate yet")]
     Gate(Gate),
     TrimHistory(Vec<(Entry, Trim)>),
     /// Deletes these records, the last one after the others.
@@ -89,13 +94,36 @@ impl Plan {
     }
 
     /// Adds to the changes each hook that the steps run.
-    pub(super) fn with_hooks(mut self) -> Self {
-        for step in &self.steps {
-            if let Step::RunHooks(event) = step {
-                self.changes.extend(hooks(&self.revision.record, event));
-            }
-        }
+    pub(super) fn with_hooks(mut self, deployed: Option<&Record>) -> Self {
+        let record = &self.revision.record;
+        let runs = (self.hook_events()).flat_map(|event| hooks::runs(record, event, deployed));
+        let runs: Vec<ObjectChange> = runs.collect();
+        self.changes.extend(runs);
         self
+    }
+
+    fn hook_events(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::RunHooks(event) => Some(event.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The writes of the hooks that it runs, once each and not yet in their namespaces.
+    pub(crate) fn hook_writes(&self) -> Vec<Write> {
+        let due = (self.hook_events()).flat_map(|event| hooks::due(&self.revision.record, event));
+        let mut seen = BTreeSet::new();
+        let write = |mut hook: Object| {
+            let name = hook.name().replace(hooks::ANY, "00000");
+            hook.set(&["metadata", "name"], name);
+            Write {
+                is_lenient: true,
+                ..Write::new(hook, None)
+            }
+        };
+        due.filter(|hook| seen.insert(hook.key()))
+            .map(write)
+            .collect()
     }
 
     /// The objects that it is the first to make, but for those of `crds/`.
@@ -106,6 +134,10 @@ impl Plan {
             .map(|write| write.object.reference())
             .filter(|object| added.contains(object))
             .collect()
+    }
+
+    pub(crate) fn makes_namespace(&self, name: &str) -> bool {
+        (self.changes.iter()).any(|one| one.object.kind == "Namespace" && one.object.name == name)
     }
 
     /// The live objects that it deletes.

@@ -157,6 +157,7 @@ fn steps(plan: &Plan) -> String {
         Step::Delete { stages, .. } => {
             format!("delete {}", names(stages.iter().flatten().collect()))
         }
+        Step::DeleteStuckPods(sets) => format!("unstick {}", names(sets.iter().collect())),
         Step::Wait => "wait".into(),
         Step::Gate(gate) => format!("{gate:?}"),
         Step::Stamp => "stamp".into(),

@@ -4,7 +4,7 @@ use helm::record::Status;
 use manifest::{Id, Object};
 
 use super::{
-    changes::{Change, occupied},
+    changes::{Change, deletes, occupied},
     ownership::Claim,
     state::Action,
     steps::{Plan, Step},
@@ -46,7 +46,7 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
     let (kept, doomed): (Vec<_>, Vec<_>) = (observed.live.objects())
         .filter(|live| !observed.occupied.contains_key(&live.key()))
         .partition(is_spared);
-    let changes = (doomed.iter().map(|live| Change::Delete.of(live)))
+    let changes = (doomed.iter().flat_map(|live| deletes(live)))
         .chain(kept.iter().map(|live| Change::Keep.of(live)))
         .chain(occupied(observed))
         .collect();
@@ -70,6 +70,7 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
         action: Action::Uninstall,
         changes,
         decoy: None,
+        is_untried: false,
         is_certain: true,
         stale_crds: Vec::new(),
         claim: Claim::Own,
@@ -83,5 +84,5 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
         spent: Vec::new(),
         steps,
     }
-    .with_hooks()
+    .with_hooks(None)
 }

@@ -1,6 +1,7 @@
 //! What is sent for each object.
 
 use apiserver::Write;
+use helm::record::Status;
 use manifest::{
     FieldPattern, Json, Object,
     field_owners::is_autoscaled,
@@ -8,11 +9,13 @@ use manifest::{
     merge::merge,
 };
 
-use super::diff::Diff;
+use super::{crds, diff::Diff};
 use crate::objects::is_helm;
 
 /// On a pod template: the revision whose pods `recreate_pods` has replaced.
 const RECREATED: &str = "terraform-provider-kaas/recreated-after";
+/// On the workload: the mark before that one, for a rollback to put back.
+const RECREATED_EARLIER: &str = "terraform-provider-kaas/recreated-earlier";
 
 impl Diff<'_> {
     pub fn write(&self, object: &Object) -> Write {
@@ -21,7 +24,8 @@ impl Diff<'_> {
         if let Some(live) = live.filter(|live| !live.is_terminating()) {
             let ignoring = |version| self.comparison.ignoring(version, live);
             let earlier: Vec<_> = self.observed.versions(object).map(ignoring).collect();
-            let earlier: Vec<&Object> = earlier.iter().map(AsRef::as_ref).collect();
+            let dropped = crds::dropped(object, live).filter(|_| earlier.is_empty());
+            let earlier: Vec<&Object> = earlier.iter().map(AsRef::as_ref).chain(&dropped).collect();
             (write.object, write.transfers) =
                 merge(&self.wanted_beside(object, live), &earlier, live, &is_helm);
         }
@@ -56,16 +60,33 @@ impl Diff<'_> {
         {
             wanted.set(&["spec", "replicas"], replicas(live));
         }
-        // Removing the mark would restart the pods once more.
-        let mark = live.at("/spec/template/metadata/annotations")[RECREATED].as_str();
-        let mark =
-            (self.recreates.map(|revision| revision.to_string())).or(mark.map(str::to_owned));
-        if let Some(mark) = mark.filter(|_| is_workload(object)) {
+        if is_workload(object) {
+            self.mark_pods(&mut wanted, live);
+        }
+        wanted
+    }
+
+    /// A new mark restarts the pods. So does removing one, which therefore stays.
+    fn mark_pods(&self, wanted: &mut Object, live: &Object) {
+        let mark = live.at("/spec/template/metadata/annotations")[RECREATED].text("");
+        let new = self.recreates.map(|revision| revision.to_string());
+        let earlier = match &new {
+            Some(new) if new == mark => live.annotation(RECREATED_EARLIER).unwrap_or_default(),
+            Some(_) | None => mark,
+        };
+        let mark = match &new {
+            // The pods that the failed upgrade did not reach must stay.
+            Some(new) if self.wanted.record.info.status != Status::PendingRollback => {
+                wanted.set_annotation(RECREATED_EARLIER, earlier);
+                new
+            }
+            Some(_) | None => earlier,
+        };
+        if !mark.is_empty() {
             wanted.set(
                 &["spec", "template", "metadata", "annotations", RECREATED],
                 mark,
             );
         }
-        wanted
     }
 }

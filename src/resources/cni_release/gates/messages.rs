@@ -8,6 +8,11 @@ use release::gates::{
 use crate::resources::report::{Message, bullets, sentence};
 
 pub fn failure(subject: &str, failure: Failure) -> Message {
+    refusal(subject, failure, "Nothing was changed.")
+}
+
+/// `lead` begins the advice for a failure that comes before any write.
+fn refusal(subject: &str, failure: Failure, lead: &str) -> Message {
     match failure {
         Failure::NodesDenied(error) => Message::failure(format!("Cannot wait for the Nodes of {subject}"), &error).advice(
             "Nothing was changed. Let this identity list and watch Nodes, or set `wait_for_nodes = false`. \
@@ -36,13 +41,22 @@ pub fn failure(subject: &str, failure: Failure) -> Message {
                  Allow that, or choose another namespace with `network_check.namespace`.",
             )
             .at("network_check"),
+        Failure::NoCheckNamespace(name) => Message::error(format!("Cannot run the network check of {subject}"), format!("There is no namespace {name}."))
+            .advice(format!("{lead} Create it, or correct `network_check.namespace`."))
+            .at("network_check"),
+        Failure::NoAgentLeft(agent) => Message::error(
+            format!("The update of {subject} would leave no node with a network"),
+            format!("The nodeSelector, affinity or tolerations of {agent} would match no node."),
+        )
+        .advice(format!("{lead} Correct them. To take the CNI off every node on purpose, remove `network_check`."))
+        .at("network_check"),
         Failure::NoCanary { matched } => {
             let detail = match matched {
                 0 => "`canary.node_selector` matches no reachable node.".to_owned(),
                 _ => format!("Of the nodes that `canary.node_selector` matches ({matched}), none runs a DaemonSet that this upgrade changes."),
             };
             Message::error(format!("There is no canary for {subject}"), detail)
-                .advice("Nothing was changed. Label a node, or correct the selector. `kubectl get nodes --show-labels` shows what there is.")
+                .advice(format!("{lead} Label a node, or correct the selector. `kubectl get nodes --show-labels` shows what there is."))
                 .at("canary")
         }
         Failure::Canary(cause) => {
@@ -93,6 +107,16 @@ pub fn notice(subject: &str, notice: Notice) -> Message {
                 Skipped::DnsUnplaced => ("DNS in ", "Pods reach each other and a Service. No node can run the DNS pods yet."),
             };
             Message::warning(format!("Skipped {part}the network check of {subject}"), "").advice(why)
+        }
+        Notice::Unstaged(sets) => Message::warning(
+            format!("The canary of {subject} does not guard every DaemonSet"),
+            format!("`canary.node_selector` matches none of the nodes of these, or all of them:\n{}", bullets(sets)),
+        )
+        .advice("So a bad version of them is not held to a few nodes. Give the label to one node of each."),
+        Notice::Foretold(cause) => {
+            let message = refusal(subject, *cause, "The apply will refuse, unless this is mended by then.");
+            let summary = message.diagnostic.summary.clone();
+            message.into_warning(summary)
         }
         Notice::NoCanaryYet => Message::warning(format!("There is no canary for {subject}"), "")
             .advice("`canary.node_selector` matches no reachable node. This apply needs none, but an upgrade of a DaemonSet would be refused."),

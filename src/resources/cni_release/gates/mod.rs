@@ -90,6 +90,9 @@ fn condition(entry: Condition) -> Result<ReadyWhen, String> {
     {
         return Err("Write `kind` as a manifest does, such as \"Certificate\". Its group belongs in `api_version`.".into());
     }
+    if (entry.api_version.as_ref()).is_some_and(|given| given != "v1" && !given.contains('/')) {
+        return Err("Write `api_version` as a manifest does, with its group and its version, such as \"cert-manager.io/v1\".".into());
+    }
     if entry.name.is_empty() || entry.name.contains('/') {
         return Err(
             "`name` must be the name of one object. Its namespace belongs in `namespace`.".into(),

@@ -82,6 +82,14 @@ fn unfolded(text: String) -> String {
 }
 
 fn diff(before: &str, after: &str) -> Vec<String> {
+    if before != after
+        && before
+            .lines()
+            .map(str::trim_end)
+            .eq(after.lines().map(str::trim_end))
+    {
+        return vec!["    Only the ends of lines change.".to_owned()];
+    }
     let diff = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(1))
         .diff_lines(before, after);

@@ -23,7 +23,7 @@ pub struct ReviewArguments {
 #[derive(Deserialize, JsonSchema)]
 pub struct Review {
     /// Print each old and new value. A Secret's data, generated keys and whatever comes from
-    /// `set_sensitive` or `set_wo` stay hidden. A value in `values` or `set` is printed even if Terraform has it marked as sensitive.
+    /// `set_sensitive` or `set_wo` stay hidden. A value in `values`, `set`, `manifests` or `patches` is printed even if Terraform has it marked as sensitive.
     #[serde(default)]
     pub show_values: bool,
     /// Fail a plan that does one of these: `action:Kind` or `action:Kind/name`, where the action is

@@ -104,6 +104,17 @@ pub fn text(plan: &Plan, spec: &Spec, disclosure: Option<&Disclosure>) -> Option
                     .or_default()
                     .push(Block(format!("+ {object}"), lines.collect()));
             }
+            Change::Hook {
+                event,
+                is_new,
+                fields,
+            } => {
+                let remark = if *is_new { ", new" } else { "" };
+                let shown = fields.iter().filter(|_| disclosure.is_some() || !is_new);
+                let lines = folded(object, &shown.collect::<Vec<_>>(), disclosure);
+                (sections.entry(Section::Hooks).or_default())
+                    .push(Block(format!("> {object} ({event}{remark})"), lines));
+            }
             _ => {
                 if let Some((section, head)) = headline(one, &plan.changes) {
                     sections
@@ -165,10 +176,13 @@ fn headline(
             Section::Stops,
             format!("! {object}: from {} to {to}", count(*from, "pod")),
         ),
+        Change::Unplaced => (
+            Section::Stops,
+            format!("! {object}: no node takes its new pods"),
+        ),
         Change::Restart if !all.iter().any(is_stopped) => {
             (Section::Restarts, format!("! {object}"))
         }
-        Change::Hook(event) => (Section::Hooks, format!("> {object} ({event})")),
         Change::NoReaderRestarts(readers) if readers.is_empty() => {
             (Section::Unread, format!("~ {object}"))
         }
@@ -178,7 +192,11 @@ fn headline(
         ),
         Change::Adopt => (Section::Adopted, format!("= {object}")),
         Change::Keep | Change::Occupied(_) => (Section::Kept, format!("= {object}")),
-        Change::Restart | Change::Add | Change::Update(_) | Change::Regenerate(_) => return None,
+        Change::Restart
+        | Change::Add
+        | Change::Hook { .. }
+        | Change::Update(_)
+        | Change::Regenerate(_) => return None,
     })
 }
 
@@ -187,11 +205,7 @@ fn content(plan: &Plan, object: &ObjectRef) -> Vec<FieldChange> {
     let mut fields = plan
         .wanted(object)
         .map_or_else(Vec::new, |wanted| changes(&Value::Null, wanted.json()));
-    fields.retain(|field| {
-        !["apiVersion", "kind", "metadata"]
-            .iter()
-            .any(|key| field.path.is_within(&[key]))
-    });
+    fields.retain(|field| !field.path.is_header());
     fields
 }
 

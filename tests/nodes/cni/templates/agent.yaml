@@ -2,7 +2,7 @@
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: {{ .Release.Name }}
+  name: {{ .Values.name | default .Release.Name }}
 spec:
   selector:
     matchLabels: {app: {{ .Release.Name }}}
@@ -11,6 +11,7 @@ spec:
       labels: {app: {{ .Release.Name }}, version: {{ .Values.version | quote }}}
     spec:
       hostNetwork: true
+      nodeSelector: {kubernetes.io/os: {{ .Values.os }}}
       tolerations: [{operator: Exists}]
       volumes: [{name: config, hostPath: {path: /etc/cni/net.d}}]
       containers:

@@ -16,9 +16,10 @@ pub fn choose(
     count: usize,
     canaries: &BTreeSet<&str>,
 ) -> Vec<String> {
-    let agents: Vec<&Object> = release
-        .iter()
-        .filter(|object| is_cni_agent(object))
+    // An agent that runs nowhere is no reason to check nothing.
+    let runs = |agent: &Object| view.nodes.reachable().any(|node| targets(agent, node));
+    let agents: Vec<&Object> = (release.iter())
+        .filter(|object| is_cni_agent(object) && runs(object))
         .collect();
     let is_fit = |node: &&Node| {
         node.is_ready

@@ -110,7 +110,9 @@ impl Test {
     }
 
     fn missing(&self, live: &Object) -> Option<String> {
-        let observed = live.integer("/status/observedGeneration");
+        // Argo Rollouts writes it as text.
+        let observed = (live.integer("/status/observedGeneration"))
+            .or_else(|| live.text("/status/observedGeneration").parse().ok());
         let stale = |observed: Option<i64>| {
             let observed = observed.filter(|observed| *observed < live.generation())?;
             Some(format!(
@@ -191,6 +193,11 @@ mod tests {
             (ready(), condition("True", Some(2), Some(1)), None),
             (ready(), condition("True", Some(1), Some(2)), Some(stale)),
             (ready(), condition("True", None, Some(1)), Some(stale)),
+            (
+                field("status.n", None),
+                json!({"n": 1, "observedGeneration": "1"}),
+                Some(stale),
+            ),
             (
                 ready(),
                 condition("False", None, None),

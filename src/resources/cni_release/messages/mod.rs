@@ -1,12 +1,12 @@
-//! All that users are told about a release: errors, warnings and drift entries.
+//! All that users are told about a release. Errors and drift entries are here.
 
-use std::{collections::BTreeSet, fmt};
+mod events;
+mod previews;
+
+use std::fmt;
 
 use manifest::{Id, ObjectRef};
-use release::{
-    Conflict, Disclosure, Drift, Error, Event, Occupants, Spec,
-    plan::{Action, Change, Plan},
-};
+use release::{Conflict, Drift, Error};
 
 use super::{fault::Fault, review};
 use crate::{
@@ -161,7 +161,8 @@ impl Subject {
         );
         let detail = format!("Kubernetes does not allow these fields to change:\n{fields}");
         Message::error(format!("Cannot update {self} in place"), detail).advice(format!(
-            "{lead} Put the values back, or delete the objects so that the next apply creates them anew. `force_update = true` does that for any that holds no data."
+            "{lead} Put the values back, or set `force_update = true` to delete such objects and make them anew. It spares any whose data would go with it: \
+             a claim, a volume, a CRD, a Namespace, or a StatefulSet that deletes its claims. Delete one of those by hand only if its data may go."
         ))
     }
 
@@ -192,104 +193,6 @@ impl Subject {
         message
     }
 
-    pub fn event(&self, event: Event) -> Message {
-        match event {
-            Event::Conflict(conflict) => self.conflict(conflict, Finality::Foretold),
-            Event::Unserved(causes) => {
-                let causes: BTreeSet<String> = causes.iter().map(ToString::to_string).collect();
-                Message::warning(
-                    format!("Some kinds in {self} are not served yet"),
-                    bullets(causes),
-                )
-                .advice("The apply needs their CRDs, from this release's operator or from another.")
-            }
-            Event::StaleCrds(crds) => Message::warning(
-                format!("Stale CRDs in {self}"),
-                format!("These differ from the chart's `crds/` folder, so the cluster may drop or refuse the chart's new fields:\n{}", listed(&crds)),
-            )
-            .advice("As in Helm, they stay as they are. Set `upgrade_crds = true` to upgrade any that no other release holds."),
-            Event::Doubted(refusals) => Message {
-                is_quoting: true,
-                ..Message::warning(
-                    format!("The server may refuse objects of {self}"),
-                    capped(refusals.iter().map(|refusal| sentence(&refusal.to_string())).collect(), 10).join("\n"),
-                )
-                .advice("The apply will fail there, unless something changes their CRD or admission first.")
-            },
-            Event::DropsValues(paths) => Message::warning(
-                format!("The configuration lacks values of {self}"),
-                format!("The release has these values, and loses them when it is taken over:\n{}", listed(&paths)),
-            )
-            .advice("To keep them, copy them from `helm get values`, or set `reuse_values = true`."),
-            Event::CleanedUp(objects) => Message::warning(
-                format!("Cleaned up after the failed upgrade of {self}"),
-                format!("`cleanup_on_fail` has deleted what the upgrade had made:\n{}", listed(&objects)),
-            ),
-            Event::CleanupFailed(error) => self.error("clean up", error).into_warning(format!("Could not clean up {self}")),
-            Event::OddChart(warning) => charts::fetch_warning(&warning),
-            Event::Immutable(fields) => self
-                .immutable(
-                    &fields,
-                    "Unless a hook or a replacement deletes these objects first, the apply will refuse.",
-                )
-                .into_warning(format!("The update of {self} changes immutable fields")),
-            Event::Occupied(containers) => {
-                let describe = |(container, occupants): &(ObjectRef, Occupants)| match occupants {
-                    Occupants::Unknown => {
-                        format!("{container}, whose objects could not all be listed")
-                    }
-                    Occupants::Foreign(objects) => {
-                        let names = capped(objects.iter().map(ToString::to_string).collect(), 3);
-                        format!("{container}, for {}", names.join(", "))
-                    }
-                };
-                let list = bullets(capped(containers.iter().map(describe).collect(), 25));
-                Message::warning(format!("Keeping CRDs or Namespaces of {self}"), format!("Objects that are not being deleted would go with them:\n{list}"))
-                    .advice("The release no longer tracks what it keeps. To delete such objects too, set `delete_foreign_objects = true` beforehand, or use kubectl afterwards.")
-            }
-            Event::Adopted => Message::warning(
-                format!("Adopted the existing {self}"),
-                "It was installed by this provider with the same chart and values, so it is now managed from this state and from no other.",
-            ),
-            Event::Recovered => Message::warning(
-                format!("Adopted the existing {self}"),
-                "Its install was killed just before it ended, so it is now managed from this state and from no other.",
-            ),
-            Event::Resuming { revision, status } => Message::warning(
-                format!("Resuming the unfinished {self}"),
-                format!(
-                    "Revision {revision} was left as {status}. This apply goes on from there, and uninstalls nothing."
-                ),
-            ),
-            Event::NotAllRunning(warnings) => Message::warning(
-                format!("Not all of {self} is running"),
-                bullets(capped(warnings, 20)),
-            ),
-            Event::RolledBack { to, revision } => Message::warning(
-                format!("Rolled {self} back"),
-                format!("Rollback to {to}, as revision {revision}."),
-            ),
-            Event::RollbackFailed(error) => {
-                let error = self.error("roll back", error).advice(MEND);
-                let summary = error.diagnostic.summary.clone();
-                error.into_warning(summary)
-            }
-            Event::Gate(notice) => super::gates::notice(&self.to_string(), notice),
-            Event::LeftToSuccessor => {
-                Message::verbatim(ownership::left_to_successor(&self.to_string()))
-            }
-            Event::Kept(objects) => {
-                let list = listed(&objects);
-                Message::warning(
-                    format!("Left some objects of {self} in place"),
-                    format!(
-                        "They have `helm.sh/resource-policy: keep`, or are not marked as this release's:\n{list}"
-                    ),
-                )
-            }
-        }
-    }
-
     pub fn not_uninstalled(&self, fault: Fault) -> Message {
         use apiserver::Error::{Busy, Cancelled, LeaseLost};
         if matches!(fault, Fault::Forbidden(_)) {
@@ -315,6 +218,11 @@ impl Subject {
                                forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`.";
         }
         message
+    }
+
+    pub fn drift_stays(&self, entries: &[String]) -> Message {
+        Message::warning(format!("There is drift in {self}"), bullets(entries))
+            .advice("With `on_drift = \"report\"`, no apply undoes it.")
     }
 
     pub fn superseded(&self) -> Message {
@@ -343,7 +251,7 @@ impl Subject {
     pub fn other_cluster(&self) -> Message {
         Message::warning(
             format!("The target of {self} is now another cluster"),
-            "The release is installed there. Whatever the earlier cluster has is left alone, and is no longer tracked.",
+            "If that is a mistake, check the kubeconfig and its context. An apply installs the release in the new cluster, and stops tracking whatever the earlier one has.",
         )
     }
 
@@ -361,82 +269,6 @@ impl Subject {
         )
     }
 
-    /// Names objects and fields, never values. `None` if no object is touched.
-    pub fn preview(&self, plan: &Plan) -> Option<Message> {
-        self.review(plan, &Spec::default(), None)
-    }
-
-    /// The same with the user's manifests first, and with the values that `disclosure` lets through.
-    pub fn review(
-        &self,
-        plan: &Plan,
-        spec: &Spec,
-        disclosure: Option<&Disclosure>,
-    ) -> Option<Message> {
-        let title = if plan.action == Action::Uninstall {
-            "Uninstall of"
-        } else {
-            "Changes to"
-        };
-        let mut advice = Vec::new();
-        if plan.changes.iter().any(|one| one.change == Change::Adopt) {
-            advice.push("Remove what is taken over from whatever made it, such as `inlineManifests` or `extraManifests` in Talos. Otherwise that puts the old objects back.");
-        }
-        if disclosure.is_some()
-            && plan.decoy.is_none()
-            && plan
-                .changes
-                .iter()
-                .any(|one| matches!(one.change, Change::Update(_)))
-        {
-            advice.push("All values are hidden. The chart does not render with other secrets, so there is no telling which values come from them.");
-        }
-        Some(
-            Message::warning(
-                format!("{title} {self}"),
-                review::text(plan, spec, disclosure)?,
-            )
-            .advice(advice.join("\n\n")),
-        )
-    }
-
-    pub fn idle_rules(&self, rules: &[&review::Rule]) -> Message {
-        Message::warning(format!("Rules in `review.forbid` of {self} can match nothing"), format!("The cluster has no such kind:\n{}", listed(rules)))
-            .advice("Write the kind as in a manifest, such as `PersistentVolumeClaim`, with no plural and no short name.")
-    }
-
-    pub fn no_preview(&self, unknown: &[&str]) -> Message {
-        let cause = match unknown {
-            [] => "The plan cannot read its cluster, or cannot render its chart yet.".to_owned(),
-            names => format!("These are unknown until apply: `{}`.", names.join("`, `")),
-        };
-        Message::warning(format!("No preview of {self}"), "").advice(format!(
-            "{cause} So the plan cannot tell what changes, restarts or is deleted."
-        ))
-    }
-
-    pub fn no_uninstall_preview(&self, fault: Fault) -> Message {
-        let cause = self
-            .fault("plan", fault)
-            .advice("So the plan cannot tell which objects are deleted.");
-        cause.into_warning(format!("No preview of the uninstall of {self}"))
-    }
-
-    pub fn left_running(&self, plan: Option<&Plan>) -> Message {
-        let objects = (plan.iter().flat_map(|plan| &plan.changes))
-            .filter(|one| !matches!(one.change, Change::Hook(_)));
-        let detail = match objects.map(|one| &one.object).collect::<Vec<_>>() {
-            objects if objects.is_empty() => {
-                "Its Helm records and all of its objects stay in the cluster.".to_owned()
-            }
-            objects => format!(
-                "Its Helm records stay in the cluster, and so do these:\n{}",
-                listed(&objects)
-            ),
-        };
-        Message::warning(format!("`keep_on_destroy` leaves {self}"), detail)
-    }
-
     pub fn values_not_imported(&self) -> Message {
         Message::warning(format!("The values of {self} are not imported"), "").advice(
             "They may hold secrets, so they stay in the cluster, and a generated configuration has `reuse_values = true` to keep them. \
@@ -450,6 +282,9 @@ fn listed(items: &[impl ToString]) -> String {
 }
 
 pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
+
+pub const LOGS_ARE_GONE: &str =
+    " The pods that failed are gone. To get their logs here, set `show_logs = true`.";
 
 pub const ROLLED_BACK: &str = "The release has been rolled back. Mend the cause, or allow more time in `timeouts`, and apply again.";
 
@@ -477,6 +312,6 @@ pub fn drift_entry(drift: &Drift) -> String {
 pub fn unknown_cluster(id: &str) -> Diagnostic {
     Diagnostic::error(
         format!("Cannot tell which cluster release {id} is in"),
-        "Its state came from a `moved` block, which brings no connection. Apply the move first, then destroy or rename it.",
+        "Its state came from a `moved` block, which brings no connection. Apply the move first, without `ignore_changes = all`. Then destroy or rename it.",
     )
 }

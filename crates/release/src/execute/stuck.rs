@@ -1,0 +1,62 @@
+//! Deleting the pods of a version that has failed, where their controller may never replace them.
+//!
+//! A StatefulSet's replaces no pod while one is unready. A DaemonSet's replaces none while
+//! unreachable nodes use up `maxUnavailable`, which did not stop the canary.
+
+use apiserver::{Deletion, Error, Query, Session};
+use manifest::{Json, Object, Readiness, Reason, Snapshot};
+
+use super::queries;
+
+const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+
+/// `sets` are as they were before their write. An identity that may not delete pods goes on to the wait, which names the pod.
+pub async fn delete_pods(session: &Session, sets: &[Object], has_run: bool) -> Result<(), Error> {
+    for set in sets {
+        match delete_pods_of(session, set, has_run).await {
+            Err(error) if error.is(403) => {}
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
+async fn delete_pods_of(session: &Session, set: &Object, has_run: bool) -> Result<(), Error> {
+    // Before that, the controller would make the same pod again.
+    let is_observed = |seen: &Snapshot| {
+        let unseen = seen.objects().filter(|live| !live.is_observed());
+        let reason =
+            |live| Reason::about(live, format!("{live} has not been seen by its controller"));
+        Readiness::unless(unseen.map(reason).collect())
+    };
+    let seen = session
+        .wait(&[Query::one(&set.reference())], is_observed)
+        .await?;
+    let Some(live) = seen.get(&set.reference()) else {
+        return Ok(());
+    };
+    for query in queries::pods(&[live], "") {
+        for pod in session.list(&query).await? {
+            if is_stuck(&pod, set, live, has_run) {
+                session.delete(&pod.reference(), Deletion::of(&pod)).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_stuck(pod: &Object, before: &Object, set: &Object, has_run: bool) -> bool {
+    let is_of = |revision: &str| pod.label("controller-revision-hash") == Some(set.text(revision));
+    let has_failed = if set.is("apps", "DaemonSet") {
+        let tried = before.annotation(TEMPLATE_GENERATION);
+        pod.label("pod-template-generation") == tried
+            && set.annotation(TEMPLATE_GENERATION) != tried
+    } else {
+        // A pod of a version that has run may only be slow to recover.
+        !(pod.holds("Ready")
+            || is_of("/status/updateRevision")
+            || has_run && is_of("/status/currentRevision"))
+    };
+    has_failed
+        && (pod.items("/metadata/ownerReferences").iter()).any(|owner| owner["uid"] == set.uid())
+}
