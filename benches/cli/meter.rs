@@ -1,7 +1,7 @@
 //! A workspace whose commands are measured.
 
 use std::{
-    fs,
+    fmt, fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
@@ -25,27 +25,31 @@ pub enum Subject {
     Kaas,
     Helm,
     Kubernetes,
+    BothPeers,
 }
 
 impl Subject {
-    pub fn name(self) -> &'static str {
+    pub fn providers(self) -> &'static [&'static str] {
         match self {
-            Self::Kaas => "kaas",
-            Self::Helm => "helm",
-            Self::Kubernetes => "kubernetes",
+            Self::Kaas => &["kaas"],
+            Self::Helm => &["helm"],
+            Self::Kubernetes => &["kubernetes"],
+            Self::BothPeers => &["kubernetes", "helm"],
         }
     }
+}
 
-    fn binary(self, options: &Options) -> PathBuf {
-        let (environment, version) = match self {
-            Self::Kaas => return options.provider.clone(),
-            Self::Helm => ("tools", "3.1.2"),
-            Self::Kubernetes => ("bench", "3.1.0"),
-        };
-        let (name, platform) = (self.name(), tools::platform());
-        tools::installed(&format!(
-            "{environment}/plugins/registry.terraform.io/hashicorp/{name}/{version}/{platform}/terraform-provider-{name}_v{version}"
-        ))
+/// The way from the CLI to a cluster.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Network {
+    pub round_trip: Duration,
+    pub is_http1: bool,
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let protocol = if self.is_http1 { ", HTTP/1.1" } else { "" };
+        write!(f, "{} ms{protocol}", self.round_trip.as_millis())
     }
 }
 
@@ -58,10 +62,14 @@ pub struct Sample {
     /// Of the largest plugin process.
     pub peak_kib: u32,
     pub requests: usize,
+    /// From the clusters.
+    pub bytes: usize,
 }
 
 pub struct Meter<'a> {
     pub proxy: Proxy,
+    /// Those of other clusters, which count as well.
+    pub tenants: Vec<Proxy>,
     options: &'a Options,
     subject: Subject,
     workspace: Workspace,
@@ -70,23 +78,15 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(options: &'a Options, subject: Subject, cluster: &Cluster) -> Self {
-        let (mirror, name) = (Folder::new(), subject.name());
-        let package = format!("bench.local/bench/{name}/1.0.0/{}", tools::platform());
-        // The CLI hashes a package at every command, so the binary lies in it, as it does for users.
-        let plugin = mirror.write(&format!("{package}/plugin"), "");
-        fs::copy(subject.binary(options), &plugin).expect("copy the plugin");
-        let script = format!(
-            "#!/bin/sh\nexec {} --append --quiet --output {} --format '%M %U %S' {}\n",
-            quoted(&tools::installed("bench/bin/time")),
-            quoted(&mirror.path().join("usage")),
-            quoted(&plugin),
-        );
-        let script = mirror.write(&format!("{package}/terraform-provider-{name}"), script);
-        fs::set_permissions(script, fs::Permissions::from_mode(0o755)).expect("mark a script");
+        let mirror = Folder::new();
+        for name in subject.providers() {
+            offer(&mirror, name, &binary(options, name));
+        }
         // A new cluster's controllers take both cores while they start.
         std::thread::sleep(Duration::from_secs(2));
         Self {
             proxy: Proxy::start(cluster),
+            tenants: Vec::new(),
             workspace: as_users_run_it(Workspace::with_mirror(options.cli(), mirror.path())),
             options,
             subject,
@@ -94,18 +94,30 @@ impl<'a> Meter<'a> {
         }
     }
 
+    fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        std::iter::once(&self.proxy).chain(&self.tenants)
+    }
+
+    pub fn set_network(&self, network: Network) {
+        for proxy in self.proxies() {
+            proxy.set_round_trip(network.round_trip);
+            if network.is_http1 {
+                proxy.speak_only_http1();
+            }
+        }
+    }
+
+    /// The subject's first provider leads to the meter's own cluster.
     pub fn configure(&self, resources: &str) {
-        let (name, path) = (self.subject.name(), json!(self.proxy.kubeconfig()));
-        let connection = match self.subject {
-            Subject::Helm => format!("kubernetes = {{ config_path = {path} }}"),
-            Subject::Kaas | Subject::Kubernetes => format!("config_path = {path}"),
-        };
+        let providers = self.subject.providers();
+        let required: Vec<String> = (providers.iter())
+            .map(|name| format!(r#"{name} = {{ source = "bench.local/bench/{name}" }}"#))
+            .collect();
         self.workspace.write(&format!(
-            r#"terraform {{
-              required_providers {{ {name} = {{ source = "bench.local/bench/{name}" }} }}
-            }}
-            provider "{name}" {{ {connection} }}
-            {resources}"#
+            "terraform {{\nrequired_providers {{\n{}\n}}\n}}\nprovider \"{}\" {{ {} }}\n{resources}",
+            required.join("\n"),
+            providers[0],
+            connection(providers[0], &self.proxy),
         ));
     }
 
@@ -122,7 +134,7 @@ impl<'a> Meter<'a> {
         meanwhile: impl FnOnce(&Run) -> T,
     ) -> (Sample, T) {
         let usage = self.mirror.write("usage", "");
-        self.proxy.clear();
+        self.proxies().for_each(Proxy::clear);
         let run = self.workspace.spawn(arguments);
         let started = Instant::now();
         let ((output, result), cpu) = with_cpu(|| {
@@ -141,7 +153,8 @@ impl<'a> Meter<'a> {
             cpu,
             plugin_cpu: processes.iter().map(|(_, cpu)| *cpu).sum(),
             peak_kib: peak.expect("a plugin has run"),
-            requests: self.proxy.requests().len(),
+            requests: self.proxies().map(|proxy| proxy.requests().len()).sum(),
+            bytes: self.proxies().map(Proxy::bytes_delivered).sum(),
         };
         (sample, result)
     }
@@ -159,12 +172,49 @@ impl<'a> Meter<'a> {
     }
 
     fn trace(&self, started: Instant, output: &Output) {
-        for request in self.proxy.requests() {
+        for request in self.proxies().take(2).flat_map(Proxy::requests) {
             let at = request.arrived.saturating_duration_since(started);
             eprintln!("{:6} ms  {request} {}", at.as_millis(), request.query);
         }
         eprintln!("{:6} ms  the command ends\n", output.elapsed.as_millis());
     }
+}
+
+/// The arguments of a provider's block.
+pub fn connection(provider: &str, proxy: &Proxy) -> String {
+    let path = json!(proxy.kubeconfig());
+    match provider {
+        "helm" => format!("kubernetes = {{ config_path = {path} }}"),
+        _ => format!("config_path = {path}"),
+    }
+}
+
+fn binary(options: &Options, name: &str) -> PathBuf {
+    let (environment, version) = match name {
+        "helm" => ("tools", "3.1.2"),
+        "kubernetes" => ("bench", "3.1.0"),
+        _ => return options.provider.clone(),
+    };
+    let platform = tools::platform();
+    tools::installed(&format!(
+        "{environment}/plugins/registry.terraform.io/hashicorp/{name}/{version}/{platform}/terraform-provider-{name}_v{version}"
+    ))
+}
+
+/// Puts a provider in the mirror, behind a script that notes what each of its processes has used.
+fn offer(mirror: &Folder, name: &str, binary: &Path) {
+    let package = format!("bench.local/bench/{name}/1.0.0/{}", tools::platform());
+    // The CLI hashes a package at every command, so the binary lies in it, as it does for users.
+    let plugin = mirror.write(&format!("{package}/plugin"), "");
+    fs::copy(binary, &plugin).expect("copy the plugin");
+    let script = format!(
+        "#!/bin/sh\nexec {} --append --quiet --output {} --format '%M %U %S' {}\n",
+        quoted(&tools::installed("bench/bin/time")),
+        quoted(&mirror.path().join("usage")),
+        quoted(&plugin),
+    );
+    let script = mirror.write(&format!("{package}/terraform-provider-{name}"), script);
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).expect("mark a script");
 }
 
 /// What a command costs with no provider at all.

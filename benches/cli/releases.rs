@@ -1,13 +1,13 @@
 //! `kaas_cni_release` and `helm_release`, with the same chart and otherwise their defaults.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use lab::{Cluster, Node, chart};
 use serde_json::json;
 
 use crate::{
     Options,
-    meter::{APPLY, Meter, PLAN, Subject},
+    meter::{APPLY, Meter, Network, PLAN, Subject},
     table::Table,
 };
 
@@ -41,45 +41,46 @@ pub fn resource(subject: Subject, chart: &Path, more: &str) -> String {
     )
 }
 
-pub fn cilium(options: &Options, old: &Path, new: &Path) {
-    compare(options, |table, subject, round_trip| {
+pub fn cilium(options: &Options, networks: &[Network], old: &Path, new: &Path) {
+    compare(options, networks, |table, subject, network| {
         let cluster = Cluster::with_nodes(NODES);
         let meter = Meter::new(options, subject, &cluster);
-        meter.proxy.set_round_trip(round_trip);
+        meter.set_network(network);
         for (work, chart, command, expected) in [
             ("Install Cilium 1.17.5", old, APPLY, "1 added"),
             ("Plan with no change", old, PLAN, "No changes"),
             ("Upgrade to 1.17.6", new, APPLY, "1 changed"),
         ] {
             meter.configure(&resource(subject, chart, ""));
-            table.add(work, round_trip, subject, meter.measure(command, expected));
+            table.add(work, network, subject, meter.measure(command, expected));
         }
     });
 }
 
 pub fn config_maps(options: &Options) {
-    compare(options, |table, subject, round_trip| {
-        install_and_change(options, table, subject, round_trip, 200);
+    compare(options, &options.networks(), |table, subject, network| {
+        install_and_change(options, table, subject, network, 200);
     });
 }
 
 pub fn growth(options: &Options) {
-    let (mut table, round_trip) = (Table::default(), options.last_round_trip());
+    let (mut table, network) = (Table::default(), options.last_network());
     for _ in 0..options.runs {
         for count in [200, 2000] {
-            install_and_change(options, &mut table, Subject::Kaas, round_trip, count);
+            install_and_change(options, &mut table, Subject::Kaas, network, count);
         }
     }
     table.print();
 }
 
 /// The two take turns, so that a machine which slows down for a while slows both.
-fn compare(options: &Options, run: impl Fn(&mut Table, Subject, Duration)) {
+fn compare(options: &Options, networks: &[Network], run: impl Fn(&mut Table, Subject, Network)) {
     let mut table = Table::default();
-    for round_trip in options.round_trips() {
-        for _ in 0..options.runs {
-            for subject in options.subjects(Subject::Helm) {
-                run(&mut table, subject, round_trip);
+    for &network in networks {
+        for turn in 0..options.runs.max(options.runs_of(Subject::Helm)) {
+            let subjects = options.subjects(Subject::Helm);
+            for subject in subjects.filter(|&subject| turn < options.runs_of(subject)) {
+                run(&mut table, subject, network);
             }
         }
     }
@@ -90,7 +91,7 @@ fn install_and_change(
     options: &Options,
     table: &mut Table,
     subject: Subject,
-    round_trip: Duration,
+    network: Network,
     count: usize,
 ) {
     let cluster = Cluster::with_nodes(0);
@@ -99,7 +100,7 @@ fn install_and_change(
     }
     let chart = chart::write("maps", "1.0.0", &[("templates/maps.yaml", CONFIG_MAPS)]);
     let meter = Meter::new(options, subject, &cluster);
-    meter.proxy.set_round_trip(round_trip);
+    meter.set_network(network);
     for (work, first, expected) in [
         (format!("Install {count} ConfigMaps"), "old", "1 added"),
         (format!("Change one of {count}"), "new", "1 changed"),
@@ -107,7 +108,7 @@ fn install_and_change(
         let values = json!({"count": count, "first": first});
         let values = format!("values = [jsonencode({values})]");
         meter.configure(&resource(subject, chart.path(), &values));
-        table.add(&work, round_trip, subject, meter.measure(APPLY, expected));
+        table.add(&work, network, subject, meter.measure(APPLY, expected));
         let live = cluster.object("ConfigMap", "kube-system/map-0");
         assert_eq!(live["data"]["setting"], first);
     }

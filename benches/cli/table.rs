@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::meter::{Sample, Subject};
+use crate::meter::{Network, Sample, Subject};
 
 /// The upper of the middle two, if the count is even.
 pub fn median<T: Ord>(values: impl IntoIterator<Item = T>) -> T {
@@ -18,6 +18,7 @@ pub fn medians(samples: &[Sample]) -> Sample {
         plugin_cpu: median(samples.iter().map(|sample| sample.plugin_cpu)),
         peak_kib: median(samples.iter().map(|sample| sample.peak_kib)),
         requests: median(samples.iter().map(|sample| sample.requests)),
+        bytes: median(samples.iter().map(|sample| sample.bytes)),
     }
 }
 
@@ -41,27 +42,32 @@ pub fn row(cells: &[String]) {
 #[derive(Clone, PartialEq)]
 struct Case {
     work: String,
-    round_trip: Duration,
+    network: Network,
 }
 
 #[derive(Default)]
 pub struct Table(Vec<(Case, Subject, Sample)>);
 
 impl Table {
-    pub fn add(&mut self, work: &str, round_trip: Duration, subject: Subject, sample: Sample) {
-        eprintln!("{work}, {}: {}", subject.name(), seconds(sample.wall));
+    pub fn add(&mut self, work: &str, network: Network, subject: Subject, sample: Sample) {
+        eprintln!(
+            "{work}, {}: {}",
+            subject.providers().join(" and "),
+            seconds(sample.wall)
+        );
         let work = work.to_owned();
-        self.0.push((Case { work, round_trip }, subject, sample));
+        self.0.push((Case { work, network }, subject, sample));
     }
 
     /// Each cell holds our figure, then the peer's.
     pub fn print_against(&self, peer: Subject) {
         heading(&[
             "Work",
-            "Round trip",
+            "Network",
             "Times faster",
             "Wall",
             "CPU",
+            "Plugins' CPU",
             "Peak memory",
             "Requests",
         ]);
@@ -74,10 +80,11 @@ impl Table {
             let ratio = theirs.map(|theirs| theirs.wall.div_duration_f32(ours.wall));
             row(&[
                 case.work.clone(),
-                format!("{} ms", case.round_trip.as_millis()),
+                case.network.to_string(),
                 ratio.map(|ratio| format!("{ratio:.1}")).unwrap_or_default(),
                 both(|sample| seconds(sample.wall)),
                 both(|sample| seconds(sample.cpu)),
+                both(|sample| seconds(sample.plugin_cpu)),
                 both(|sample| mebibytes(sample.peak_kib)),
                 both(|sample| sample.requests.to_string()),
             ]);
@@ -85,7 +92,14 @@ impl Table {
     }
 
     pub fn print(&self) {
-        heading(&["Work", "Wall", "Plugin's CPU", "Peak memory", "Requests"]);
+        heading(&[
+            "Work",
+            "Wall",
+            "Plugin's CPU",
+            "Peak memory",
+            "Requests",
+            "Received",
+        ]);
         for (case, ours) in self.ours() {
             row(&[
                 case.work.clone(),
@@ -93,6 +107,7 @@ impl Table {
                 seconds(ours.plugin_cpu),
                 mebibytes(ours.peak_kib),
                 ours.requests.to_string(),
+                format!("{} kB", ours.bytes / 1000),
             ]);
         }
     }

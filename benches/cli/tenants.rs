@@ -1,12 +1,11 @@
 //! `kaas_tenant_cluster` and `kubernetes_manifest`, planning the same Clusters of one class.
 
-use std::time::Duration;
-
 use lab::{Hold, Management, Version, documents, tools};
+use serde_json::Value;
 
 use crate::{
     Options,
-    meter::{APPLY, Meter, PLAN, Subject},
+    meter::{APPLY, Meter, Network, PLAN, Subject},
     table::Table,
 };
 
@@ -44,18 +43,17 @@ const THEIRS: &str = r#"
 "#;
 
 pub fn compare(options: &Options) {
-    let mut table = Table::default();
-    let round_trips: Vec<Duration> = options.round_trips().collect();
+    let (mut table, networks) = (Table::default(), options.networks());
     for subject in options.subjects(Subject::Kubernetes) {
-        plan(options, &mut table, subject, &round_trips, 100);
+        plan(options, &mut table, subject, &networks, options.tenants);
     }
     table.print_against(Subject::Kubernetes);
 }
 
 pub fn growth(options: &Options) {
-    let (mut table, round_trips) = (Table::default(), [options.last_round_trip()]);
-    for count in [10, 100] {
-        plan(options, &mut table, Subject::Kaas, &round_trips, count);
+    let (mut table, networks) = (Table::default(), [options.last_network()]);
+    for count in [options.tenants.div_ceil(10), options.tenants] {
+        plan(options, &mut table, Subject::Kaas, &networks, count);
     }
     table.print();
 }
@@ -65,50 +63,55 @@ fn plan(
     options: &Options,
     table: &mut Table,
     subject: Subject,
-    round_trips: &[Duration],
+    networks: &[Network],
     count: usize,
 ) {
-    let management = with_class();
-    for index in 0..count {
-        // Stand-in controllers at work would take the cores from what is measured.
-        management.hold(&format!("kaas/tenant-{index}"), Hold::Everything);
+    let management = with_class(count);
+    let meter = Meter::new(options, subject, &management);
+    meter.configure(&resource(subject, count));
+    meter.measure(APPLY, &format!("{count} added"));
+    for &network in networks {
+        meter.set_network(network);
+        for _ in 0..options.runs_of(subject) {
+            let sample = meter.measure(PLAN, "No changes");
+            table.add(&format!("Plan {count} tenants"), network, subject, sample);
+        }
     }
+}
+
+/// The tenants `kaas/tenant-0` and so on, as the resource `fleet`.
+pub fn resource(subject: Subject, count: usize) -> String {
     let (kind, arguments) = if subject == Subject::Kaas {
         ("kaas_tenant_cluster", OURS)
     } else {
         ("kubernetes_manifest", THEIRS)
     };
-    let meter = Meter::new(options, subject, &management);
-    meter.configure(&format!(
-        "resource \"{kind}\" \"fleet\" {{\ncount = {count}{arguments}}}"
-    ));
-    meter.measure(APPLY, &format!("{count} added"));
-    for &round_trip in round_trips {
-        meter.proxy.set_round_trip(round_trip);
-        for _ in 0..options.runs {
-            let sample = meter.measure(PLAN, "No changes");
-            table.add(
-                &format!("Plan {count} tenants"),
-                round_trip,
-                subject,
-                sample,
-            );
-        }
-    }
+    format!("resource \"{kind}\" \"fleet\" {{\ncount = {count}{arguments}}}\n")
 }
 
-fn with_class() -> Management {
+/// The quickstart's class and its templates.
+pub fn class_documents() -> Vec<Value> {
+    let read = |file| {
+        let text = std::fs::read_to_string(tools::checkout("examples/quickstart").join(file));
+        documents(&text.expect("read the quickstart"))
+    };
+    ["templates.yaml", "clusterclass.yaml"].map(read).concat()
+}
+
+/// A management cluster that is ready for so many tenants.
+pub fn with_class(count: usize) -> Management {
     let management = Management::objects_only(Version::V1beta2);
     management.namespace("kaas");
-    for file in ["templates.yaml", "clusterclass.yaml"] {
-        let text = std::fs::read_to_string(tools::checkout("examples/quickstart").join(file));
-        for mut document in documents(&text.expect("read the quickstart")) {
-            document["metadata"]["namespace"] = "kaas".into();
-            management.apply(&document);
-        }
+    for mut document in class_documents() {
+        document["metadata"]["namespace"] = "kaas".into();
+        management.apply(&document);
     }
     management.wait("ClusterClass", "kaas/kubeadm", |class| {
         class["status"]["observedGeneration"] == class["metadata"]["generation"]
     });
+    for index in 0..count {
+        // Stand-in controllers at work would take the cores from what is measured.
+        management.hold(&format!("kaas/tenant-{index}"), Hold::Everything);
+    }
     management
 }

@@ -79,7 +79,7 @@ fn install(
     cluster.add_node(&Node::new(LAST).networked());
     set_network(&cluster, false);
     let meter = Meter::new(options, Subject::Kaas, &cluster);
-    meter.proxy.set_round_trip(options.last_round_trip());
+    meter.set_network(options.last_network());
     let chart = options
         .cilium("1.17.5")
         .unwrap_or_else(|| chart::cni().into());

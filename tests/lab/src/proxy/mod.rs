@@ -4,11 +4,16 @@ mod fault;
 mod server;
 mod wire;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 pub use fault::{Fault, Injected, Request, When};
 use serde_json::json;
 use server::Server;
+use tokio_rustls::TlsAcceptor;
 
 use crate::{
     client::Client,
@@ -36,10 +41,25 @@ pub struct Proxy {
 impl Proxy {
     pub fn start(cluster: &Cluster) -> Self {
         let anonymous = Client::new(&cluster.kubeconfig_for(&json!({})));
+        Self::in_front_of(cluster, cluster.authority.acceptor(), anonymous.0.client)
+    }
+
+    /// One more proxy for the same `cluster`, at an address of its own. The two share their
+    /// connections to the API server, which would otherwise shake hands with each of a fleet.
+    #[must_use]
+    pub fn twin(&self, cluster: &Cluster) -> Self {
+        Self::in_front_of(
+            cluster,
+            self.server.tls.clone(),
+            self.server.upstream.clone(),
+        )
+    }
+
+    fn in_front_of(cluster: &Cluster, tls: TlsAcceptor, upstream: kube::Client) -> Self {
         let port = Port::reserve();
         let url = format!("https://{}", port.address());
         let proxy = Self {
-            server: Server::new(port, cluster.authority.acceptor(), anonymous.0.client),
+            server: Server::new(port, tls, upstream),
             folder: Folder::new(),
             kubeconfig: cluster::kubeconfig(
                 &url,
@@ -92,10 +112,25 @@ impl Proxy {
         self.server.state().round_trip = added;
     }
 
+    /// Offers new connections no HTTP/2, as many gateways do.
+    pub fn speak_only_http1(&self) {
+        self.server.state().is_http1_only = true;
+    }
+
     /// The requests since the last [`Self::clear`], in order of arrival.
     pub fn requests(&self) -> Vec<Request> {
+        self.requests_after(0)
+    }
+
+    /// The same, less the first `count`.
+    pub fn requests_after(&self, count: usize) -> Vec<Request> {
         let state = self.server.state();
-        state.requests[state.cleared..].to_vec()
+        state.requests[state.cleared + count..].to_vec()
+    }
+
+    /// The bytes that clients have been sent since the last [`Self::clear`], with those of TLS.
+    pub fn bytes_delivered(&self) -> usize {
+        self.server.delivered.load(Ordering::Relaxed)
     }
 
     pub fn writes(&self) -> Vec<Request> {
@@ -105,8 +140,9 @@ impl Proxy {
             .collect()
     }
 
-    /// Forgets the requests so far.
+    /// Forgets the requests and the bytes so far.
     pub fn clear(&self) {
+        self.server.delivered.store(0, Ordering::Relaxed);
         let mut state = self.server.state();
         state.cleared = state.requests.len();
     }

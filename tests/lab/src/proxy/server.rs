@@ -4,7 +4,7 @@ use std::{
     future::pending,
     sync::{
         Arc, Mutex, MutexGuard,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::{Duration, Instant},
 };
@@ -33,8 +33,9 @@ use crate::{port::Port, runtime::Task};
 
 pub struct Server {
     pub port: Port,
-    tls: TlsAcceptor,
-    upstream: kube::Client,
+    pub tls: TlsAcceptor,
+    pub upstream: kube::Client,
+    pub delivered: AtomicUsize,
     state: Mutex<State>,
     /// Owns the listener and, through it, every connection.
     listening: tokio::sync::Mutex<Option<Task>>,
@@ -46,6 +47,7 @@ pub struct State {
     pub requests: Vec<Request>,
     pub cleared: usize,
     pub round_trip: Duration,
+    pub is_http1_only: bool,
     connections: usize,
     outage: Option<Task>,
 }
@@ -61,6 +63,7 @@ impl Server {
             port,
             tls,
             upstream,
+            delivered: AtomicUsize::default(),
             state: Mutex::default(),
             listening: None.into(),
         })
@@ -103,18 +106,22 @@ impl Server {
     }
 
     async fn serve(self: Arc<Self>, stream: TcpStream) {
-        let (number, round_trip) = {
+        let (number, round_trip, is_http1_only) = {
             let mut state = self.state();
             state.connections += 1;
-            (state.connections, state.round_trip)
+            (state.connections, state.round_trip, state.is_http1_only)
         };
+        let mut tls = Arc::clone(self.tls.config());
+        if is_http1_only {
+            Arc::make_mut(&mut tls).alpn_protocols = vec![b"http/1.1".into()];
+        }
         let connection = Arc::new(Connection {
             number,
             silent: false.into(),
         });
         let (near, far) = tokio::io::duplex(64 * 1024);
         let http = async {
-            let Ok(tls) = self.tls.accept(near).await else {
+            let Ok(tls) = TlsAcceptor::from(tls).accept(near).await else {
                 return;
             };
             let service =
@@ -127,7 +134,7 @@ impl Server {
         };
         tokio::join!(
             http,
-            wire::carry(stream, far, round_trip, &connection.silent)
+            wire::carry(stream, far, round_trip, &connection.silent, &self.delivered)
         );
     }
 

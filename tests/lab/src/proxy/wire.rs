@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
     time::Duration,
 };
 
@@ -15,11 +15,14 @@ use tokio::{
 
 /// Carries bytes both ways until either end closes. Delaying bytes, and not requests, makes TLS
 /// handshakes and HTTP/2 flow control cost what they would on a real network.
+///
+/// `delivered` counts the bytes for the client.
 pub async fn carry(
     client: TcpStream,
     proxy: DuplexStream,
     round_trip: Duration,
     silent: &AtomicBool,
+    delivered: &AtomicUsize,
 ) {
     client.set_nodelay(true).ok();
     let (from_client, to_client) = client.into_split();
@@ -29,8 +32,8 @@ pub async fn carry(
         tokio::time::sleep(round_trip).await;
     }
     tokio::select! {
-        _ = one_way(from_client, to_proxy, round_trip / 2, silent) => {}
-        _ = one_way(from_proxy, to_client, round_trip / 2, silent) => {}
+        _ = one_way(from_client, to_proxy, round_trip / 2, silent, None) => {}
+        _ = one_way(from_proxy, to_client, round_trip / 2, silent, Some(delivered)) => {}
     }
 }
 
@@ -39,6 +42,7 @@ async fn one_way(
     mut to: impl AsyncWrite + Unpin,
     delay: Duration,
     silent: &AtomicBool,
+    counter: Option<&AtomicUsize>,
 ) -> io::Result<((), ())> {
     let (sent, mut in_flight) = mpsc::unbounded_channel();
     let read = async move {
@@ -55,6 +59,9 @@ async fn one_way(
                 sleep_until(due).await;
             }
             if !silent.load(Ordering::Relaxed) {
+                if let Some(counter) = counter {
+                    counter.fetch_add(bytes.len(), Ordering::Relaxed);
+                }
                 to.write_all(&bytes).await?;
             }
         }
