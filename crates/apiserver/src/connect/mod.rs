@@ -11,6 +11,7 @@ mod dial;
 mod error;
 mod exec;
 pub mod kubeconfig;
+mod link;
 mod pool;
 mod proxy;
 mod service;

@@ -2,183 +2,147 @@
 //!
 //! hyper's own pool dials once for every request that starts before the first handshake ends, and
 //! queues requests behind watches when a connection runs out of streams. This one does neither.
+//! It dials several at once only when the server has turned out to speak no HTTP/2.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures::{FutureExt, future::BoxFuture};
-use http::{Request, Response, header};
-use http_body_util::{BodyExt, Full, combinators::BoxBody};
-use hyper::{
-    body::Incoming,
-    client::conn::{http1, http2},
-};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use net::{Identity, root_cause};
+use http::Request;
+use net::Identity;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::oneshot, time::sleep};
 
-use super::{Failure, alert::Observed, dial::Dialer};
+use super::{
+    Failure,
+    dial::Dialer,
+    link::{InFlight, Link, Reply},
+};
 
-/// A silent connection is pinged after this long, and given up after as long again.
-const PING: Duration = Duration::from_secs(5);
-
-/// What kube-apiserver allows on one connection by default.
-const STREAMS: usize = 100;
-
-pub(super) type Reply = Response<BoxBody<Bytes, Failure>>;
+/// HTTP/1.1 connections to open ahead of need, which is as many as kubectl keeps.
+const SPARES: usize = 25;
+/// All but one are closed when they have been idle this long, since a fleet would hold thousands.
+const SPARE_FOR: Duration = Duration::from_secs(2);
 
 pub(super) struct Pool {
     dialer: Arc<Dialer>,
     pub identity: Option<Identity>,
-    links: Mutex<Vec<Link>>,
-    /// Held while dialling. Keeps the last failure, for those who were waiting on that attempt.
-    dialling: tokio::sync::Mutex<Option<(Instant, Failure)>>,
+    state: Mutex<State>,
 }
 
-struct Link {
-    sender: Sender,
-    /// Each request in flight holds a clone until its response has been read or dropped.
-    ticket: Ticket,
+#[derive(Default)]
+struct State {
+    /// An HTTP/1.1 link is here only while it is idle. The last to have been used comes last.
+    links: Vec<Link>,
+    queue: VecDeque<Waiter>,
+    dialling: usize,
+    /// What the last dial found.
+    is_http1: bool,
 }
 
-enum Sender {
-    Http1(http1::SendRequest<Full<Bytes>>),
-    Http2(http2::SendRequest<Full<Bytes>>),
+struct Waiter {
+    request: Request<Bytes>,
+    started: oneshot::Sender<Result<InFlight, Failure>>,
 }
 
-#[derive(Clone, Default)]
-struct Ticket {
-    holders: Arc<()>,
-    /// The TLS alert that ended the connection, if one did.
-    alert: Arc<OnceLock<Failure>>,
+impl State {
+    fn forget_cancelled(&mut self) {
+        self.queue.retain(|waiter| !waiter.started.is_closed());
+    }
 }
-
-type InFlight = (
-    BoxFuture<'static, hyper::Result<Response<Incoming>>>,
-    Ticket,
-);
 
 impl Pool {
     pub fn new(dialer: Arc<Dialer>, identity: Option<Identity>) -> Self {
         Self {
             dialer,
             identity,
-            links: Mutex::default(),
-            dialling: tokio::sync::Mutex::default(),
+            state: Mutex::default(),
         }
     }
 
     /// Sends a request whose URI is absolute.
-    pub async fn send(&self, request: &Request<Bytes>) -> Result<Reply, Failure> {
-        let (response, ticket) = self.start(request).await?;
-        let response = response.await.map_err(|error| ticket.lost(&error))?;
-        Ok(response.map(|body| body.map_err(move |error| ticket.lost(&error)).boxed()))
+    pub async fn send(self: &Arc<Self>, request: &Request<Bytes>) -> Result<Reply, Failure> {
+        let (request, (started, in_flight)) = (request.clone(), oneshot::channel());
+        {
+            let state = &mut self.state.lock();
+            state.queue.push_back(Waiter { request, started });
+            self.dispatch(state);
+        }
+        let ended = |_| Failure::Outage("the connection to the server was closed".into());
+        in_flight.await.map_err(ended)??.await
     }
 
-    async fn start(&self, request: &Request<Bytes>) -> Result<InFlight, Failure> {
-        if let Some(started) = self.start_on_open_link(request) {
-            return Ok(started);
+    /// Starts what there is room for, and dials for the rest. Each takes whichever link is free first.
+    fn dispatch(self: &Arc<Self>, state: &mut State) {
+        state.links.retain(Link::is_open);
+        state.forget_cancelled();
+        while !state.queue.is_empty()
+            && let Some(index) = state.links.iter().rposition(Link::has_room)
+        {
+            let link = state.links.remove(index);
+            self.serve_next(state, link);
         }
-        let asked = Instant::now();
-        let mut last_failure = self.dialling.lock().await;
-        if let Some(started) = self.start_on_open_link(request) {
-            return Ok(started);
-        }
-        if let Some((_, failure)) = last_failure.as_ref().filter(|(at, _)| *at > asked) {
-            return Err(failure.clone());
-        }
-        let mut link = self.connect().await.inspect_err(|failure| {
-            *last_failure = Some((Instant::now(), failure.clone()));
-        })?;
-        let started = link.start(request);
-        self.links.lock().push(link);
-        Ok(started)
+        let most = if state.is_http1 { usize::MAX } else { 1 };
+        let wanted = state.queue.len().min(most);
+        self.dial_up_to(state, wanted);
     }
 
-    fn start_on_open_link(&self, request: &Request<Bytes>) -> Option<InFlight> {
-        let mut links = self.links.lock();
-        links.retain(Link::is_open);
-        let link = links.iter_mut().find(|link| link.has_room())?;
-        Some(link.start(request))
-    }
-
-    async fn connect(&self) -> Result<Link, Failure> {
-        let dialed = self.dialer.dial(self.identity.as_ref()).await?;
-        let ticket = Ticket::default();
-        let lost = |error| ticket.lost(&error);
-        let stream = TokioIo::new(Observed {
-            stream: dialed.stream,
-            alert: ticket.alert.clone(),
-        });
-        let sender = if dialed.http2 {
-            let (sender, connection) = http2::Builder::new(TokioExecutor::new())
-                .timer(TokioTimer::new())
-                .keep_alive_interval(PING)
-                .keep_alive_timeout(PING)
-                .keep_alive_while_idle(true)
-                .handshake(stream)
-                .await
-                .map_err(lost)?;
-            tokio::spawn(connection);
-            Sender::Http2(sender)
+    fn serve_next(self: &Arc<Self>, state: &mut State, mut link: Link) {
+        if let Some(Waiter { request, started }) = state.queue.pop_front() {
+            drop(started.send(Ok(link.start(request))));
+        }
+        if link.is_http1() {
+            tokio::spawn(self.clone().take_back(link));
         } else {
-            let (mut sender, connection) = http1::handshake(stream).await.map_err(lost)?;
-            tokio::spawn(connection);
-            sender.ready().await.map_err(lost)?;
-            Sender::Http1(sender)
+            state.links.push(link);
+        }
+    }
+
+    async fn take_back(self: Arc<Self>, link: Link) {
+        let Some(link) = link.freed().await else {
+            return;
         };
-        Ok(Link { sender, ticket })
+        {
+            let state = &mut self.state.lock();
+            state.links.push(link);
+            self.dispatch(state);
+        }
+        sleep(SPARE_FOR).await;
+        let links = &mut self.state.lock().links;
+        let last = links.pop();
+        links.retain(|link| !link.is_http1() || link.idle_since.elapsed() < SPARE_FOR);
+        links.extend(last);
     }
-}
 
-impl Link {
-    fn is_open(&self) -> bool {
-        match &self.sender {
-            Sender::Http1(sender) => !sender.is_closed(),
-            Sender::Http2(sender) => !sender.is_closed(),
+    fn dial_up_to(self: &Arc<Self>, state: &mut State, wanted: usize) {
+        while state.dialling < wanted {
+            state.dialling += 1;
+            tokio::spawn(self.clone().dial());
         }
     }
 
-    fn has_room(&self) -> bool {
-        let in_flight = Arc::strong_count(&self.ticket.holders) - 1;
-        match &self.sender {
-            Sender::Http1(sender) => in_flight == 0 && sender.is_ready(),
-            Sender::Http2(_) => in_flight < STREAMS,
-        }
-    }
-
-    fn start(&mut self, request: &Request<Bytes>) -> InFlight {
-        let mut request = request.clone().map(Full::new);
-        let response = match &mut self.sender {
-            Sender::Http2(sender) => sender.send_request(request).boxed(),
-            Sender::Http1(sender) => {
-                let uri = std::mem::take(request.uri_mut()).into_parts();
-                if let Some(host) = uri.authority.and_then(|host| host.as_str().parse().ok()) {
-                    request.headers_mut().insert(header::HOST, host);
+    async fn dial(self: Arc<Self>) {
+        let link =
+            async { Link::over(self.dialer.dial(self.identity.as_ref()).await?).await }.await;
+        let state = &mut self.state.lock();
+        state.dialling -= 1;
+        state.forget_cancelled();
+        let was_http1 = state.is_http1;
+        state.is_http1 = link.as_ref().is_ok_and(Link::is_http1);
+        match link {
+            Ok(link) => {
+                // Requests that come together are followed by more, which would wait for handshakes again.
+                if state.is_http1 && !was_http1 && state.queue.len() > 1 {
+                    self.dial_up_to(state, SPARES);
                 }
-                *request.uri_mut() = uri.path_and_query.map(Into::into).unwrap_or_default();
-                sender.send_request(request).boxed()
+                // Even if the server has closed it already, since only a request can tell why.
+                self.serve_next(state, link);
+                self.dispatch(state);
             }
-        };
-        (response, self.ticket.clone())
-    }
-}
-
-impl Ticket {
-    fn lost(&self, error: &hyper::Error) -> Failure {
-        self.alert.get().cloned().unwrap_or_else(|| {
-            Failure::Outage(if error.is_timeout() {
-                "the connection to the server went silent".into()
-            } else {
-                format!(
-                    "the connection to the server was lost: {}",
-                    root_cause(error)
-                )
-            })
-        })
+            Err(failure) => {
+                for waiter in state.queue.drain(..) {
+                    drop(waiter.started.send(Err(failure.clone())));
+                }
+            }
+        }
     }
 }

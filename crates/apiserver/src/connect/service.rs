@@ -12,7 +12,7 @@ use super::{
     Environment, Failure, Impersonation, Invalid, Setting, Settings, User,
     credentials::{Credentials, Pass},
     dial::Dialer,
-    pool::Reply,
+    link::Reply,
 };
 
 const AGENT: &str = concat!("terraform-provider-kaas/", env!("CARGO_PKG_VERSION"));
