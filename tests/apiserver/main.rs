@@ -2,7 +2,7 @@
 
 mod lease;
 
-use std::{sync::LazyLock, time::Duration};
+use std::{collections::BTreeSet, sync::LazyLock, time::Duration};
 
 use apiserver::{
     Query, Session,
@@ -208,6 +208,66 @@ async fn an_object_whose_crd_has_gone_since_discovery_is_gone() {
             .await
             .unwrap(),
         None
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_kind_is_awaited_without_reading_other_crds_unless_only_those_may_be_read() {
+    for (group, is_denied) in [("awaited.example.com", false), ("denied.example.com", true)] {
+        let (proxy, session) = connected("kinds");
+        let denied =
+            When::matching(move |request| is_denied && request.path.ends_with("/apiservices"));
+        proxy.inject(denied, Fault::Status(403));
+        let define = async {
+            while !proxy.requests().iter().any(Request::is_watch) {
+                sleep(Duration::from_millis(50)).await;
+            }
+            CLUSTER.apply(&pool_definition(group));
+        };
+        let version = format!("{group}/v1");
+        let (served, ()) = tokio::join!(session.await_kind(&version, "Pool"), define);
+        assert_eq!(served.unwrap().plural, "pools");
+        let reads_all = |request: &Request| request.path.ends_with("/customresourcedefinitions");
+        assert_eq!(proxy.requests().iter().any(reads_all), is_denied);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn over_http_1_requests_do_not_wait_for_one_another() {
+    const COUNT: usize = 40;
+    let (proxy, session) = connected("gateway");
+    proxy.speak_only_http1();
+    session.discover().await.unwrap();
+    let read_all = async || {
+        let maps =
+            (0..COUNT).map(|number| config_map("gateway", &format!("m{number}")).reference());
+        assert!(session.get_all(maps).await.unwrap().is_empty());
+    };
+    // No reply comes until all have been asked for.
+    let barrier = std::sync::Barrier::new(COUNT);
+    let together = Fault::call(move || {
+        barrier.wait();
+    });
+    proxy.inject(When::always().times(COUNT), together);
+    proxy.clear();
+    read_all().await;
+    let first = proxy.requests();
+    assert!(first.iter().all(|request| !request.http2));
+    assert_eq!(first.len(), COUNT);
+
+    sleep(Duration::from_secs(3)).await;
+    proxy.clear();
+    read_all().await;
+    let is_old = |request: &&Request| first.iter().any(|old| old.connection == request.connection);
+    let later = proxy.requests();
+    let kept: BTreeSet<_> = later
+        .iter()
+        .filter(is_old)
+        .map(|request| request.connection)
+        .collect();
+    assert!(
+        kept.len() <= 1,
+        "idle connections are closed, but for one: {kept:?}"
     );
 }
 

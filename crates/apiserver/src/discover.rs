@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::{join_all, try_join};
-use manifest::{Json, Readiness, group_of};
+use manifest::{Json, Readiness, Snapshot, group_of};
 use tokio::time::Instant;
 
 use super::{
@@ -130,20 +130,7 @@ impl Session {
         let pending = format!("a CustomResourceDefinition that serves {kind} in {api_version}");
         let mut discovery = self.discover().await?;
         if !discovery.serves_group(group_of(api_version)) {
-            let suffix = format!(".{}", group_of(api_version));
-            let definitions =
-                Query::all("apiextensions.k8s.io/v1", "CustomResourceDefinition").metadata_only();
-            self.wait(&[definitions], |seen| {
-                let found = seen
-                    .objects()
-                    .any(|definition| definition.name().ends_with(&suffix));
-                if found {
-                    Readiness::Ready
-                } else {
-                    Readiness::pending(&pending)
-                }
-            })
-            .await?;
+            self.await_group(api_version, &pending).await?;
         }
         // Discovery trails the CRD, and cannot be watched.
         let mut backoff = Backoff::default();
@@ -165,6 +152,34 @@ impl Session {
                 }
                 other => other?,
             };
+        }
+    }
+
+    /// Waits for the first CRD of an API version.
+    ///
+    /// Its name cannot be known, but the server registers an `APIService` for it whose name can.
+    /// Only an identity that may not watch that has to watch every CRD.
+    async fn await_group(&self, api_version: &str, pending: &str) -> Result<(), Error> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let suffix = format!(".{group}");
+        let check = |seen: &Snapshot| {
+            if seen.objects().any(|one| one.name().ends_with(&suffix)) {
+                Readiness::Ready
+            } else {
+                Readiness::pending(pending)
+            }
+        };
+        let service = Query::all("apiregistration.k8s.io/v1", "APIService")
+            .field("metadata.name", &format!("{version}{suffix}"));
+        match self
+            .wait(&[service.metadata_only().shortcut()], check)
+            .await
+        {
+            Err(error) if error.is(403) || error.is_unknown_kind() => {
+                let all = Query::all("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+                self.wait(&[all.metadata_only()], check).await.map(drop)
+            }
+            other => other.map(drop),
         }
     }
 
