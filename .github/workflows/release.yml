@@ -74,13 +74,13 @@ jobs:
           merge-multiple: true
           path: target/binaries
       - run: .ci/dist pack target/binaries target/dist
-      - name: Start the archive in a root folder that holds nothing else
-        run: |
-          unzip -q target/dist/*_linux_amd64.zip -d "$RUNNER_TEMP/root"
-          sudo chroot "$RUNNER_TEMP/root" "/terraform-provider-kaas_$GITHUB_REF_NAME" --version
       - run: |
           make tools
           DIST=target/dist cargo test --locked --test end_to_end dist::
+      - name: Install a chart from a root folder that has no C library
+        run: >
+          DIST=target/dist cargo test --locked --test end_to_end
+          --config 'target."cfg(unix)".runner = "sudo -E"' -- --ignored dist::
       - uses: actions/upload-artifact@v4
         with:
           name: dist

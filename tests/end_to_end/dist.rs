@@ -2,10 +2,10 @@
 //!
 //! `DIST=<folder>` names a real release. Otherwise the test build is packed in its place.
 
-use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command, sync::LazyLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use lab::{Cli, Folder, Run, Workspace, chart, published, tools::checkout};
+use lab::{Cli, Cluster, Folder, Repository, Run, Workspace, chart, published, tools::checkout};
 use serde_json::{Value, json};
 
 use crate::support::{MANAGEMENT, PROVIDER};
@@ -101,4 +101,45 @@ fn both_clis_install_the_archive_and_run_the_quickstart_with_it() {
     terraform.file("terraform.tfstate", tofu.state().to_string());
     terraform.assert_empty_plan();
     terraform.destroy().assert_says("3 destroyed");
+}
+
+/// The CLI needs a C library, so only the plugin is shut in. With no folder for its socket, it listens on loopback.
+#[test]
+#[ignore = "needs root on Linux, and a real release in DIST"]
+fn the_archive_installs_a_chart_from_a_root_folder_that_has_no_c_library() {
+    let (root, scripts) = (Folder::new(), Folder::new());
+    let archive = release().join(format!("{PREFIX}_{}.zip", lab::tools::platform()));
+    let mut unzip = Command::new("unzip");
+    Run::start(unzip.arg(archive).current_dir(root.path()))
+        .wait()
+        .assert_success();
+    // A name, because resolving one is where a static glibc would load a shared one.
+    root.write("etc/hosts", "127.0.0.1 localhost\n");
+    root.write("etc/nsswitch.conf", "hosts: files\n");
+    let script = format!(
+        "#!/bin/sh\nPATH=/usr/sbin:/usr/bin exec chroot '{}' /terraform-provider-kaas_v{}\n",
+        root.path().display(),
+        env!("CARGO_PKG_VERSION")
+    );
+    let script = scripts.write("provider", script);
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+
+    let (cluster, repository) = (Cluster::with_nodes(1), Repository::start());
+    let by_name = |text: &str| text.replace("127.0.0.1", "localhost");
+    root.write("kubeconfig", by_name(&cluster.kubeconfig_text()));
+    let url = repository.publish(chart::cilium().unwrap_or_else(chart::cni));
+    let workspace = Workspace::new(Cli::Tofu, script);
+    workspace.write(&format!(
+        r#"provider "kaas" {{ config_path = "/kubeconfig" }}
+        resource "kaas_cni_release" "it" {{
+          name      = "cilium"
+          namespace = "kube-system"
+          chart     = "{}"
+        }}"#,
+        by_name(&url)
+    ));
+    workspace.apply().assert_says("1 added");
+    cluster.wait_for_condition("Node", "node-1", "Ready");
+    workspace.assert_empty_plan();
+    workspace.destroy().assert_says("1 destroyed");
 }
