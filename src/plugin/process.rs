@@ -106,6 +106,7 @@ pub fn serve<P: Provider>(stdout: impl Write + Send + 'static) -> Result<(), Err
     let identity = tls::Identity::trusting(&certificate)?;
     log::install();
     panic::install();
+    allow_open_files();
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(STACK)
         .enable_all()
@@ -149,6 +150,18 @@ async fn listen<P: Provider>(
         }
     }
     Ok(())
+}
+
+/// Each cluster of a fleet takes at least one connection, and a shell allows as few as 256 files.
+fn allow_open_files() {
+    #[cfg(unix)]
+    {
+        use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+        if let Ok((now, most)) = getrlimit(RLIMIT_NOFILE) {
+            // macOS refuses more, whatever it gives as the most.
+            setrlimit(RLIMIT_NOFILE, most.min(10_240).max(now), most).ok();
+        }
+    }
 }
 
 /// Ctrl-C reaches the whole process group. Dying of it would lose the state of a create in flight,
