@@ -163,15 +163,16 @@ impl Renderer<'_> {
         crds: &[Object],
         entropy: Entropy,
     ) -> Result<Option<Rendered>, Error> {
-        let Some(chart) = chart.content() else {
+        let (Some(chart), keys) = (chart.content(), chart.fetcher.keys.clone()) else {
             return Ok(None);
         };
         let (values, live) = (self.spec.values.clone(), self.cluster.clone());
         // Helm installs `crds/` before it renders. We render before any write, so we add what they will serve.
         let mut api_versions: Vec<String> = crds.iter().flat_map(objects::served_by).collect();
         let rendering = tokio::task::spawn_blocking(move || {
-            let render =
-                |cluster: &Cluster| render::render(&chart, &values, &release, cluster, entropy);
+            let render = |cluster: &Cluster| {
+                render::render_sharing(&chart, &values, &release, cluster, entropy, keys)
+            };
             let Some(live) = live else {
                 return render(&Cluster::offline(None, &api_versions));
             };

@@ -12,7 +12,7 @@ pub use context::Release;
 pub(crate) use documents::{sort_in, write_document};
 pub use error::Error;
 
-pub use super::template::{Entropy, Lookup};
+pub use super::template::{Entropy, KeySearch, Lookup};
 use super::{
     chart::{Chart, File},
     record::Hook,
@@ -47,11 +47,25 @@ pub fn render(
     cluster: &Cluster,
     entropy: Entropy,
 ) -> Result<Rendered, Error> {
+    let keys = KeySearch::default();
+    render_sharing(chart, user_values, release, cluster, entropy, keys)
+}
+
+/// As [`render`], for one of many: a key that it finds and does not need goes to the next.
+pub fn render_sharing(
+    chart: &Chart,
+    user_values: &Values,
+    release: &Release,
+    cluster: &Cluster,
+    entropy: Entropy,
+    keys: KeySearch,
+) -> Result<Rendered, Error> {
     template::isolated(|| {
         let Resolved { chart, values } = resolve::resolve(chart, user_values)?;
         let capabilities = cluster.capabilities(&chart.metadata.kube_version)?;
         let files = context::templates(&chart, &values, release, &capabilities);
         let mut engine = Engine::new(cluster.lookup, entropy);
+        engine.host.chance.key_search = keys;
         let mut outputs = run(&mut engine, files)?;
         let notes = outputs.remove(&format!("{}/templates/NOTES.txt", chart.metadata.name));
         let subchart_notes = outputs

@@ -35,7 +35,10 @@ use url::Url;
 pub use wanted::Fetched;
 use wanted::Wanted;
 
-use super::chart::{self, Chart, MAX_CHART_BYTES};
+use super::{
+    chart::{self, Chart, MAX_CHART_BYTES},
+    template::KeySearch,
+};
 
 impl Request {
     /// Whether the chart is on this machine, where it can change while the arguments stay the same.
@@ -64,6 +67,8 @@ pub struct Fetcher {
     indexes: Memo<Arc<Vec<u8>>>,
     files: Memo<Arc<Vec<u8>>>,
     charts: Memo<Arc<Chart>>,
+    /// For the renders of these charts to share.
+    pub keys: KeySearch,
 }
 
 impl Fetcher {
@@ -74,6 +79,7 @@ impl Fetcher {
             indexes: Memo::default(),
             files: Memo::default(),
             charts: Memo::default(),
+            keys: KeySearch::default(),
         }
     }
 

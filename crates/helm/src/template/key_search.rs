@@ -1,21 +1,28 @@
 //! RSA keys for certificates, which take longer to find than all the rest of a render.
 //!
 //! How long is a matter of luck, and a CA's key is nearly always followed by another. So two searches
-//! run side by side: the first to end is used, and the other is kept for the next certificate.
+//! run side by side: the first to end is used, and the other is kept for the next certificate, which
+//! may be another release's.
 
-use std::{sync::mpsc, thread};
+use std::{
+    sync::{Arc, Mutex, PoisonError, mpsc},
+    thread,
+};
 
 use rcgen::{Error, KeyPair, PKCS_RSA_SHA256, RsaKeySize};
 
-#[derive(Default)]
-pub struct KeySearch {
-    spare: Option<mpsc::Receiver<Result<KeyPair, Error>>>,
-}
+type Spare = mpsc::Receiver<Result<KeyPair, Error>>;
+
+/// Clones share their spare keys. Each key is given out once.
+#[derive(Clone, Default)]
+pub struct KeySearch(Arc<Mutex<Vec<Spare>>>);
 
 impl KeySearch {
     /// A new key of 2048 bits.
-    pub fn next(&mut self) -> Result<KeyPair, Error> {
-        if let Some(Ok(spare)) = self.spare.take().map(|spare| spare.recv()) {
+    pub(super) fn next(&self) -> Result<KeyPair, Error> {
+        let spares = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = spares().pop();
+        if let Some(Ok(spare)) = spare.map(|spare| spare.recv()) {
             return spare;
         }
         let (sender, found) = mpsc::channel();
@@ -24,7 +31,9 @@ impl KeySearch {
             let searcher = thread::Builder::new();
             searcher.spawn(move || drop(sender.send(search()))).ok();
         }
-        self.spare.insert(found).recv().unwrap_or_else(|_| search())
+        let first = found.recv();
+        spares().push(found);
+        first.unwrap_or_else(|_| search())
     }
 }
 
@@ -38,10 +47,15 @@ mod tests {
 
     #[test]
     fn no_key_is_given_twice() {
-        let mut search = KeySearch::default();
+        let search = KeySearch::default();
         let keys: std::collections::HashSet<_> = (0..3)
-            .map(|_| search.next().unwrap().serialize_der())
+            .map(|_| search.clone().next().unwrap().serialize_der())
             .collect();
         assert_eq!(keys.len(), 3);
+        assert_eq!(
+            search.0.lock().unwrap().len(),
+            1,
+            "four searches for three keys"
+        );
     }
 }
