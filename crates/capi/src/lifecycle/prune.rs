@@ -23,10 +23,12 @@ use crate::api::{
 pub async fn due(cx: &Context<'_>, prune: &Prune) -> Result<Vec<Object>, Error> {
     let mut parts = prune.now.clone();
     if !prune.once_settled.is_empty() {
-        let seen = watch::observe_all(&cx.session, &prune.clusters).await?;
-        let mut families = seen.iter().filter_map(|(id, seen)| watch::family(seen, id));
         let revision = prune.revision.as_deref();
-        if families.all(|family| readiness::check(&family, Goal::Joined, revision).is_ready()) {
+        let settled = watch::observe_all(&cx.session, &prune.clusters, |id, seen| {
+            watch::family(&seen, id)
+                .is_none_or(|family| readiness::check(&family, Goal::Joined, revision).is_ready())
+        });
+        if !settled.await?.contains(&false) {
             parts.extend_from_slice(&prune.once_settled);
             parts.sort_by_key(Object::key);
         }

@@ -1,9 +1,9 @@
 //! Reading a cluster's objects, and waiting on them.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use apiserver::{Error, Query, Session};
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use manifest::{Id, Object, ObjectRef, Readiness, Reason, Snapshot};
 use tokio::time::Instant;
 
@@ -19,6 +19,8 @@ const CLASS_PATIENCE: Duration = Duration::from_mins(5);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A webhook's message may quote a whole object.
 const LONGEST_MESSAGE: usize = 1000;
+/// Each takes six lists, so these fill the session's queue.
+const CLUSTERS_AT_ONCE: usize = 16;
 
 /// Every control plane provider writes this Secret.
 pub fn kubeconfig_secret(id: &Id) -> ObjectRef {
@@ -104,10 +106,36 @@ pub async fn observe(session: &Session, id: &Id) -> Result<Snapshot, Error> {
     Ok(seen)
 }
 
-/// What [`observe`] sees of each cluster.
-pub async fn observe_all(session: &Session, ids: &[Id]) -> Result<Vec<(Id, Snapshot)>, Error> {
-    let seen = try_join_all(ids.iter().map(|id| observe(session, id))).await?;
-    Ok(ids.iter().cloned().zip(seen).collect())
+/// What `digest` makes of all that [`observe`] sees of each cluster. A whole fleet's objects would fill the memory.
+pub async fn observe_all<T>(
+    session: &Session,
+    ids: &[Id],
+    digest: impl Fn(&Id, Snapshot) -> T,
+) -> Result<Vec<T>, Error> {
+    let digest = &digest;
+    let reads: Vec<_> = (ids.iter())
+        .map(|id| async move { Ok(digest(id, observe(session, id).await?)) })
+        .collect();
+    stream::iter(reads)
+        .buffered(CLUSTERS_AT_ONCE)
+        .try_collect()
+        .await
+}
+
+/// Enough to tell how far a cluster can be awaited: no sets, and of its Machines one that is Ready and one that is not.
+pub fn condensed(seen: Snapshot) -> Snapshot {
+    let mut verdicts = BTreeSet::new();
+    let keep = |mut object: Object| {
+        object.remove(&["metadata", "managedFields"]);
+        match object.kind() {
+            "MachineSet" => None,
+            "Machine" => verdicts
+                .insert(readiness::is_ready(&object))
+                .then_some(object),
+            _ => Some(object),
+        }
+    };
+    seen.into_iter().filter_map(keep).collect()
 }
 
 pub fn family<'a>(seen: &'a Snapshot, id: &Id) -> Option<Family<'a>> {

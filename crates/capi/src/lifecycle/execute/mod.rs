@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, mem::take};
 
 use apiserver::Session;
 use jiff::Timestamp;
-use manifest::{Object, Snapshot};
+use manifest::{Id, Object, Snapshot};
 
 use self::steps::Writer;
 use super::{
@@ -182,7 +182,8 @@ async fn read_related(
     if phase == Phase::Apply {
         related.parts = related::owned_parts(cx, &observed.parts()).await?;
         if spec.goal.is_some() {
-            related.families = watch::observe_all(&cx.session, &awaited).await?;
+            let digest = |id: &Id, seen| (id.clone(), watch::condensed(seen));
+            related.families = watch::observe_all(&cx.session, &awaited, digest).await?;
         }
     }
     Ok(related)

@@ -29,10 +29,9 @@ pub async fn read(session: &Session, clusters: &[Object]) -> Result<Vec<(Id, Sna
     // All or nothing, since a pool that was not seen would pass for one that does not exist.
     let groups = readable(watch::list_all(session, pools.into_iter().chain(planes)).await)?;
     let outline = |cluster: &Object| {
-        Some((
-            cluster::id(cluster)?,
-            Snapshot::from_iter([cluster.clone()]),
-        ))
+        let mut cluster = cluster.clone();
+        cluster.remove(&["metadata", "managedFields"]);
+        Some((cluster::id(&cluster)?, Snapshot::from_iter([cluster])))
     };
     let mut outlines: BTreeMap<_, _> = clusters.iter().filter_map(outline).collect();
     for group in groups {

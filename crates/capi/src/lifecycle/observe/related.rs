@@ -20,7 +20,7 @@ pub struct Related {
     pub outlines: Vec<(Id, Snapshot)>,
     /// Of a tenant: the class that it will meet.
     pub class: Class,
-    /// The clusters that may be awaited, with all that is below them.
+    /// The clusters that may be awaited, with as much of what is below them as [`watch::condensed`] keeps.
     pub families: Vec<(Id, Snapshot)>,
     /// Our parts, with those that no inventory lists.
     pub parts: Snapshot,
