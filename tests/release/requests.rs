@@ -1,6 +1,7 @@
 //! How much a command asks of the cluster. `make bench` has the times.
 
 use lab::{Cli, Proxy, Request};
+use serde_json::json;
 
 use crate::site::{Site, any_cni, path, plain_chart};
 
@@ -12,7 +13,7 @@ fn counted(proxy: &Proxy) -> Vec<Request> {
 }
 
 #[test]
-fn an_install_takes_four_requests_an_object_and_a_plan_reads_each_object_once() {
+fn an_install_takes_three_requests_an_object_and_a_plan_reads_each_object_once() {
     let mut site = Site::alone(Cli::Tofu, 3);
     let proxy = site.proxy();
     site.configure(&any_cni(), "");
@@ -22,8 +23,16 @@ fn an_install_takes_four_requests_an_object_and_a_plan_reads_each_object_once() 
         .iter()
         .filter(|request| request.query.contains("force=true") && !request.query.contains("dryRun"))
         .collect();
-    // A read, a dry run in each of the CLI's two plans, and the write.
-    assert!(install.len() <= 4 * objects.len() + 50, "{install:#?}");
+    // A dry run in each of the CLI's two plans, and the write. The dry run shows that it is new.
+    assert!(install.len() <= 3 * objects.len() + 50, "{install:#?}");
+    let account = objects
+        .iter()
+        .find(|object| object.path.contains("/serviceaccounts/"))
+        .unwrap();
+    let about_it = install
+        .iter()
+        .filter(|request| request.path == account.path);
+    assert_eq!(about_it.count(), 3, "{install:#?}");
 
     proxy.clear();
     site.assert_empty_plan();
@@ -41,7 +50,7 @@ fn an_install_takes_four_requests_an_object_and_a_plan_reads_each_object_once() 
 }
 
 #[test]
-fn of_two_hundred_objects_only_the_one_that_changes_is_written() {
+fn of_two_hundred_objects_only_the_one_that_changes_is_written_and_no_neighbour_is_read() {
     let (mut site, chart) = (Site::new("hundreds"), plain_chart());
     let proxy = site.proxy();
     let apply = |first: &str| {
@@ -64,4 +73,19 @@ fn of_two_hundred_objects_only_the_one_that_changes_is_written() {
         .map(|request| request.path.as_str())
         .collect();
     assert_eq!(written, ["/api/v1/namespaces/hundreds/configmaps/m0"]);
+
+    // With Helm's label, so that no selector keeps it out of a list.
+    let bulk = "x".repeat(1_000_000);
+    let labels = json!({"app.kubernetes.io/managed-by": "Helm"});
+    site.cluster.create(&json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "data": {"bulk": bulk},
+        "metadata": {"namespace": "hundreds", "name": "neighbour", "labels": labels},
+    }));
+    proxy.clear();
+    site.assert_empty_plan();
+    assert!(
+        (1..bulk.len()).contains(&proxy.bytes_delivered()),
+        "{}",
+        proxy.bytes_delivered()
+    );
 }

@@ -6,11 +6,12 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use manifest::ObjectRef;
 use net::{Kept, SingleFlight};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::{Error, Session, request::Request, session::Cache};
+use super::{Error, Session, Status, request::Request, session::Cache};
 
 /// How long a handover waits to be taken. The next call comes at once, or not at all.
 const KEPT_FOR: Duration = Duration::from_secs(2);
@@ -62,6 +63,25 @@ impl Session {
             cache: None,
             ..self.clone()
         }
+    }
+
+    /// Spares a cached session the read of an object that has just turned out not to exist.
+    pub(super) async fn note_absent(&self, reference: &ObjectRef) -> Result<(), Error> {
+        let Some(cache) = &self.cache else {
+            return Ok(());
+        };
+        let endpoint = self.locate(&reference.api_version, &reference.kind).await?;
+        let read = Request::about("read", &endpoint, reference)?;
+        let absent = Error::Refused {
+            action: read.action.clone(),
+            status: Box::new(Status {
+                code: 404,
+                ..Status::default()
+            }),
+        };
+        // An answer that is there already stays, however old, so that this never renews itself.
+        let noted = cache.answers.get(read, |_| true, async { Ok(Err(absent)) });
+        self.bounded("note an absence", noted).await.map(drop)
     }
 
     /// As [`Self::send`], for a request that changes nothing.

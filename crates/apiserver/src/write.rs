@@ -69,7 +69,12 @@ impl Session {
         ];
         let request = self.application("dry-run", object, &parameters).await?;
         let reply = self.ask(&request).await;
-        reply.map(Object::from).map_err(|error| error.about(object))
+        let stored = Object::from(reply.map_err(|error| error.about(object))?);
+        // Only an object that exists has a version.
+        if stored.resource_version().is_empty() {
+            self.note_absent(&object.reference()).await?;
+        }
+        Ok(stored)
     }
 
     async fn application(

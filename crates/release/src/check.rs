@@ -148,7 +148,10 @@ pub async fn writes(
         .collect();
     let trials: Vec<_> = chosen
         .iter()
-        .map(|write| refusal_of(&brief, write))
+        .map(|write| {
+            let home = ObjectRef::namespace(write.object.namespace());
+            refusal_of(&brief, write, new.contains(&home))
+        })
         .collect();
     let mut findings = Findings::default();
     for (write, refusal) in chosen.iter().zip(try_join_all(trials).await?) {
@@ -171,7 +174,12 @@ pub async fn to_replace(
     Ok(writes(session, plan, is_update).await?.replaceable)
 }
 
-async fn refusal_of(session: &Session, write: &Write) -> Result<Option<Error>, Error> {
+/// `is_early` says that the same plan makes the object's namespace.
+async fn refusal_of(
+    session: &Session,
+    write: &Write,
+    is_early: bool,
+) -> Result<Option<Error>, Error> {
     async fn attempt(
         session: &Session,
         object: &Object,
@@ -184,29 +192,27 @@ async fn refusal_of(session: &Session, write: &Write) -> Result<Option<Error>, E
         }
     }
     let (object, is_lenient) = (&write.object, write.is_lenient && !write.follows_crd);
-    let mut tried = attempt(session, object, is_lenient).await;
-    if tried.as_ref().is_err_and(|error| {
-        error.is(404)
-            && error
-                .status()
-                .is_some_and(|status| status.name == object.namespace())
-    }) {
-        let mut elsewhere = object.clone();
-        elsewhere.set_namespace(STAND_IN);
-        tried = match attempt(&session.muted(), &elsewhere, is_lenient).await {
+    if !is_early {
+        match attempt(session, object, is_lenient).await {
+            Err(Error::Refused { status, .. })
+                if status.code == 404 && status.name == object.namespace() => {}
+            Ok(_) | Err(Error::NotServed { .. } | Error::Unreachable { .. }) => return Ok(None),
+            Err(refusal @ Error::Refused { .. }) => return Ok(Some(refusal)),
+            Err(error) => return Err(error),
+        }
+    }
+    let mut elsewhere = object.clone();
+    elsewhere.set_namespace(STAND_IN);
+    Ok(
+        match attempt(&session.muted(), &elsewhere, is_lenient).await {
             // Admission goes by the namespace, and validation does not.
-            Err(Error::Refused { status, .. }) if is_invalid(&status) => Err(Error::Refused {
+            Err(Error::Refused { status, .. }) if is_invalid(&status) => Some(Error::Refused {
                 action: format!("dry-run {object}"),
                 status,
             }),
-            _ => return Ok(None),
-        };
-    }
-    match tried {
-        Ok(_) | Err(Error::NotServed { .. } | Error::Unreachable { .. }) => Ok(None),
-        Err(refusal @ Error::Refused { .. }) => Ok(Some(refusal)),
-        Err(error) => Err(error),
-    }
+            _ => None,
+        },
+    )
 }
 
 impl Findings {
