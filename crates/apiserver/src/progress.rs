@@ -29,6 +29,8 @@ pub(super) struct Progress {
     server: String,
     board: Option<Board>,
     redactor: Option<Arc<Redactor>>,
+    /// Redacting takes time, so reasons that are as before are not worded again.
+    reasons: Vec<Reason>,
     told: Vec<String>,
     quiet_until: Instant,
 }
@@ -40,15 +42,17 @@ impl Progress {
             server: server.to_owned(),
             board,
             redactor,
+            reasons: Vec::new(),
             told: Vec::new(),
             quiet_until: Instant::now(),
         }
     }
 
     pub fn tell(&mut self, pending: &[Reason]) {
-        if Instant::now() < self.quiet_until {
+        if Instant::now() < self.quiet_until || pending == self.reasons {
             return;
         }
+        self.reasons = pending.to_vec();
         let lines: Vec<String> = pending.iter().map(|reason| self.line(reason)).collect();
         if lines == self.told {
             return;

@@ -107,17 +107,19 @@ impl Pod {
         serde_json::from_str(&self.spec).unwrap_or_default()
     }
 
-    pub(super) fn is_owned_by(&self, kind: &str, name: &str) -> bool {
-        let Some((own_kind, own_name)) = &self.owner else {
-            return false;
+    /// The namespace, kind and name of its workload, and of the `CronJob` that may have made that.
+    pub(super) fn owners(&self) -> Vec<[String; 3]> {
+        let Some((kind, name)) = &self.owner else {
+            return Vec::new();
         };
         // A CronJob names each of its Jobs after itself and the time.
-        let is_its_job = || {
-            (own_name.rsplit_once('-'))
-                .is_some_and(|(stem, time)| stem == name && time.parse::<u64>().is_ok())
-        };
-        (own_kind == kind && own_name == name)
-            || (kind == "CronJob" && own_kind == "Job" && is_its_job())
+        let cron_job = (name.rsplit_once('-'))
+            .filter(|(_, time)| kind == "Job" && time.parse::<u64>().is_ok())
+            .map(|(stem, _)| ("CronJob", stem));
+        std::iter::once((kind.as_str(), name.as_str()))
+            .chain(cron_job)
+            .map(|(kind, name)| [self.namespace.as_str(), kind, name].map(str::to_owned))
+            .collect()
     }
 
     pub fn has_ended(&self) -> bool {

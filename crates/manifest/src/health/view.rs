@@ -1,6 +1,6 @@
 //! A cluster as a wait sees it. Each event is digested once, so a verdict reads no pod's or node's JSON.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     events::{Event, Events},
@@ -14,7 +14,9 @@ use crate::{Object, ObjectKey, ObjectRef, Snapshot};
 pub struct View {
     /// Workloads, Jobs and CRDs.
     objects: Snapshot,
-    pods: BTreeMap<(String, String), Pod>,
+    pods: BTreeMap<(String, String), Arc<Pod>>,
+    /// The same by their workloads, and then by name.
+    owned: BTreeMap<[String; 3], BTreeMap<String, Arc<Pod>>>,
     pub nodes: Nodes,
     pub events: Events,
 }
@@ -25,11 +27,12 @@ impl View {
     }
 
     pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
-        self.pods.get(&(namespace.to_owned(), name.to_owned()))
+        let pod = self.pods.get(&(namespace.to_owned(), name.to_owned()));
+        pod.map(Arc::as_ref)
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
-        self.pods.values()
+        self.pods.values().map(Arc::as_ref)
     }
 
     /// The pods of a workload or a Job, or the pod that `owner` is.
@@ -38,9 +41,27 @@ impl View {
         if kind == "Pod" {
             return Vec::from_iter(self.pod(namespace, name));
         }
-        self.pods()
-            .filter(|pod| pod.is_owned_by(kind, name) && pod.namespace == namespace)
-            .collect()
+        let pods = self.owned.get(&[namespace, kind, name].map(str::to_owned));
+        pods.map_or_else(Vec::new, |pods| pods.values().map(Arc::as_ref).collect())
+    }
+
+    fn insert_pod(&mut self, pod: Pod) {
+        // It may have had another owner.
+        self.remove_pod(&pod.namespace, &pod.name);
+        let pod = Arc::new(pod);
+        for owner in pod.owners() {
+            let pods = self.owned.entry(owner).or_default();
+            pods.insert(pod.name.clone(), pod.clone());
+        }
+        self.pods
+            .insert((pod.namespace.clone(), pod.name.clone()), pod);
+    }
+
+    fn remove_pod(&mut self, namespace: &str, name: &str) {
+        let pod = self.pods.remove(&(namespace.to_owned(), name.to_owned()));
+        for owner in pod.iter().flat_map(|pod| pod.owners()) {
+            self.owned.entry(owner).or_default().remove(name);
+        }
     }
 
     pub fn has(&self, object: &Object) -> bool {
@@ -173,11 +194,7 @@ impl Store for View {
 
     fn put(&mut self, object: Object) {
         match (object.group(), object.kind()) {
-            ("", "Pod") => {
-                let pod = Pod::of(&object);
-                self.pods
-                    .insert((pod.namespace.clone(), pod.name.clone()), pod);
-            }
+            ("", "Pod") => self.insert_pod(Pod::of(&object)),
             ("", "Node") => self.nodes.insert(Node::of(&object)),
             ("", "Event") => self.events.insert(object.key(), Event::of(&object)),
             _ => self.objects.insert(object),
@@ -186,7 +203,7 @@ impl Store for View {
 
     fn forget(&mut self, key: &ObjectKey) {
         match (key.group.as_str(), key.kind.as_str()) {
-            ("", "Pod") => drop(self.pods.remove(&(key.namespace.clone(), key.name.clone()))),
+            ("", "Pod") => self.remove_pod(&key.namespace, &key.name),
             ("", "Node") => self.nodes.remove(&key.name),
             ("", "Event") => self.events.remove(key),
             _ => drop(self.objects.remove(key)),
@@ -199,5 +216,34 @@ impl FromIterator<Object> for View {
         let mut view = Self::default();
         objects.into_iter().for_each(|object| view.put(object));
         view
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_counts_for_its_present_owner_alone_and_only_while_it_exists() {
+        let set = |name: &str| {
+            Object::from(
+                json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"namespace": "a", "name": name}}),
+            )
+        };
+        let pod = |owner: &str| {
+            let owners = json!([{"kind": "DaemonSet", "name": owner, "controller": true}]);
+            Object::from(
+                json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "a", "name": "p", "ownerReferences": owners}}),
+            )
+        };
+        let counts = |view: &View| ["old", "new"].map(|name| view.pods_of(&set(name)).len());
+        let mut view = View::from_iter([pod("old")]);
+        assert_eq!(counts(&view), [1, 0]);
+        view.put(pod("new"));
+        assert_eq!(counts(&view), [0, 1]);
+        view.forget(&pod("new").key());
+        assert_eq!(counts(&view), [0, 0]);
     }
 }
