@@ -35,6 +35,10 @@ pub enum Event {
         revision: u32,
     },
     RollbackFailed(Error),
+    /// An earlier attempt has made these. They are wanted, but a rollback would delete them.
+    AtStake(Vec<ObjectRef>),
+    /// A rollback leaves these in place, although the revision that it goes back to lacks them.
+    Spared(Vec<ObjectRef>),
     Gate(crate::gates::Notice),
     /// Another state has taken the release over, so an uninstall deleted nothing.
     LeftToSuccessor,

@@ -19,7 +19,7 @@ use crate::{
     objects::{belongs, is_home, is_kept, place},
     observe::{Observed, observe},
     occupants,
-    plan::{Claim, ObjectChange, Plan, Planner, Step, Verb},
+    plan::{Change, Claim, ObjectChange, Plan, Planner, Step, Verb, rollback},
     render::{self, Purpose},
     spec::{ADOPTED, Spec},
     storage::{Storage, check_size},
@@ -173,14 +173,7 @@ async fn run(
     plan.occupied()
         .into_iter()
         .for_each(|event| cx.report(event));
-    // Of a claim that an earlier attempt left, no one can tell whether that made it.
-    let is_adopted = |live: &&Object| !belongs(live, cx.id) || live.is("", "PersistentVolumeClaim");
-    let adopted = observed
-        .live
-        .objects()
-        .filter(is_adopted)
-        .map(Object::key)
-        .collect();
+    let spared = rollback::spared(cx.id, &observed);
     let (claim, token) = (plan.claim, plan.token.clone());
     let (early_token, changes, created) = (
         plan.early_token().cloned(),
@@ -210,7 +203,7 @@ async fn run(
     let is_canary = matches!(&error, Error::Gate(failure) if failure.is_canary());
     if (spec.options.atomic || is_canary) && is_failed_upgrade && !has_stopped {
         let session = session.until(Instant::now() + spec.options.timeout);
-        match roll_back(cx, &session, spec, early_token, &adopted).await {
+        match roll_back(cx, &session, spec, early_token, &spared).await {
             Ok(Some(record)) => (reached.record, reached.is_rolled_back) = (record, true),
             Ok(None) => {}
             Err(error) => cx.report(Event::RollbackFailed(error)),
@@ -310,7 +303,7 @@ async fn roll_back(
     session: &Session,
     spec: &Spec,
     token: Option<Token>,
-    adopted: &BTreeSet<ObjectKey>,
+    spared: &BTreeSet<ObjectKey>,
 ) -> Result<Option<Record>, Error> {
     let mut observed = observe(cx, session).await?;
     let Some(deployed) = observed.history.last_deployed_record().cloned() else {
@@ -325,7 +318,7 @@ async fn roll_back(
             observed,
             stamp: stamp(),
         }
-        .rollback(token.clone(), wanted.clone(), adopted)
+        .rollback(token.clone(), wanted.clone(), spared)
     };
     let mut plan = decide(&observed);
     observed.immutable = check::to_replace(session, &spec.options, &plan).await?;
@@ -336,6 +329,10 @@ async fn roll_back(
     {
         plan = decide(&observed);
     }
+    let kept = plan.changes.iter().filter(|one| one.change == Change::Keep);
+    let kept: Vec<_> = kept.map(|one| one.object.clone()).collect();
+    let kept = (!kept.is_empty()).then_some(Event::Spared(kept));
+    (kept.into_iter().chain(plan.occupied())).for_each(|event| cx.report(event));
     let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
     result?;
     cx.report(Event::RolledBack {

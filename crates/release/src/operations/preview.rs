@@ -16,7 +16,7 @@ use crate::{
     execute::preflight,
     gates::Notice,
     observe::Observed,
-    plan::{Change, Claim, ObjectChange, Plan, Planner, is_moved},
+    plan::{Change, Claim, ObjectChange, Plan, Planner, is_moved, rollback},
     render::{Purpose, Renderer},
     spec::Spec,
     storage::check_size,
@@ -124,6 +124,10 @@ fn report_remarks(cx: &Context<'_>, spec: &Spec, plan: &Plan, observed: &Observe
     }
     if !plan.stale_crds.is_empty() {
         cx.report(Event::StaleCrds(plan.stale_crds.clone()));
+    }
+    let at_stake = rollback::at_stake(cx.id, &spec.options, &observed, &plan);
+    if !at_stake.is_empty() {
+        cx.report(Event::AtStake(at_stake));
     }
     let taken = (observed.history.newest_record()).filter(|_| plan.claim == Claim::TakeOver);
     if let Some(dropped) = taken

@@ -9,6 +9,7 @@ mod effects;
 mod hooks;
 mod ownership;
 mod revise;
+pub(crate) mod rollback;
 pub(crate) mod rollout;
 mod state;
 mod steps;

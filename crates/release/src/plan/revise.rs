@@ -10,6 +10,7 @@ use helm::record::{Record, Status};
 use manifest::{Id, Json, Object, ObjectKey, Ownership, Token, order::stages};
 
 use super::{
+    changes::Change,
     crds::check_stored_versions,
     diff::Diff,
     ownership::{Claim, claim},
@@ -110,20 +111,22 @@ impl Planner<'_> {
 
     /// The plan back to `deployed`, the last revision that was wholly in place.
     ///
-    /// It deletes none of `adopted`, which the failed upgrade found and did not make.
+    /// It deletes none of `spared`, and lists as kept those that it would have.
     pub fn rollback(
         &self,
         token: Option<Token>,
         mut deployed: Revision,
-        adopted: &BTreeSet<ObjectKey>,
+        spared: &BTreeSet<ObjectKey>,
     ) -> Plan {
         let action = Action::Rollback;
         deployed.record = self.record(action, &deployed.record);
         let mut diff = Diff::new(self.id, self.spec, &deployed, self.observed, false);
-        diff.stale.retain(|live| !adopted.contains(&live.key()));
+        let kept = (diff.stale).extract_if(.., |live| spared.contains(&live.key()));
+        let mut changes: Vec<_> = kept.map(|live| Change::Keep.of(live)).collect();
+        changes.extend(diff.changes());
         Plan {
             action,
-            changes: diff.changes(),
+            changes,
             decoy: None,
             is_untried: false,
             is_certain: true,

@@ -5,7 +5,7 @@ use helm::record::{Hook, Record, Status};
 use manifest::{Id, OWNER_LABEL, Object, Ownership, Token};
 use serde_json::json;
 
-use super::{Action, Change, Claim, Namespace, Plan, Planner, Stamp, Step, uninstall};
+use super::{Action, Change, Claim, Namespace, Plan, Planner, Stamp, Step, rollback, uninstall};
 use crate::{
     error::{Conflict, Error},
     history::{Entry, History},
@@ -375,6 +375,36 @@ fn a_rollback_writes_the_deployed_revision_again_and_prunes_what_the_failure_add
         "create v3, apply a, wait, delete c, Rollback to 1, trim 1"
     );
     assert_eq!(plan.revision.record.info.status, Status::PendingRollback);
+}
+
+#[test]
+fn a_plan_names_what_its_rollback_would_delete_of_earlier_attempts() {
+    let wanted = "a=2 made=1 adopted=1 orphan=1 new=1";
+    let mut seen = observed(
+        &["deployed a=1", "failed a=2 made=1 adopted=1"],
+        None,
+        "a=2 made=1 adopted=1 orphan=1",
+    );
+    let created = ["metadata", "creationTimestamp"];
+    let attempt = seen.history.entries.get_mut(&2).unwrap();
+    attempt.secret.set(&created, "2026-01-02T00:00:00Z");
+    for mut object in revision("made=1 adopted=1 orphan=1").objects {
+        let day = if object.name() == "adopted" { 1 } else { 2 };
+        object.set(&created, format!("2026-01-0{day}T00:00:00Z"));
+        seen.live.insert(object);
+    }
+    let spared = rollback::spared(&id(), &seen).into_iter();
+    let spared: Vec<_> = spared.map(|key| key.name).collect();
+    assert_eq!(spared, ["a", "adopted", "orphan"]);
+
+    let mut spec = spec();
+    for (atomic, expected) in [(false, &[][..]), (true, &["made"])] {
+        spec.options.atomic = atomic;
+        let plan = plan(&spec, &Ownership::Imported, &seen, wanted).unwrap();
+        let at_stake = rollback::at_stake(&id(), &spec.options, &seen, &plan);
+        let names: Vec<_> = at_stake.iter().map(|object| &object.name).collect();
+        assert_eq!(names, expected);
+    }
 }
 
 #[test]

@@ -88,6 +88,8 @@ impl Subject {
                 format!("Rolled {self} back"),
                 format!("Rollback to {to}, as revision {revision}."),
             ),
+            Event::AtStake(objects) => self.at_stake(&objects),
+            Event::Spared(objects) => self.spared(&objects),
             Event::RollbackFailed(error) => {
                 let error = self.error("roll back", error).advice(MEND);
                 let summary = error.diagnostic.summary.clone();
@@ -107,6 +109,22 @@ impl Subject {
                 )
             }
         }
+    }
+
+    fn at_stake(&self, objects: &[ObjectRef]) -> Message {
+        Message::warning(
+            format!("A rollback of {self} would delete objects"),
+            format!("An earlier attempt at this upgrade has made these. If this one fails, its rollback deletes:\n{}", listed(objects)),
+        )
+        .advice("To keep one in any case, give it the annotation `helm.sh/resource-policy: keep`.")
+    }
+
+    fn spared(&self, objects: &[ObjectRef]) -> Message {
+        Message::warning(
+            format!("Keeping objects through the rollback of {self}"),
+            format!("They were there before this attempt, and may hold data or be someone else's:\n{}", listed(objects)),
+        )
+        .advice("The release no longer tracks them. An upgrade that has them takes them up again.")
     }
 
     fn occupied(&self, containers: &[(ObjectRef, Occupants)]) -> Message {

@@ -1,0 +1,53 @@
+//! What the rollback of a failed upgrade deletes.
+//!
+//! An upgrade may take several attempts. A rollback deletes what any of them has made, and nothing that they only found.
+
+use std::collections::BTreeSet;
+
+use manifest::{Id, Json, Object, ObjectKey, ObjectRef};
+
+use super::{
+    state::Action,
+    steps::{Plan, Step},
+};
+use crate::{
+    gates::Gate,
+    objects::{belongs, is_home, is_kept},
+    observe::Observed,
+    spec::Options,
+};
+
+/// Of what is live before an attempt, that which its rollback must leave.
+pub fn spared(id: &Id, observed: &Observed) -> BTreeSet<ObjectKey> {
+    let found = observed.live.objects();
+    let found = found.filter(|live| !is_from_attempt(id, observed, live));
+    found.map(Object::key).collect()
+}
+
+/// What the plan keeps of earlier attempts, and its rollback would delete.
+pub fn at_stake(id: &Id, options: &Options, observed: &Observed, plan: &Plan) -> Vec<ObjectRef> {
+    let has_canary = (plan.steps.iter()).any(|step| matches!(step, Step::Gate(Gate::Canary(_))));
+    let may_roll_back = (options.atomic || has_canary)
+        && matches!(plan.action, Action::Upgrade | Action::Resume)
+        && observed.history.last_deployed().is_some();
+    let is_at_stake = |live: &&Object| {
+        may_roll_back && is_from_attempt(id, observed, live) && !is_kept(live) && !is_home(live, id)
+    };
+    let wanted = plan.revision.objects.iter();
+    let live = wanted.filter_map(|object| observed.live(object));
+    live.filter(is_at_stake).map(Object::reference).collect()
+}
+
+/// Whether an attempt since the last deployed revision has made it. A claim may have been given data since, and never counts.
+fn is_from_attempt(id: &Id, observed: &Observed, live: &Object) -> bool {
+    // A record is stored before its objects, and both times are from the server's clock.
+    const CREATED: &str = "/metadata/creationTimestamp";
+    let (history, key) = (&observed.history, live.key());
+    let mut revisions = history.records_in_effect().zip(&observed.written);
+    let first = revisions.find(|(_, written)| written.contains_key(&key));
+    let first = first.and_then(|(record, _)| history.entries.get(&record.revision));
+    first.is_some_and(|first| first.secret.text(CREATED) <= live.text(CREATED))
+        && observed.deployed(live).is_none()
+        && belongs(live, id)
+        && !live.is("", "PersistentVolumeClaim")
+}
