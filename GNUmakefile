@@ -81,7 +81,7 @@ fleet-faults: tools ## The same for the create, rotation and delete of classes, 
 
 simulate: ## Run SEQUENCES=1000000 simulated sequences of faults and edits, from a new SEED
 	SIMULATE_SEQUENCES=$(or $(SEQUENCES),1000000) SIMULATE_SEED=$(or $(SEED),$$(date +%s)000000) \
-	  SIMULATE_JOBS=$$(getconf _NPROCESSORS_ONLN) $(TEST) --release --test simulator -- --nocapture no_sequence_breaks_a_rule
+	  SIMULATE_JOBS=$$(getconf _NPROCESSORS_ONLN) $(TEST) --profile profiling --test simulator -- --nocapture no_sequence_breaks_a_rule
 
 simulate-replay: tools ## Play REPLAYS=40 simulated sequences in the lab, and compare each step
 	SIMULATE_REPLAYS=$(or $(REPLAYS),40) SIMULATE_SEED=$(or $(SEED),$$(date +%s)000000) \

@@ -15,6 +15,18 @@ metadata: {name: {{ $name }}-agent, {{ $labels }}}
 spec:
   selector: {matchLabels: {app: {{ $name }}}}
   {{- template "pod" dict "app" $name "restart" "Always" "image" .Values.agent }}
+{{- if .Values.daemon }}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: {{ $name }}-daemon, {{ $labels }}}
+spec:
+  selector: {matchLabels: {app: daemon}}
+  {{- with get (dict "rolling" "RollingUpdate" "on-delete" "OnDelete") .Values.strategy }}
+  updateStrategy: {type: {{ . }}}
+  {{- end }}
+  {{- template "pod" dict "app" "daemon" "restart" "Always" "image" .Values.daemon }}
+{{- end }}
 {{- if ne .Values.map "off" }}
 ---
 apiVersion: v1

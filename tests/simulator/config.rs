@@ -10,6 +10,7 @@ use crate::{
         CRD,
         api::{CORE, INFRASTRUCTURE, PLANES},
         key,
+        units::SOAK,
     },
     event::Subject,
 };
@@ -52,10 +53,37 @@ const OF_FLEET: Settings = &[
     ("create_before_destroy", OFF_ON),
 ];
 
+/// Of a DaemonSet's pods, or of a class's machines. `bad-later` fails only during a soak.
+pub const EDITIONS: &[&str] = &["1", "2", "3", "bad", "bad-later"];
+const OF_CANARY: Settings = &[
+    ("name", &["app"]),
+    ("chart", &["one"]),
+    ("daemon", EDITIONS),
+    // How many of the three nodes it selects. `bad` selects none.
+    ("canary", &["one", "two", "off", "bad"]),
+    // `ignored` is the default, with the field in `ignore_fields`.
+    ("strategy", &["default", "rolling", "on-delete", "ignored"]),
+    ("agent", &["good", "bad"]),
+    ("map", &["1", "2", "off"]),
+    ("hook", &["off", "good", "bad-first", "bad-last"]),
+    ("atomic", OFF_ON),
+    ("keep_drift", OFF_ON),
+];
+const OF_WAVES: Settings = &[
+    ("name", &["one"]),
+    ("class", EDITIONS),
+    // The tenant `red` goes first, and then the others one by one.
+    ("rollout", &["on", "off"]),
+    ("tenant", &["topology", "off"]),
+    ("label", &["1", "2"]),
+];
+
 pub fn settings(subject: Subject) -> Settings {
     match subject {
         Subject::Release => OF_RELEASE,
         Subject::Fleet => OF_FLEET,
+        Subject::Canary => OF_CANARY,
+        Subject::Waves => OF_WAVES,
     }
 }
 
@@ -164,8 +192,8 @@ impl Config {
     /// The resource that commands such as `import` take.
     pub fn main(&self) -> Resource {
         match self.subject {
-            Subject::Release => Resource::Release,
-            Subject::Fleet => Resource::Tenant,
+            Subject::Release | Subject::Canary => Resource::Release,
+            Subject::Fleet | Subject::Waves => Resource::Tenant,
         }
     }
 
@@ -180,17 +208,20 @@ impl Config {
         match resource {
             Resource::Class => self.is_on("class"),
             Resource::Tenant => self.is_on("tenant"),
-            Resource::Release => self.subject == Subject::Release,
+            Resource::Release => self.main() == resource,
         }
     }
 
     pub fn values(&self) -> serde_json::Map<String, Value> {
         let value = |name: &str| (name.to_owned(), self.get(name).into());
-        VALUES.into_iter().map(value).collect()
+        let staged = ["daemon", "strategy"].into_iter();
+        let staged = staged.filter(|_| self.subject == Subject::Canary);
+        VALUES.into_iter().chain(staged).map(value).collect()
     }
 
     pub fn arguments(&self, resource: Resource, site: &Site) -> Value {
         let (name, timeout) = (self.name(resource), format!("{}s", site.timeout));
+        let soak = format!("{}s", SOAK / 1000);
         let mut arguments = match resource {
             Resource::Release => json!({
                 "chart": site.chart(self.get("chart")), "values": self.values(), "max_history": 3,
@@ -209,6 +240,23 @@ impl Config {
         };
         if resource == Resource::Tenant {
             arguments["deletion_protection"] = self.is_on("deletion_protection").into();
+        }
+        if resource == Resource::Class && self.is_on("rollout") {
+            let timeout = format!("{}s", site.timeout / 3);
+            let first = json!({"selector": {"by-hand": "red"}, "soak": soak, "timeout": timeout});
+            let rest = json!({"max_concurrent": 1, "timeout": timeout});
+            arguments["rollout"] = json!({"waves": [first, rest]});
+        }
+        if self.is_on("canary") {
+            arguments["canary"] =
+                json!({"node_selector": {self.get("canary"): "yes"}, "soak": soak});
+        }
+        if self.get("strategy") == "ignored" {
+            let paths = ["spec.updateStrategy"];
+            arguments["ignore_fields"] = json!([{"kind": "DaemonSet", "paths": paths}]);
+        }
+        if self.is_on("keep_drift") {
+            arguments["on_drift"] = "report".into();
         }
         arguments["name"] = name.into();
         arguments["namespace"] = site.name.as_str().into();
@@ -237,6 +285,12 @@ impl Config {
                     "",
                 ),
                 (true, own("Deployment", "-agent"), "", ""),
+                (
+                    self.is_on("daemon") && !self.is_on("keep_drift"),
+                    own("DaemonSet", "-daemon"),
+                    "",
+                    "",
+                ),
                 (
                     self.is_on("map"),
                     own("ConfigMap", "-map"),

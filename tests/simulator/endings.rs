@@ -3,7 +3,7 @@
 use manifest::Json;
 
 use crate::{
-    cluster::key,
+    cluster::{PAUSED, key},
     config::settings,
     event::{Command, Event},
     rules::{Rule, Violation},
@@ -20,17 +20,18 @@ impl World {
         let (mut error, mut successes) = (String::new(), 0);
         for _ in 0..ATTEMPTS {
             let report = self.command(0, Command::Apply)?;
+            let has_changes = report.has_changes();
             // A state that has been superseded only warns while it has nothing to change.
             let superseded = report
                 .said
                 .into_iter()
                 .find(|said| said.starts_with("Another state"));
-            match report.error.or(superseded.filter(|_| !report.has_changes)) {
+            match report.error.or(superseded.filter(|_| !has_changes)) {
                 Some(latest) => {
                     (error, successes) = (latest, 0);
                     self.follow_advice(0, &error)?;
                 }
-                None if !report.has_changes => return Ok(()),
+                None if !has_changes => return Ok(()),
                 // A class removes what its tenants have let go of only in the apply after theirs.
                 None if successes == 2 => {
                     return Rule::SuccessIsReal.broken("the plan never comes out empty");
@@ -42,8 +43,11 @@ impl World {
     }
 
     pub fn tear_down(&mut self) -> Result<(), Violation> {
-        if self.cluster().is_held {
-            self.happen(Event::Resume)?;
+        for (name, chore) in [("red", "unpause-red"), ("green", "unpause-green")] {
+            let tenant = self.cluster().get(&key("Cluster", &self.site.name, name));
+            if tenant.is_some_and(|tenant| tenant.annotation(PAUSED) == Some("by hand")) {
+                self.happen(Event::Kubectl(chore))?;
+            }
         }
         self.destroy(1)?;
         self.destroy(0)
@@ -102,12 +106,11 @@ impl World {
         } else if says("Put the values back") {
             self.set(state, "job", "off")
         } else if says("is still in use") {
-            self.happen(Event::Kubectl(if says("/one") {
-                "delete-one"
-            } else {
-                "delete-two"
-            }))
-            .map(drop)
+            let mut chores = ["delete-one", "delete-two", "delete-red", "delete-green"].into_iter();
+            let chore = chores.find(|chore| says(&chore.replace("delete-", "/")));
+            self.happen(Event::Kubectl(chore.unwrap())).map(drop)
+        } else if says("remove `rollout` for this edit") {
+            self.set(state, "rollout", "off")
         } else if says("`disable_webhooks = true`") && says("-hook") {
             self.set(state, "disable_webhooks", "on")?;
             self.apply_setting(state, "disable_webhooks", true)
@@ -145,13 +148,13 @@ impl World {
     /// Takes the mistakes out of the configuration, and mends the cluster.
     fn correct(&mut self, state: usize) -> Result<(), Violation> {
         self.go_home(state)?;
-        if self.cluster().is_held {
-            self.happen(Event::Resume)?;
-        }
         let config = self.workspaces[state].config.clone();
-        for (name, _) in settings(self.subject) {
+        for (name, values) in settings(self.subject) {
             match (*name, config.get(name)) {
-                (_, value) if value.starts_with("bad") => self.set(state, name, "good")?,
+                (_, value) if value.starts_with("bad") => {
+                    let good = values.iter().find(|value| **value == "good");
+                    self.set(state, name, good.unwrap_or(&values[0]))?;
+                }
                 ("typo" | "deletion_protection", _) => self.set(state, name, "off")?,
                 ("class", "off") => self.set(state, name, "1")?,
                 _ => {}
@@ -175,7 +178,7 @@ impl World {
         current(&workspace.state, workspace.config.main()).map(|at| &workspace.state[at])
     }
 
-    /// Points the kubeconfig at the cluster that the state was made in, if that still exists.
+    /// Points the kubeconfig at the cluster that the state was made in, if that still exists, and lets Cluster API act there.
     fn go_home(&mut self, state: usize) -> Result<(), Violation> {
         let is_there = |context: usize| {
             let uid = &self.clusters[context].0.uid;
@@ -185,6 +188,9 @@ impl World {
             .any(|stored| stored.text("cluster_address") == World::address(1 - self.context));
         if (is_there(1 - self.context) || is_rebuilt_there) && !is_there(self.context) {
             self.happen(Event::Switch)?;
+        }
+        if self.cluster().is_held() {
+            self.happen(Event::Resume)?;
         }
         Ok(())
     }

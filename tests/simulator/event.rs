@@ -1,6 +1,6 @@
 //! What can happen, how it is written, and how a seed chooses it.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, iter::repeat_with, str::FromStr};
 
 use fastrand::Rng;
 
@@ -11,6 +11,10 @@ pub enum Subject {
     Release,
     /// A class and a tenant.
     Fleet,
+    /// A release with a DaemonSet on three nodes.
+    Canary,
+    /// A class and a tenant, beside the tenants `red` and `green` that a person has made.
+    Waves,
 }
 
 /// A `usize` is one of the two states, `a` and `b`.
@@ -148,8 +152,23 @@ fn one_of<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
 }
 
 impl Subject {
-    /// The edits that come before the first command.
+    /// The setting whose edits are rolled out in stages.
+    fn staged(self) -> Option<&'static str> {
+        match self {
+            Self::Canary => Some("daemon"),
+            Self::Waves => Some("class"),
+            Self::Release | Self::Fleet => None,
+        }
+    }
+
+    /// What comes before the first turn. A staged rollout needs something that runs already.
     pub fn opening(self, rng: &mut Rng) -> Vec<Event> {
+        if self.staged().is_some() {
+            let mut events = vec![Event::Run(0, Command::Apply, None)];
+            let tenants = ["make-red", "make-green"].map(Event::Kubectl);
+            events.extend(tenants.into_iter().filter(|_| self == Self::Waves));
+            return events;
+        }
         let edits = (0..rng.usize(..5)).map(|_| self.edit(rng, 0));
         let mut events = edits.collect::<Vec<_>>();
         // Two states with one configuration are a likelier mistake than two with random ones.
@@ -163,35 +182,47 @@ impl Subject {
         events
     }
 
-    /// One command, with what leads up to it.
+    /// One command without a fault, after what leads up to it.
     pub fn turn(self, rng: &mut Rng) -> Vec<Event> {
-        let state = usize::from(rng.u8(..5) == 0);
+        let state = usize::from(self.staged().is_none() && rng.u8(..5) == 0);
         let mut events = Vec::new();
-        for _ in 0..weighted(rng, &[(0, 3), (1, 4), (2, 2)]) {
+        if let Some(name) = self.staged().filter(|_| rng.u8(..4) > 0) {
+            events.push(Event::Edit(state, name, one_of(rng, config::EDITIONS)));
+        }
+        for _ in events.len()..weighted(rng, &[(0, 3), (1, 4), (2, 3)]) {
             events.push(self.edit(rng, state));
         }
         if rng.u8(..3) == 0 {
             events.push(self.interference(rng));
         }
         let mut command = weighted(rng, &COMMANDS);
+        if self.staged().is_some() && rng.bool() {
+            command = Command::Apply;
+        }
         if command == Command::Plan {
             events.extend([Event::Run(state, command, None), self.interference(rng)]);
             command = Command::ApplySaved;
         }
-        let fault = (rng.u8(..5) < 3).then(|| {
-            let mishap = match rng.u8(..8) {
-                0 => Mishap::Meanwhile(one_of(rng, people::chores(self))),
-                _ => weighted(rng, &MISHAPS),
-            };
-            let most = weighted(rng, &[(4, 2), (9, 5), (16, 2)]);
-            Fault(mishap, rng.usize(1..=most))
-        });
-        events.push(Event::Run(state, command, fault));
+        events.push(Event::Run(state, command, None));
         events
     }
 
+    /// A fault for a command that makes so many writes when it meets none.
+    pub fn fault(self, rng: &mut Rng, writes: usize) -> Fault {
+        let mishap = match rng.u8(..8) {
+            0 => Mishap::Meanwhile(one_of(rng, people::chores(self))),
+            _ => weighted(rng, &MISHAPS),
+        };
+        match mishap {
+            Mishap::Blind | Mishap::Dark | Mishap::Halt => Fault(mishap, 1),
+            _ if writes == 0 => Fault(Mishap::Blind, 1),
+            _ => Fault(mishap, rng.usize(1..=writes)),
+        }
+    }
+
     fn edit(self, rng: &mut Rng, state: usize) -> Event {
-        let (name, values) = one_of(rng, config::settings(self));
+        let mut settings = repeat_with(|| one_of(rng, config::settings(self)));
+        let (name, values) = settings.find(|(_, values)| values.len() > 1).unwrap();
         // The first value is the default, and going back to it is the rarer edit.
         let from = usize::from(rng.u8(..4) > 0);
         Event::Edit(state, name, one_of(rng, &values[from..]))
@@ -199,8 +230,8 @@ impl Subject {
 
     fn interference(self, rng: &mut Rng) -> Event {
         match (rng.u8(..20), self) {
-            (0..2, _) => Event::Switch,
-            (2, _) => Event::Rebuild,
+            (0..2, Self::Release | Self::Fleet) => Event::Switch,
+            (2, Self::Release | Self::Fleet) => Event::Rebuild,
             (3..9, Self::Release) => Event::Helm(one_of(rng, &people::HELM)),
             (3..7, Self::Fleet) => Event::Hold,
             (7..9, Self::Fleet) => Event::Resume,
@@ -281,7 +312,13 @@ impl FromStr for Sequence {
         let (subject, events) = match text.trim().split_once(':') {
             Some(("release", events)) => (Subject::Release, events),
             Some(("fleet", events)) => (Subject::Fleet, events),
-            _ => return Err("a sequence starts with `release:` or `fleet:`".into()),
+            Some(("canary", events)) => (Subject::Canary, events),
+            Some(("waves", events)) => (Subject::Waves, events),
+            _ => {
+                return Err(
+                    "it must start with `release:`, `fleet:`, `canary:` or `waves:`".into(),
+                );
+            }
         };
         let events = events.split(';').map(str::trim).map(|text| {
             let at = text.split_once('@').and_then(|(_, at)| at.parse().ok());

@@ -233,9 +233,9 @@ impl Evidence<'_> {
         self.plan.said.iter().any(|warning| warning.contains(words))
     }
 
-    /// Whether a preview lists the object as one that is removed, or as a Job that runs anew.
+    /// Whether a preview lists the object as one that is removed, perhaps by a rollback, or as a Job that runs anew.
     fn has_previewed(&self, object: &str) -> bool {
-        let (titles, mut is_listing) = (["Deletes:", "Restarts:"], false);
+        let (titles, mut is_listing) = (["Deletes:", "Restarts:", "its rollback deletes:"], false);
         (self.plan.said.iter().flat_map(|warning| warning.lines())).any(|line| {
             if line.ends_with(':') && !line.starts_with(' ') {
                 is_listing = titles.iter().any(|title| line.ends_with(title));

@@ -20,6 +20,7 @@ mod people;
 mod real;
 mod rules;
 mod search;
+mod stages;
 mod state;
 mod summary;
 mod terraform;
@@ -70,25 +71,32 @@ fn each_listed_sequence_keeps_the_rules_and_meets_just_the_limits_that_it_names(
     assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
 }
 
+/// Shrinking depends on it, and a sequence that has grown shares its worlds and plans with others.
 #[test]
-fn a_seed_gives_the_same_writes_and_states_each_time() {
+fn a_sequence_goes_the_same_way_when_it_is_played_alone() {
     let site = site();
-    let story = |seed| {
+    let story = |world: &World| {
         let mut lines = Vec::new();
-        search::grow(seed, &site, true, |branch, _, _| {
-            for step in branch.world.steps.iter().flatten() {
-                let writes = step.report.iter().flat_map(|report| &report.writes);
-                lines.extend(
-                    writes
-                        .map(|write| write.line.clone())
-                        .chain(step.summary.clone()),
-                );
-            }
-        });
+        for step in world.steps.iter().flatten() {
+            let writes = step.report.iter().flat_map(|report| &report.writes);
+            lines.extend(writes.map(|write| write.line.clone()));
+            lines.extend(step.summary.clone());
+        }
         lines
     };
-    for seed in 0..5 {
-        assert_eq!(story(seed), story(seed), "seed {seed}");
+    for seed in [0, 5, 8, 9] {
+        let mut last = None;
+        search::grow(seed, &site, true, |branch, _, _| {
+            last = Some(branch.clone());
+        });
+        let search::Branch {
+            sequence, world, ..
+        } = last.unwrap();
+        assert_eq!(
+            story(&world),
+            story(&trace(&sequence, &site).0),
+            "{sequence}"
+        );
     }
 }
 

@@ -7,7 +7,10 @@ use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::{Bytes, Frame};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, sleep_until},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -38,6 +41,17 @@ pub struct Link {
     pub cluster: Cluster,
     pub writes: Vec<Write>,
     down_until: Option<Instant>,
+    /// The instant at which the cluster's time was last brought up to date.
+    ticked: Option<Instant>,
+}
+
+impl Link {
+    /// Brings the cluster's time up to date.
+    pub fn tick(&mut self) {
+        let now = Instant::now();
+        let passed = now - self.ticked.replace(now).unwrap_or(now);
+        self.cluster.now += i64::try_from(passed.as_millis()).unwrap();
+    }
 }
 
 /// One command's use of one cluster.
@@ -46,6 +60,7 @@ pub struct Network {
     pub fault: Option<Fault>,
     pub ctrl_c: CancellationToken,
     pub kill: CancellationToken,
+    written: Notify,
     site: Arc<Site>,
 }
 
@@ -56,10 +71,12 @@ impl Network {
                 cluster,
                 writes: Vec::new(),
                 down_until: None,
+                ticked: None,
             }),
             fault,
             ctrl_c: CancellationToken::new(),
             kill: CancellationToken::new(),
+            written: Notify::new(),
             site,
         })
     }
@@ -105,7 +122,7 @@ impl Network {
             return refused();
         }
         if !request.parameter("watch").is_empty() {
-            return Ok(self.watch(request.parameter("resourceVersion").parse().unwrap()));
+            return Ok(self.watch(&request));
         }
         let answer = match mishap {
             Some(Mishap::Refuse | Mishap::Deny) => Err(refusal(403, "forbidden", &Value::Null)),
@@ -117,6 +134,7 @@ impl Network {
             _ => {}
         }
         if request.is_write() {
+            self.written.notify_waiters();
             sleep(WRITE_TIME).await;
         }
         match mishap {
@@ -146,17 +164,41 @@ impl Network {
     }
 
     /// A watch tells of a change by expiring, which makes the provider list again.
-    fn watch(self: Arc<Self>, version: u64) -> Reply {
+    fn watch(self: Arc<Self>, request: &Request) -> Reply {
+        let version = request.parameter("resourceVersion").parse().unwrap();
+        let resource = request.path.rsplit('/').next().unwrap();
+        let kind = self.link.lock().cluster.kind_of(resource);
         let event = futures::stream::once(async move {
-            sleep(CONTROLLER_TIME).await;
-            self.link.lock().cluster.settle();
-            if self.is_down() || self.link.lock().cluster.version == version {
-                pending::<()>().await;
-            }
+            self.until_changed(&kind.unwrap_or_default(), version).await;
             let expired = r#"{"type":"ERROR","object":{"kind":"Status","code":410}}"#;
             Ok(Frame::data(Bytes::from(format!("{expired}\n"))))
         });
         http::Response::new(StreamBody::new(event).boxed_unsync())
+    }
+
+    /// The controllers act a moment after each write, while someone watches.
+    async fn until_changed(&self, kind: &str, version: u64) {
+        loop {
+            sleep(CONTROLLER_TIME).await;
+            let (now, is_down) = (Instant::now(), self.is_down());
+            let next = {
+                let mut link = self.link.lock();
+                link.tick();
+                link.cluster.settle();
+                let cluster = &link.cluster;
+                if !is_down && cluster.has_changed(kind, version) {
+                    return;
+                }
+                let left = |due: i64| Duration::from_millis(due.abs_diff(cluster.now));
+                let due = cluster.due.map(|due| now + left(due));
+                link.down_until.filter(|_| is_down).or(due)
+            };
+            tokio::select! {
+                biased;
+                () = self.written.notified() => {}
+                () = sleep_until(next.unwrap_or(now + FOR_EVER)) => {}
+            }
+        }
     }
 }
 

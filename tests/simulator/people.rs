@@ -11,7 +11,7 @@ use manifest::{OWNER_LABEL, Object};
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{CRD, Cluster, fields, key},
+    cluster::{CRD, Cluster, PAUSED, api::CORE, fields, key},
     config::{Config, Site},
     event::Subject,
 };
@@ -40,6 +40,17 @@ pub fn chores(subject: Subject) -> &'static [&'static str] {
             "delete-secret",
             "delete-namespace",
         ],
+        Subject::Canary => &["delete-daemon", "delete-first-pod", "delete-last-pod"],
+        Subject::Waves => &[
+            "make-red",
+            "make-green",
+            "pause-red",
+            "pause-green",
+            "unpause-red",
+            "unpause-green",
+            "delete-red",
+            "delete-green",
+        ],
     }
 }
 
@@ -63,6 +74,7 @@ impl Chore {
         let (space, crd) = (format!("{site}-space"), format!("pools.{site}.example.com"));
         let patch = |metadata: Value| Verb::Patch(json!({"metadata": metadata}));
         let create = || Verb::Create(json!({"apiVersion": "v1"}));
+        let tenant = |verb| ("Cluster", site, chore.split_once('-').unwrap().1, verb);
         let (kind, namespace, name, mut verb) = match chore {
             "delete-map" => ("ConfigMap", site, "app-map", Verb::Delete),
             "edit-map" => (
@@ -100,14 +112,23 @@ impl Chore {
             "fill-space" => ("ConfigMap", space.as_str(), "theirs", create()),
             "delete-crd" => (CRD, "", crd.as_str(), Verb::Delete),
             "delete-namespace" => ("Namespace", "", site, Verb::Delete),
-            "delete-one" => ("Cluster", site, "one", Verb::Delete),
-            "delete-two" => ("Cluster", site, "two", Verb::Delete),
-            "edit-one" => (
-                "Cluster",
-                site,
-                "one",
-                patch(json!({"labels": {"edition": "edited"}})),
-            ),
+            "delete-daemon" => ("DaemonSet", site, "app-daemon", Verb::Delete),
+            "delete-first-pod" => ("Pod", site, "app-daemon-node-1", Verb::Delete),
+            "delete-last-pod" => ("Pod", site, "app-daemon-node-3", Verb::Delete),
+            "delete-one" | "delete-two" | "delete-red" | "delete-green" => tenant(Verb::Delete),
+            "pause-red" | "pause-green" => {
+                tenant(patch(json!({"annotations": {PAUSED: "by hand"}})))
+            }
+            "unpause-red" | "unpause-green" => {
+                tenant(patch(json!({"annotations": {PAUSED: null}})))
+            }
+            "make-red" | "make-green" => {
+                let topology = json!({"classRef": {"name": "k"}, "version": "v1.33.1", "controlPlane": {"replicas": 1}});
+                tenant(Verb::Create(
+                    json!({"apiVersion": CORE, "spec": {"topology": topology}}),
+                ))
+            }
+            "edit-one" => tenant(patch(json!({"labels": {"edition": "edited"}}))),
             "make-secret" => ("Secret", site, "cloud", create()),
             "delete-secret" => ("Secret", site, "cloud", Verb::Delete),
             _ => unreachable!("there is no chore {chore}"),
@@ -115,7 +136,7 @@ impl Chore {
         if let Verb::Create(object) = &mut verb {
             object["kind"] = kind.into();
             object["metadata"] =
-                json!({"name": name, "namespace": namespace, "labels": {"by-hand": "yes"}});
+                json!({"name": name, "namespace": namespace, "labels": {"by-hand": name}});
         }
         Self {
             kind,
@@ -127,7 +148,11 @@ impl Chore {
 
     pub fn act(&self, cluster: &mut Cluster) {
         let key = key(self.kind, &self.namespace, &self.name);
-        let is_served = self.kind != "Pool" || !cluster.all(CRD).is_empty();
+        let is_served = match self.kind {
+            "Pool" => !cluster.all(CRD).is_empty(),
+            "Cluster" => !cluster.all("ClusterClass").is_empty(),
+            _ => true,
+        };
         cluster.aside(|cluster| match (&self.verb, cluster.get(&key).cloned()) {
             (Verb::Delete, _) => drop(cluster.delete(&key)),
             (Verb::Patch(patch), Some(live)) => {

@@ -102,8 +102,8 @@ struct Lab<'a> {
 pub fn replay(world: &World, cli: Cli) {
     let (site, subject) = (&*world.site, world.subject);
     let cluster: &Cluster = match subject {
-        Subject::Release => &WORKLOADS,
-        Subject::Fleet => &MANAGEMENT,
+        Subject::Release | Subject::Canary => &WORKLOADS,
+        Subject::Fleet | Subject::Waves => &MANAGEMENT,
     };
     let mut lab = Lab {
         site,

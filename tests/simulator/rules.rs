@@ -18,6 +18,10 @@ pub enum Rule {
     DeleteOnlyWhatWasShown,
     /// An apply that succeeds has made what was asked, as it was planned.
     SuccessIsReal,
+    /// Nothing takes a new edition before the canaries or the first wave have proved it.
+    TryFirst,
+    /// No DaemonSet or tenant stays held back once its rollout has ended.
+    NeverLeftHeld,
     NeverPanic,
 }
 
@@ -36,6 +40,8 @@ pub enum Limit {
     UnlistedPart,
     /// The saved plan of a first install met a release that came after it.
     UnpinnedInstall,
+    /// A failed canary's rollback undid what an earlier attempt had brought to the other nodes.
+    RolledBackFurther,
 }
 
 #[derive(Clone, Debug)]

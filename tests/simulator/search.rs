@@ -16,11 +16,13 @@ use crate::{
     config::Site,
     event::{Command, Event, Fault, Sequence, Subject},
     rules::{Limit, Rule, Violation},
-    world::World,
+    world::{Report, World},
 };
 
 /// How many sequences grow from one seed.
-pub const FAMILY: u64 = 10;
+pub const FAMILY: u64 = 25;
+/// How many faults are tried on a command that writes.
+const FAULTS: usize = 3;
 const MOST_TURNS: usize = 8;
 
 /// A sequence that has been run, and the world that it has left.
@@ -32,16 +34,18 @@ pub struct Branch {
 }
 
 pub fn subject(seed: u64) -> Subject {
-    if seed % 5 < 3 {
-        Subject::Release
-    } else {
-        Subject::Fleet
+    match seed % 10 {
+        0..5 => Subject::Release,
+        5..8 => Subject::Fleet,
+        8 => Subject::Canary,
+        _ => Subject::Waves,
     }
 }
 
 /// Runs the sequences of a seed, and shows each to `visit` with its verdict and the commands that it took.
 ///
-/// Each is an earlier one and one turn more, so it starts from a copy of that one's world. One in four then ends.
+/// Each is an earlier one and one turn more, so it starts from a copy of that one's world. The turn's command
+/// runs without a fault, and then from the same plan with faults at some of the writes that it has shown.
 pub fn grow(
     seed: u64,
     site: &Arc<Site>,
@@ -60,50 +64,90 @@ pub fn grow(
     };
     root.world.steps = keeps_steps.then(Vec::new);
     root.extend(&subject.opening(rng))
-        .expect("an edit breaks no rule");
-    let mut branches = vec![root];
-    for _ in 0..FAMILY {
-        // Most go on from the newest, which makes long sequences.
-        let oldest = if rng.u8(..5) < 3 {
-            branches.len() - 1
-        } else {
+        .expect("an opening breaks no rule");
+    let (mut branches, mut newest, mut left) = (vec![root], 0, FAMILY);
+    while left > 0 {
+        // Most go on from the newest turn, which makes long sequences.
+        let oldest = if rng.u8(..5) < 4 { newest } else { 0 };
+        let parent = &branches[rng.usize(oldest..branches.len())];
+        let (commands, children) = (parent.world.commands, parent.children(rng, left));
+        let mut going_on = Vec::new();
+        for (mut branch, mut verdict) in children {
+            if verdict.is_ok() && branch.turns < MOST_TURNS {
+                going_on.push(branch.clone());
+            }
+            match rng.u8(..12) {
+                0 if verdict.is_ok() => verdict = branch.extend(&[Event::Mend, Event::TearDown]),
+                1 if verdict.is_ok() => verdict = branch.extend(&[Event::TearDown]),
+                _ => {}
+            }
+            visit(&branch, verdict, branch.world.commands - commands);
+            left -= 1;
+        }
+        newest = if going_on.is_empty() {
             0
+        } else {
+            branches.len()
         };
-        let mut branch = branches[rng.usize(oldest..branches.len())].clone();
-        let has_use = |turn: &Vec<Event>| turn.iter().all(|event| branch.world.has_use_for(*event));
-        let (turn, commands) = (
-            repeat_with(|| subject.turn(rng)).find(has_use).unwrap(),
-            branch.world.commands,
-        );
-        branch.turns += 1;
-        let mut verdict = branch.extend(&turn);
-        if verdict.is_ok() && branch.turns < MOST_TURNS {
-            branches.push(branch.clone());
-        }
-        match rng.u8(..8) {
-            0 if verdict.is_ok() => verdict = branch.extend(&[Event::Mend, Event::TearDown]),
-            1 if verdict.is_ok() => verdict = branch.extend(&[Event::TearDown]),
-            _ => {}
-        }
-        visit(&branch, verdict, branch.world.commands - commands);
+        branches.extend(going_on);
     }
 }
 
 impl Branch {
+    /// At most `most` sequences with one more turn, which differ in the fault of its command.
+    fn children(&self, rng: &mut Rng, most: u64) -> Vec<(Self, Result<(), Violation>)> {
+        let subject = self.sequence.subject;
+        let has_use = |turn: &Vec<Event>| turn.iter().all(|event| self.world.has_use_for(*event));
+        let mut turn = repeat_with(|| subject.turn(rng)).find(has_use).unwrap();
+        let Some(last @ Event::Run(state, command, _)) = turn.pop() else {
+            unreachable!("a turn ends with a command");
+        };
+        let mut base = self.clone();
+        base.turns += 1;
+        if let Err(violation) = base.extend(&turn) {
+            return vec![(base, Err(violation))];
+        }
+        let mut clean = base.clone();
+        clean.sequence.events.push(last);
+        let (report, verdict) = match happen(&mut clean.world, last) {
+            Ok(report) => (report.unwrap_or_default(), Ok(())),
+            Err(violation) => return vec![(clean, Err(violation))],
+        };
+        let (mut children, mut tried) = (vec![(clean, verdict)], Vec::new());
+        base.world.workspaces[state].known = report.plan;
+        let count = match report.writes.len() {
+            0 => usize::from(rng.u8(..4) == 0),
+            _ => FAULTS,
+        };
+        for _ in (1..most).take(count) {
+            let fault = subject.fault(rng, report.writes.len());
+            if !tried.contains(&fault) {
+                tried.push(fault);
+                let mut child = base.clone();
+                let verdict = child.extend(&[Event::Run(state, command, Some(fault))]);
+                children.push((child, verdict));
+            }
+        }
+        children
+    }
+
     fn extend(&mut self, events: &[Event]) -> Result<(), Violation> {
         self.sequence.events.extend(events);
         play(&mut self.world, events)
     }
 }
 
-pub fn play(world: &mut World, events: &[Event]) -> Result<(), Violation> {
-    let all = || {
-        events
-            .iter()
-            .try_for_each(|event| world.happen(*event).map(drop))
+fn happen(world: &mut World, event: Event) -> Result<Option<Report>, Violation> {
+    let panicked = |_| {
+        Rule::NeverPanic
+            .broken("see the message above")
+            .map(|()| None)
     };
-    catch_unwind(AssertUnwindSafe(all))
-        .unwrap_or_else(|_| Rule::NeverPanic.broken("see the message above"))
+    catch_unwind(AssertUnwindSafe(|| world.happen(event))).unwrap_or_else(panicked)
+}
+
+pub fn play(world: &mut World, events: &[Event]) -> Result<(), Violation> {
+    (events.iter()).try_for_each(|event| happen(world, *event).map(drop))
 }
 
 /// The world at the end, with each step on the way.

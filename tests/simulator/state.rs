@@ -1,5 +1,7 @@
 //! What Terraform keeps between commands: a configuration, a state, and perhaps a saved plan.
 
+use std::sync::Arc;
+
 use kaas::terraform::{Instance, value::Value};
 
 use crate::config::{Config, Resource};
@@ -9,7 +11,9 @@ pub struct Workspace {
     pub config: Config,
     pub state: Vec<Stored>,
     /// Any write of the state makes it stale.
-    pub saved: Option<Plan>,
+    pub saved: Option<Arc<Plan>>,
+    /// The plan of the next command, where a copy of this world has made it already.
+    pub known: Option<Arc<Plan>>,
 }
 
 #[derive(Clone)]

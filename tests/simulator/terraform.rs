@@ -40,7 +40,7 @@ pub struct Operation {
 /// What a command has done, as far as it came.
 #[derive(Clone, Default)]
 pub struct Run {
-    pub plan: Option<Plan>,
+    pub plan: Option<Arc<Plan>>,
     pub operations: Vec<Operation>,
     /// The resources whose replacement has come as far as its second plan.
     pub replanned: Vec<Resource>,
@@ -68,7 +68,7 @@ impl Terraform<'_> {
         workspace: &mut Workspace,
     ) -> Result<(), String> {
         let main = workspace.config.main();
-        let saved = workspace.saved.take();
+        let (saved, known) = (workspace.saved.take(), workspace.known.take());
         let plan = match command {
             Command::Forget => {
                 workspace.state.clear();
@@ -82,14 +82,16 @@ impl Terraform<'_> {
             Command::Import => return self.import(main, workspace).await,
             Command::ImportClass => return self.import(Resource::Class, workspace).await,
             Command::ApplySaved => saved.ok_or("there is no saved plan")?,
-            _ => {
-                if self.network.has(Mishap::Blind) {
-                    self.network.go_down(FOR_EVER);
-                }
+            _ if self.network.has(Mishap::Blind) => {
+                self.network.go_down(FOR_EVER);
                 self.plan(command, workspace).await?
             }
+            _ => match known {
+                Some(plan) => plan,
+                None => self.plan(command, workspace).await?,
+            },
         };
-        self.run.plan = Some(plan.clone());
+        self.run.plan = Some(Arc::clone(&plan));
         if command == Command::Plan {
             workspace.saved = Some(plan);
             return Ok(());
@@ -101,6 +103,7 @@ impl Terraform<'_> {
 
     /// The CLI starts the plugin anew for a plan and for an apply.
     fn start(&self) -> Arc<Clusters> {
+        fastrand::seed(self.network.link.lock().cluster.clock.unsigned_abs());
         let environment = [("KUBE_HOST", &self.server)].into_iter().collect();
         let clusters = Clusters::new(Some(Connection::default()), Some(Vec::new()), environment);
         let network = Arc::clone(&self.network);
@@ -158,7 +161,7 @@ impl Terraform<'_> {
         Ok(())
     }
 
-    async fn plan(&mut self, command: Command, workspace: &Workspace) -> Result<Plan, String> {
+    async fn plan(&mut self, command: Command, workspace: &Workspace) -> Result<Arc<Plan>, String> {
         let (provider, config) = (&self.start(), &workspace.config);
         let refreshes = !matches!(command, Command::ApplyNoRefresh | Command::DestroyNoRefresh);
         let destroys = matches!(command, Command::Destroy | Command::DestroyNoRefresh);
@@ -201,12 +204,12 @@ impl Terraform<'_> {
                 });
             }
         }
-        Ok(Plan {
+        Ok(Arc::new(Plan {
             config: config.clone(),
             state,
             changes,
             said: std::mem::take(&mut self.said),
-        })
+        }))
     }
 
     async fn plan_one(

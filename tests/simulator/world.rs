@@ -6,14 +6,15 @@ use manifest::Object;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::Cluster,
+    cluster::{Change, Cluster},
     config::{Config, Resource, Site},
     event::{Command, Event, Fault, Mishap, Subject},
     evidence::Evidence,
     network::{Network, Write},
     people::{self, Chore},
     rules::{self, Ledger, Limit, Rule, Violation, owner_of},
-    state::{Action, Stored, Workspace, current},
+    stages::Rollout,
+    state::{Action, Plan, Stored, Workspace, current},
     terraform::{Run, Terraform},
 };
 
@@ -23,9 +24,15 @@ pub struct Report {
     pub error: Option<String>,
     /// The warnings of its plan and its apply.
     pub said: Vec<String>,
-    pub has_changes: bool,
+    pub plan: Option<Arc<Plan>>,
     pub writes: Vec<Write>,
     pub took: Duration,
+}
+
+impl Report {
+    pub fn has_changes(&self) -> bool {
+        (self.plan.as_ref()).is_some_and(|plan| !plan.changes.is_empty())
+    }
 }
 
 /// An event that has happened. An ending appears as the events that it was made of.
@@ -60,6 +67,7 @@ impl World {
             config: Config::new(subject),
             state: Vec::new(),
             saved: None,
+            known: None,
         };
         Self {
             site,
@@ -135,7 +143,7 @@ impl World {
                 let rebuilt = Cluster::new(format!("rebuilt{}", self.clock), self.subject);
                 (*cluster, *ledger) = (rebuilt, Ledger::default());
             }
-            Event::Hold | Event::Resume => cluster.is_held = event == Event::Hold,
+            Event::Hold | Event::Resume => cluster.hold(event == Event::Hold),
         }
         self.is_contested |= matches!(
             event,
@@ -147,7 +155,11 @@ impl World {
                 | Event::Run(_, _, Some(Fault(Mishap::Meanwhile(_), _)))
         );
         if !matches!(event, Event::Edit(..)) {
-            self.clusters[self.context].0.settle();
+            let cluster = &mut self.clusters[self.context].0;
+            cluster.settle();
+            cluster.now += 1_000_000;
+            cluster.settle();
+            cluster.replacements.clear();
         }
         let summary = self.steps.is_some().then(|| self.summary());
         if let (Some(steps), Some(summary)) = (&mut self.steps, summary) {
@@ -182,29 +194,7 @@ impl World {
         if is_raced || matches!(command, Command::Import | Command::ImportClass) {
             ledger.in_charge.clear();
         }
-        if let Some(plan) = &run.plan {
-            let ends = run
-                .operations
-                .iter()
-                .skip(1)
-                .map(|next| next.journal)
-                .chain([journal.len()]);
-            for (operation, end) in run.operations.iter().zip(ends) {
-                let evidence = Evidence {
-                    site: &self.site,
-                    state,
-                    plan,
-                    operation,
-                    changes: &journal[operation.journal..end],
-                    before: &before,
-                    after: cluster,
-                    other_state: &self.workspaces[1 - state].state,
-                    is_raced,
-                    is_plan_saved: command == Command::ApplySaved,
-                };
-                evidence.judge(ledger, &mut self.limits)?;
-            }
-        }
+        self.judge_operations(state, command, &run, &journal, &before, is_raced)?;
         if let Some(bug) = &run.bug {
             return Rule::SuccessIsReal.broken(bug);
         }
@@ -224,9 +214,62 @@ impl World {
             .said
             .iter()
             .any(|said| said.starts_with("Another state") || said.starts_with("Could not refresh"));
-        if is_fresh && is_heard && !is_raced && report.error.is_none() {
-            let (cluster, ledger) = &self.clusters[self.context];
-            rules::check_success(&self.workspaces[state].config, &self.site, cluster, ledger)?;
+        let Some(plan) = &run.plan else {
+            return Ok(());
+        };
+        let (cluster, ledger) = &mut self.clusters[self.context];
+        let is_success = is_fresh && is_heard && !is_raced && report.error.is_none();
+        if is_success {
+            rules::check_success(&plan.config, &self.site, cluster, ledger)?;
+        }
+        cluster.has_been_manual |= plan.config.get("strategy") == "on-delete";
+        cluster.settle();
+        let rollout = Rollout {
+            site: &self.site,
+            config: &plan.config,
+            changes: &journal,
+            before: &before,
+            after: cluster,
+            error: report.error.as_deref().unwrap_or_default(),
+            is_faulty: fault.is_some(),
+            is_raced,
+        };
+        rollout.judge(&mut self.limits)?;
+        if is_success {
+            rollout.check_success()?;
+        }
+        Ok(())
+    }
+
+    fn judge_operations(
+        &mut self,
+        state: usize,
+        command: Command,
+        run: &Run,
+        journal: &[Change],
+        before: &Cluster,
+        is_raced: bool,
+    ) -> Result<(), Violation> {
+        let (cluster, ledger) = &mut self.clusters[self.context];
+        let starts = run.operations.iter().map(|operation| operation.journal);
+        let ends = starts.skip(1).chain([journal.len()]);
+        for (operation, end) in run.operations.iter().zip(ends) {
+            // Holds have rules of their own.
+            let mut changes = journal[operation.journal..end].to_vec();
+            changes.retain(|change| change.of_pause().is_none());
+            let evidence = Evidence {
+                site: &self.site,
+                state,
+                plan: run.plan.as_ref().unwrap(),
+                operation,
+                changes: &changes,
+                before,
+                after: cluster,
+                other_state: &self.workspaces[1 - state].state,
+                is_raced,
+                is_plan_saved: command == Command::ApplySaved,
+            };
+            evidence.judge(ledger, &mut self.limits)?;
         }
         Ok(())
     }
@@ -239,7 +282,6 @@ impl World {
         network: &Arc<Network>,
         report: &mut Report,
     ) -> Run {
-        fastrand::seed(self.clock.unsigned_abs());
         let mut terraform = Terraform {
             site: &self.site,
             network: Arc::clone(network),
@@ -253,6 +295,7 @@ impl World {
             .build();
         runtime.unwrap().block_on(async {
             let began = Instant::now();
+            network.link.lock().tick();
             let work = Box::pin(terraform.command(command, &mut self.workspaces[state]));
             report.error = tokio::select! {
                 biased;
@@ -261,15 +304,13 @@ impl World {
                 result = work => result.err(),
             };
             report.took = began.elapsed();
+            network.link.lock().tick();
         });
         let Terraform { run, said, .. } = terraform;
         let planned = run.plan.iter().flat_map(|plan| &plan.said);
         let applied = run.operations.iter().flat_map(|operation| &operation.said);
         report.said = planned.chain(applied).cloned().chain(said).collect();
-        report.has_changes = run
-            .plan
-            .as_ref()
-            .is_some_and(|plan| !plan.changes.is_empty());
+        report.plan.clone_from(&run.plan);
         report.writes = std::mem::take(&mut network.link.lock().writes);
         run
     }

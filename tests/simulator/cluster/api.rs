@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use manifest::{Json, Object};
 use serde_json::{Value, json};
 
-use super::{CRD, Cluster, fields, key};
+use super::{CRD, Cluster, daemons, fields, key};
 use crate::event::Subject;
 
 /// The API version, the kind, and whether it is namespaced.
@@ -23,6 +23,7 @@ const FOR_RELEASES: &[Kind] = &[
     ("v1", "Node", false),
     ("v1", "Pod", true),
     ("apps/v1", "Deployment", true),
+    ("apps/v1", "DaemonSet", true),
     ("batch/v1", "Job", true),
     ("rbac.authorization.k8s.io/v1", "ClusterRole", false),
     ("apiextensions.k8s.io/v1", CRD, false),
@@ -45,8 +46,8 @@ const FOR_FLEETS: &[Kind] = &[
 
 pub fn built_in(subject: Subject) -> impl Iterator<Item = &'static Kind> {
     EVERYWHERE.iter().chain(match subject {
-        Subject::Release => FOR_RELEASES,
-        Subject::Fleet => FOR_FLEETS,
+        Subject::Release | Subject::Canary => FOR_RELEASES,
+        Subject::Fleet | Subject::Waves => FOR_FLEETS,
     })
 }
 
@@ -144,8 +145,7 @@ impl Cluster {
             ["namespaces", namespace, resource, name] => (namespace, resource, name),
             _ => unreachable!("{} is not modelled", request.path),
         };
-        let mut kinds = self.kinds().into_iter();
-        let Some((_, kind, _)) = kinds.find(|(_, kind, _)| plural(kind) == resource) else {
+        let Some(kind) = self.kind_of(resource) else {
             return Err(refusal(404, "no such resource", &Value::Null));
         };
         let live = self.get(&key(&kind, namespace, name)).cloned();
@@ -199,6 +199,9 @@ impl Cluster {
         if !body.at("/metadata/labels/modifiedAt").is_null() {
             next.set_label("modifiedAt", &self.clock.to_string());
         }
+        if next.kind() == "DaemonSet" {
+            daemons::count_edits(live, &mut next);
+        }
         self.admit(live, &next)?;
         if !request.parameter("dryRun").is_empty() {
             return Ok(request.shown(&next));
@@ -245,6 +248,20 @@ impl Cluster {
         }
         let lingering = self.delete(&live.to_string());
         Ok(lingering.map_or_else(|| "{}".into(), |object| object.json().to_string()))
+    }
+
+    /// The kind that is served under this plural.
+    pub fn kind_of(&self, resource: &str) -> Option<String> {
+        let is_it = |kind: &&str| {
+            let (stem, ending) = resource.split_at_checked(kind.len()).unwrap_or_default();
+            stem.eq_ignore_ascii_case(kind) && ["s", "es"].contains(&ending)
+        };
+        let built_in = built_in(self.subject).map(|(_, kind, _)| *kind).find(is_it);
+        built_in.map(str::to_owned).or_else(|| {
+            let crds = self.all(CRD);
+            let mut custom = crds.iter().map(|crd| crd.text("/spec/names/kind"));
+            custom.find(is_it).map(str::to_owned)
+        })
     }
 
     fn kinds(&self) -> Vec<(String, String, bool)> {

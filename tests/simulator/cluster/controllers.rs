@@ -1,20 +1,26 @@
 //! What the cluster's controllers do. They act between commands, and while the provider watches.
 
+use std::sync::Arc;
+
 use manifest::{Json, Object};
 use serde_json::{Value, json};
 
 use super::{
-    Cluster,
+    Cluster, PAUSED,
     api::{CORE, PLANES},
     key,
+    units::edition,
 };
 
 impl Cluster {
     /// Runs every controller until none has work left.
     pub fn settle(&mut self) {
+        if self.due.is_some_and(|due| due <= self.now) {
+            (self.due, self.settled) = (None, 0);
+        }
         self.aside(|cluster| {
-            let mut seen = 0;
-            while std::mem::replace(&mut seen, cluster.version) != cluster.version {
+            while std::mem::replace(&mut cluster.settled, cluster.version) != cluster.version {
+                cluster.each("DaemonSet", Self::run_daemons);
                 cluster.each("Deployment", Self::roll);
                 cluster.each("Job", Self::run_job);
                 cluster.each("ClusterClass", Self::accept_class);
@@ -30,7 +36,7 @@ impl Cluster {
         }
     }
 
-    fn amend(&mut self, object: &Object, path: &[&str], value: Value) {
+    pub(super) fn amend(&mut self, object: &Object, path: &[&str], value: Value) {
         if *path.iter().fold(object.json(), |place, key| &place[key]) != value {
             let mut next = object.clone();
             next.set(path, value);
@@ -97,7 +103,9 @@ impl Cluster {
     fn tend_tenant(&mut self, tenant: &Object) {
         let (namespace, name) = (tenant.namespace(), tenant.name());
         let home = self.get(&key("Namespace", "", namespace));
-        if self.is_held {
+        // They may see an edit of the class before they see a pause that came first.
+        let is_paused = tenant.annotation(PAUSED).is_some();
+        if self.is_held || (is_paused && (tenant.holds("Paused") || tenant.is_terminating())) {
             return;
         } else if tenant.is_terminating() {
             return self.remove(tenant);
@@ -109,17 +117,21 @@ impl Cluster {
         }
         let plane_name = format!("{name}-cp");
         let plane_key = key("KubeadmControlPlane", namespace, &plane_name);
+        let mut wanted = String::new();
         if let Some(class) = tenant.at("/spec/topology/classRef/name").as_str() {
             let Some(class) = self.get(&key("ClusterClass", namespace, class)).cloned() else {
                 return;
             };
-            let spec = json!({"version": tenant.at("/spec/topology/version"), "replicas": 1});
-            let plane = self.ensure(
-                tenant,
-                (PLANES, "KubeadmControlPlane"),
-                &plane_name,
-                &json!({"spec": spec}),
-            );
+            let template = class.text("/spec/controlPlane/machineInfrastructure/templateRef/name");
+            let Some(template) = self.get(&key("DevMachineTemplate", namespace, template)) else {
+                return;
+            };
+            let vm = template.at("/spec/template/spec/backend/inMemory/vm");
+            let duration = vm.text("/provisioning/startupDuration");
+            duration.trim_end_matches('s').clone_into(&mut wanted);
+            let spec =
+                || json!({"spec": {"version": tenant.at("/spec/topology/version"), "replicas": 1}});
+            let plane = self.ensure(tenant, (PLANES, "KubeadmControlPlane"), &plane_name, spec);
             let annotations = class.at("/spec/controlPlane/metadata/annotations");
             self.amend(&plane, &["metadata", "annotations"], annotations.clone());
             if tenant.at("/spec/controlPlaneRef").is_null() {
@@ -132,53 +144,69 @@ impl Cluster {
         {
             return;
         }
-        let Some(plane) = self.get(&plane_key).cloned() else {
-            return;
-        };
-        let holds = |kinds: &[&str]| -> Value {
-            let condition = |kind| json!({"type": kind, "status": "True", "observedGeneration": tenant.generation()});
-            kinds.iter().map(condition).collect()
-        };
-        let version = plane.at("/spec/version");
-        let status = json!({"observedGeneration": plane.generation(), "version": version, "replicas": 1, "readyReplicas": 1});
-        self.amend(&plane, &["status"], status);
-        let labels =
-            json!({"cluster.x-k8s.io/cluster-name": name, "cluster.x-k8s.io/control-plane": ""});
-        let status = json!({"nodeRef": {"name": name}, "conditions": holds(&["Ready"])});
-        let machine = json!({"metadata": {"labels": labels}, "status": status});
-        self.ensure(tenant, (CORE, "Machine"), name, &machine);
-        self.ensure(
-            tenant,
-            ("v1", "Secret"),
-            &format!("{name}-kubeconfig"),
-            &json!({}),
-        );
+        if let Some(plane) = self.get(&plane_key).cloned() {
+            self.run_machine(tenant, &plane, &wanted);
+        }
+    }
+
+    /// Gives the tenant a Machine of this edition, and reports how that fares.
+    fn run_machine(&mut self, tenant: &Object, plane: &Object, wanted: &str) {
+        let name = tenant.name();
+        let machine = self.get(&key("Machine", tenant.namespace(), name)).cloned();
+        let machine = machine.unwrap_or_else(|| {
+            let labels = json!({"cluster.x-k8s.io/cluster-name": name, "cluster.x-k8s.io/control-plane": ""});
+            let machine = self.started(json!({"metadata": {"labels": labels}}), wanted);
+            self.ensure(tenant, (CORE, "Machine"), name, || machine)
+        });
+        if edition(&machine) != wanted {
+            return self.replace(&machine, wanted);
+        }
+        let is_ready = self.works(&machine);
+        let condition = |kind, holds| json!({"type": kind, "status": if holds { "True" } else { "False" }, "observedGeneration": tenant.generation()});
+        if machine.at("/status").is_null() || machine.holds("Ready") != is_ready {
+            let status =
+                json!({"nodeRef": {"name": name}, "conditions": [condition("Ready", is_ready)]});
+            self.amend(&machine, &["status"], status);
+        }
         let status = json!({
+            "observedGeneration": plane.generation(), "version": plane.at("/spec/version"),
+            "replicas": 1, "readyReplicas": u8::from(is_ready),
+        });
+        self.amend(plane, &["status"], status);
+        let secret = format!("{name}-kubeconfig");
+        self.ensure(tenant, ("v1", "Secret"), &secret, || json!({}));
+        let conditions = [
+            condition("RemoteConnectionProbe", true),
+            condition("TopologyReconciled", true),
+            condition("Available", is_ready),
+            condition("Paused", tenant.annotation(PAUSED).is_some()),
+        ];
+        let mut status = json!({
             "observedGeneration": tenant.generation(),
             "initialization": {"controlPlaneInitialized": true},
-            "conditions": holds(&["RemoteConnectionProbe", "TopologyReconciled", "Available"]),
         });
+        status["conditions"] = Vec::from(conditions).into();
         self.amend(tenant, &["status"], status);
     }
 
     /// Makes an object that `owner` owns, unless it exists.
-    fn ensure(
+    pub(super) fn ensure(
         &mut self,
         owner: &Object,
         (version, kind): (&str, &str),
         name: &str,
-        body: &Value,
-    ) -> Object {
+        body: impl FnOnce() -> Value,
+    ) -> Arc<Object> {
         if let Some(live) = self.get(&key(kind, owner.namespace(), name)) {
-            return Object::clone(live);
+            return Arc::clone(live);
         }
-        let mut object = Object::from(body.clone());
+        let mut object = Object::from(body());
         object.set(&["apiVersion"], version);
         object.set(&["kind"], kind);
         object.set(&["metadata", "name"], name);
         object.set(&["metadata", "ownerReferences"], owners(owner));
         object.set_namespace(owner.namespace());
-        Object::clone(&self.put(object))
+        self.put(object)
     }
 }
 
@@ -187,5 +215,5 @@ fn works(workload: &Object) -> bool {
 }
 
 fn owners(owner: &Object) -> Value {
-    json!([{"apiVersion": owner.api_version(), "kind": owner.kind(), "name": owner.name(), "uid": owner.uid()}])
+    json!([{"apiVersion": owner.api_version(), "kind": owner.kind(), "name": owner.name(), "uid": owner.uid(), "controller": true}])
 }

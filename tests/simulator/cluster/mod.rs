@@ -2,16 +2,20 @@
 
 pub mod api;
 mod controllers;
+pub mod daemons;
 pub mod fields;
+pub mod units;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use manifest::{Json, Object};
 use serde_json::json;
 
+use self::units::Replacement;
 use crate::event::Subject;
 
 pub const CRD: &str = "CustomResourceDefinition";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 
 #[derive(Clone)]
 pub enum Change {
@@ -23,6 +27,19 @@ pub enum Change {
     Deleted(Arc<Object>),
 }
 
+impl Change {
+    /// The Cluster before and after, if the write has set, changed or lifted its pause.
+    pub fn of_pause(&self) -> Option<(&Object, &Object)> {
+        match self {
+            Self::Written {
+                before: Some(before),
+                after,
+            } if before.annotation(PAUSED) != after.annotation(PAUSED) => Some((before, after)),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Cluster {
     /// The UID of `kube-system`.
@@ -31,11 +48,22 @@ pub struct Cluster {
     /// By `Kind namespace/name`, as objects print.
     objects: BTreeMap<String, Arc<Object>>,
     pub version: u64,
+    /// The version of each kind's last change.
+    changed: BTreeMap<String, u64>,
+    /// The version with which the controllers last had no work left.
+    settled: u64,
     pub journal: Vec<Change>,
+    pub replacements: Vec<Replacement>,
+    /// Whether a chart has ever asked for a DaemonSet that is updated `OnDelete`.
+    pub has_been_manual: bool,
     /// Whether Cluster API's controllers have stopped acting on tenants.
-    pub is_held: bool,
+    is_held: bool,
     /// Seconds. They replace the times that the provider takes from the real clock and later compares.
     pub clock: i64,
+    /// Milliseconds, which unlike `clock` pass during a command too.
+    pub now: i64,
+    /// When the controllers next have work although nothing is written.
+    pub due: Option<i64>,
 }
 
 pub fn key(kind: &str, namespace: &str, name: &str) -> String {
@@ -50,15 +78,42 @@ impl Cluster {
         let metadata = json!({"name": "kube-system", "uid": uid, "resourceVersion": "1"});
         let system =
             Object::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
-        Self {
+        let mut cluster = Self {
             uid,
             subject,
             objects: [(system.to_string(), Arc::new(system))].into(),
             version: 1,
+            changed: BTreeMap::new(),
+            settled: 0,
             journal: Vec::new(),
+            replacements: Vec::new(),
+            has_been_manual: false,
             is_held: false,
             clock: 0,
+            now: 0,
+            due: None,
+        };
+        if subject == Subject::Canary {
+            cluster.add_nodes();
         }
+        cluster
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_held
+    }
+
+    pub fn hold(&mut self, is_held: bool) {
+        (self.is_held, self.settled) = (is_held, 0);
+    }
+
+    pub fn has_changed(&self, kind: &str, since: u64) -> bool {
+        self.changed.get(kind).is_some_and(|last| *last > since)
+    }
+
+    fn count_change(&mut self, object: &Object) {
+        self.version += 1;
+        self.changed.insert(object.kind().into(), self.version);
     }
 
     pub fn get(&self, key: &str) -> Option<&Arc<Object>> {
@@ -89,7 +144,7 @@ impl Cluster {
         if let Some(same) = before.as_ref().filter(|before| ***before == object) {
             return Arc::clone(same);
         }
-        self.version += 1;
+        self.count_change(&object);
         object.set(&["metadata", "resourceVersion"], self.version.to_string());
         if let Some(before) = &before {
             let is_edited = before.at("/spec") != object.at("/spec");
@@ -99,6 +154,8 @@ impl Cluster {
             let uid = format!("{}-{}", self.uid, self.version);
             object.set(&["metadata", "uid"], uid);
             object.set(&["metadata", "generation"], 1);
+            let now = jiff::Timestamp::from_second(self.clock).unwrap();
+            object.set(&["metadata", "creationTimestamp"], now.to_string());
         }
         let after = Arc::new(object);
         self.objects.insert(key, Arc::clone(&after));
@@ -138,7 +195,7 @@ impl Cluster {
     /// Takes an object away, and collects what it owned.
     fn remove(&mut self, object: &Object) {
         self.objects.remove(&object.to_string());
-        self.version += 1;
+        self.count_change(object);
         for dependent in self.dependents(object) {
             self.delete(&dependent.to_string());
         }
