@@ -165,6 +165,13 @@ impl Clusters {
         )))
     }
 
+    /// How long a plan tries a cluster that it has reason to think is not there.
+    pub fn briefly(&self) -> Duration {
+        // A cloud's credential plugin can take several seconds on a cold runner.
+        let has_plugin = (self.apis.lock().keys()).any(|settings| settings.user.exec.is_some());
+        Duration::from_secs(if has_plugin { 15 } else { 3 })
+    }
+
     /// Logins for OCI registries, or `None` while they are unknown.
     pub fn registries(&self) -> Option<&[Registry]> {
         self.registries.as_deref()

@@ -266,3 +266,20 @@ fn a_tenant_is_reached_at_its_tenant_host_and_its_secret_is_read_again_when_its_
         "deployed"
     );
 }
+
+#[test]
+fn a_slow_plugin_does_not_cost_a_first_plan_its_cluster() {
+    let (plugin, workspace) = (
+        Plugin::new("PATH=/bin:/usr/bin sleep 4"),
+        workspace(Cli::Tofu),
+    );
+    plugin.issue(&json!({"token": CLUSTER.token()}));
+    let connection = crate::support::connection(json!({"exec": plugin.attribute()}));
+    let chart = note_chart("1.0.0");
+    workspace.write(&release(
+        "patient",
+        &chart,
+        &format!("kubernetes = {connection}"),
+    ));
+    workspace.plan().assert_says("+ ConfigMap default/patient");
+}

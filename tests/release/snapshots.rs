@@ -339,15 +339,14 @@ fn what_the_cluster_shows_to_be_wrong() {
     }));
     configure(&[("damaged", "")], "");
     transcript.plan("A damaged record", &site);
+    let retired = manifest("policy/v1beta1", "PodDisruptionBudget");
+    configure(&[("old-api", &retired)], "");
+    transcript.plan("A removed API", &site);
 
     configure(
         &[
             ("no-namespace", "namespace = \"pin-absent\""),
             ("no-tenant", "tenant = \"pin-wrong/absent\""),
-            (
-                "old-api",
-                &manifest("policy/v1beta1", "PodDisruptionBudget"),
-            ),
         ],
         "",
     );

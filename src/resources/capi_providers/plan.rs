@@ -1,6 +1,6 @@
 //! Terraform's plan: which files are promised, whether the cluster needs any write, and the preview.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::sync::atomic::Ordering;
 
 use apiserver::Session;
 use tokio::time::Instant;
@@ -17,9 +17,6 @@ use crate::{
     resources::{arguments::Operation, clusters::Unusable},
     terraform::{Diagnostic, Plan, State},
 };
-
-/// How long the plan of a create tries a cluster, which the same apply may be about to make.
-const BRIEFLY: Duration = Duration::from_secs(3);
 
 pub async fn plan(
     call: &Call<'_>,
@@ -106,7 +103,7 @@ async fn preview(
     let behaviour: Behaviour = call.arguments.known()?.unwrap_or_default();
     let looking = async {
         let first = if prior.is_none() {
-            session.within(BRIEFLY)
+            session.within(call.cx.provider.briefly())
         } else {
             session.clone()
         };

@@ -12,7 +12,7 @@ use super::{
     call::{Call, Phase},
     fault::Fault,
     inputs, outside,
-    preview::{self, BRIEFLY, Preview},
+    preview::{self, Preview},
     refresh,
     review::Entry,
     schema::{Behaviour, Manifests, Pin, Placement, Revising, Status, TargetArguments, WriteOnly},
@@ -322,12 +322,13 @@ impl<'a> Planning<'a> {
         let (call, Some(target)) = (self.call, &self.target) else {
             return Ok(None);
         };
+        let briefly = call.cx.provider.briefly();
         let has_just_failed = |prior: &State<Status>| {
             prior.private.contains_key(note::UNREAD)
                 && self.config.same::<TargetArguments>(&prior.arguments)
         };
         let deadline = if self.prior.is_none_or(has_just_failed) {
-            self.deadline.min(Instant::now() + BRIEFLY)
+            self.deadline.min(Instant::now() + briefly)
         } else {
             self.deadline
         };
@@ -337,7 +338,7 @@ impl<'a> Planning<'a> {
             let prefetch = async {
                 if is_new_content {
                     release::prefetch(
-                        &session.within(BRIEFLY),
+                        &session.within(briefly),
                         &call.subject.id,
                         self.prior.is_some(),
                     )

@@ -1,7 +1,5 @@
 //! Showing a reviewer what an apply or a destroy does, and refusing what `review` forbids.
 
-use std::time::Duration;
-
 use apiserver::Session;
 use manifest::{ObjectRef, Ownership};
 use release::{Chart, Disclosure, Spec, plan::Plan};
@@ -18,9 +16,6 @@ use crate::{
     resources::{arguments::Operation, charts, clusters::Clusters},
     terraform::{Attributes, Context, Diagnostic, State},
 };
-
-/// How long a plan tries a cluster that it has reason to think is not there.
-pub const BRIEFLY: Duration = Duration::from_secs(3);
 
 pub struct Preview<'a> {
     pub call: &'a Call<'a>,
@@ -193,7 +188,7 @@ pub async fn uninstall(cx: &Context<Clusters>, prior: &State<Status>) -> Result<
     // What is all kept needs no search for others' objects.
     spec.options.delete_foreign_objects |= is_kept;
     let allowed = if is_kept || prior.private.contains_key(note::UNREAD) {
-        BRIEFLY
+        cx.provider.briefly()
     } else {
         spec.options.timeout
     };

@@ -122,7 +122,10 @@ impl Subject {
     fn spared(&self, objects: &[ObjectRef]) -> Message {
         Message::warning(
             format!("Keeping objects through the rollback of {self}"),
-            format!("They were there before this attempt, and may hold data or be someone else's:\n{}", listed(objects)),
+            format!(
+                "They were there before this attempt, and may hold data or be someone else's:\n{}",
+                listed(objects)
+            ),
         )
         .advice("The release no longer tracks them. An upgrade that has them takes them up again.")
     }
