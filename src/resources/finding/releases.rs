@@ -103,6 +103,12 @@ impl Listing<Clusters> for Releases {
                 "Helm does not record it. Add it to `repositories`, or set `repository` in the generated configuration.",
             ));
         }
+        if !record.config.is_empty() {
+            cx.warn(Diagnostic::warning(
+                "The generated configuration holds the values of releases",
+                "Some may be secret. Move those to `set_sensitive` or `set_wo` before you commit the file.",
+            ));
+        }
         Ok(arguments(&record, repositories.get(chart)))
     }
 }
@@ -170,6 +176,8 @@ fn arguments(record: &Record, repository: Option<&String>) -> Attributes {
     Attributes::empty()
         .with("chart", has_chart.then(|| record.chart_name()))
         .with("version", has_chart.then(|| record.chart_version()))
+        // An import sets it in the place of the values. Beside them, it would keep one that is deleted from the file.
+        .with("reuse_values", None::<bool>)
         .with("repository", repository.filter(|_| has_chart))
         .with(
             "values",
