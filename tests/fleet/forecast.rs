@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use lab::{Fault, When};
 use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::{
     fixtures::{Class, Plain},
-    site::{CLASS, Site, manifests},
+    site::{CLASS, Site, TENANT, manifests},
 };
 
 /// A class, a second one to move to, and their tenant's arguments.
@@ -78,7 +79,7 @@ impl Setup {
 type Edit = (&'static str, fn(&mut Setup), [usize; 2]);
 
 /// The stand-in plays the first of these.
-const ON_THE_STAND_IN: usize = 8;
+const ON_THE_STAND_IN: usize = 9;
 
 #[rustfmt::skip]
 const EDITS: &[Edit] = &[
@@ -88,6 +89,7 @@ const EDITS: &[Edit] = &[
     ("a pause", |s| *s.argument("paused") = true.into(), [0, 0]),
     ("a flavor during the pause", |s| s.flavor("large", "2s"), [0, 0]),
     ("the end of the pause", |s| *s.argument("paused") = false.into(), [0, 1]),
+    ("a size that is left out", |s| s.pool("a")["replicas"] = Value::Null, [0, 0]),
     ("a smaller pool", |s| s.pool("a")["replicas"] = 1.into(), [0, 1]),
     ("a worker's flavor", |s| s.flavor("small", "2s"), [0, 1]),
     ("a patch that gives the same text", |s| s.command("echo {{ lower .site }}"), [0, 0]),
@@ -188,6 +190,32 @@ fn edits_take_what_their_plans_said_and_a_limit_stops_more() {
 }
 
 #[test]
+fn a_size_that_is_left_out_is_kept_and_then_left_to_others_where_the_pool_may_be_written() {
+    let site = Site::new();
+    let class = site.class(&Class::default(), "");
+    let apply = |pool: &str| {
+        let pools = format!("workers = {{ a = {{ class = \"small\", {pool} }} }}");
+        site.configure(&[&class, &site.tenant(&pools)]);
+        site.apply()
+    };
+    let asked = || {
+        site.cluster()["spec"]["topology"]["workers"]["machineDeployments"][0]["replicas"].clone()
+    };
+    apply("replicas = 2");
+    let workers = site.workers();
+    let forbidden = site.proxy().inject(
+        When::matching(|one| one.is_write() && one.path.contains("/machinedeployments/")),
+        Fault::Status(403),
+    );
+    apply("").assert_says("keeps sizes in its topology");
+    assert_eq!((asked(), site.workers()), (2.into(), workers.clone()));
+    site.assert_empty_plan();
+    forbidden.lift();
+    apply("labels = { tier = \"prod\" }").assert_never_says("keeps sizes");
+    assert_eq!((asked(), site.workers()), (Value::Null, workers));
+}
+
+#[test]
 fn a_limit_counts_the_machines_of_manifests_too() {
     let site = Site::new();
     let limit = "max_replaced_machines = { workers = 0 }";
@@ -203,4 +231,11 @@ fn a_limit_counts_the_machines_of_manifests_too() {
     site.configure(&[&site.plain_tenant(&plane, limit)]);
     site.plan()
         .assert_says("In all, 1 control plane and 0 worker machines go");
+    site.run(&["plan", &format!("-replace={TENANT}")])
+        .assert_failure()
+        .assert_says("pool one-a loses 1 machine (a new cluster is to take");
+    let renamed = format!("{limit}\nname = \"two\"");
+    site.configure(&[&site.plain_tenant(&Plain::default(), &renamed)]);
+    site.plan_fails()
+        .assert_says("`workers` allows 0, and the edit takes 1.");
 }

@@ -107,6 +107,7 @@ pub fn through_a_halt_a_revert_and_a_kill(site: &Site) {
     fleet.configure(1, &rollout("", ""));
     site.apply()
         .assert_says(&format!("Cluster {t1}: held back"))
+        .assert_says(&format!("since they are on this revision: {t1}, {t2}"))
         .assert_never_says(&format!("{t1}: pool a"));
     assert_eq!(fleet.paused(), "6");
     let reverted = fleet.workers();
@@ -219,6 +220,20 @@ fn a_cluster_that_fails_its_soak_halts_the_rest_which_can_be_edited_deleted_and_
     assert_eq!(fleet.paused(), "");
     assert!(!fleet.workers().contains(&first[1]));
     site.assert_empty_plan();
+
+    fleet.configure(3, &rollout("", "").replace("canary", "canry"));
+    site.plan().assert_says("selects no cluster");
+    fleet.configure(3, &rollout("", ""));
+    let pool = "/spec/topology/workers/machineDeployments/0/rollout";
+    let on_delete =
+        json!([{"op": "add", "path": pool, "value": {"strategy": {"type": "OnDelete"}}}]);
+    site.client.patch("Cluster", &t0, &on_delete);
+    site.client.wait("Cluster", &t0, |one| {
+        one["status"]["observedGeneration"] == one["metadata"]["generation"]
+    });
+    site.plan_fails()
+        .assert_says("cannot prove this edit")
+        .assert_says("workers of class small, in wave 2");
 
     site.client
         .patch("Cluster", &t0, &json!({"spec": {"paused": true}}));

@@ -60,7 +60,9 @@ impl Resource<Clusters> for ClusterClass {
             .flatten()
             .map(|problem| messages::in_manifests(&problem.text));
         let parsed = state::documents(config).ok().flatten();
-        let warnings = parsed.iter().flat_map(messages::remarks);
+        let warnings = parsed
+            .iter()
+            .flat_map(|parsed| messages::remarks(parsed, config));
         errors
             .chain(rules::rollout(config))
             .chain(warnings)

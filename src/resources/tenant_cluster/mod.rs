@@ -12,7 +12,7 @@ use capi::{
         cluster, is_same_version,
         topology::{Metadata, Topology},
     },
-    lifecycle::{Drift, Record, Role, plan::destroy::guard, running_version},
+    lifecycle::{Drift, Record, Role, check_replacement, plan::destroy::guard, running_version},
 };
 use manifest::{Json, Object, drift::ObjectDrift};
 
@@ -111,7 +111,12 @@ impl Resource<Clusters> for TenantCluster {
             return TENANT.preview(cx, config, None, plan).await;
         };
         if plan.replaces() {
-            return Self::plan_destroy(cx, state).await;
+            Self::plan_destroy(cx, state).await?;
+            if let Some(call) = TENANT.start(cx, &state.arguments, Operation::Read)? {
+                let verdict = check_replacement(&call.engine, fleet::state::limit(config)?).await;
+                call.conclude("plan to replace", verdict)?;
+            }
+            return Ok(());
         }
         let (status, before) = (&state.status.root, &state.arguments);
         let prior = status.prior(Role::Tenant, before)?;

@@ -95,7 +95,10 @@ pub(super) fn is_deferred(cluster: &Object, kind: PoolKind, name: &str) -> bool 
 
 /// The time after which a control plane or a MachineDeployment replaces its older machines, or `""`.
 pub(super) fn replace_after(group: &Object) -> &str {
-    let spec = group.at("/spec");
+    replace_after_in(group.at("/spec"))
+}
+
+pub(super) fn replace_after_in(spec: &Value) -> &str {
     (spec["rolloutAfter"].as_str()).unwrap_or(spec.text("/rollout/after"))
 }
 

@@ -78,21 +78,27 @@ pub fn check_unattended(
 
 /// Waits for the rollouts that `rollout.after` has made due. Until one has its new set, nothing but the time shows it.
 pub fn due_rollouts(family: &Family, goal: Goal, now: jiff::Timestamp) -> Readiness {
-    let is_unbegun = |pool: &&Object| {
-        let after = cluster::replace_after(pool);
-        let is_older = |set: &&Object| set.text("/metadata/creationTimestamp") < after;
-        after
-            .parse::<jiff::Timestamp>()
-            .is_ok_and(|after| after <= now)
-            && !pool.flag("/spec/paused")
-            && family.below(pool, "MachineSet").iter().all(is_older)
+    let is_due = |group: &&Object| {
+        let after = cluster::replace_after(group).parse::<jiff::Timestamp>();
+        after.is_ok_and(|after| after <= now) && !group.flag("/spec/paused")
     };
+    let is_older = |one: &Object, group: &Object| {
+        one.text("/metadata/creationTimestamp") < cluster::replace_after(group)
+    };
+    let is_unbegun =
+        |pool: &&Object| (family.below(pool, "MachineSet").iter()).all(|set| is_older(set, pool));
+    let plane = family.control_plane().filter(is_due).filter(|plane| {
+        goal >= Goal::ControlPlane
+            && (family.control_plane_machines().iter()).any(|one| is_older(one, plane))
+    });
+    let plane = plane.map(|plane| format!("{} has older Machines to replace", title(plane)).into());
     let pools = family
         .members(PoolKind::Deployment.kind())
         .filter(|_| goal >= Goal::Joined);
     let reason =
         |pool: &Object| format!("{} has not begun to replace its Machines", title(pool)).into();
-    Readiness::unless(pools.filter(is_unbegun).map(reason).collect())
+    let pools = pools.filter(is_due).filter(is_unbegun).map(reason);
+    Readiness::unless(plane.into_iter().chain(pools).collect())
 }
 
 /// Why the topology controller cannot act on the Cluster as it now is. A class edit raises this
@@ -226,8 +232,11 @@ impl Check<'_> {
             .family
             .pools()
             .any(|(kind, pool)| self.is_deferred(kind, pool));
-        let is_enough =
-            (self.goal == Goal::ControlPlane || is_deferred) && topology_failure(cluster).is_none();
+        // Lifting the pause annotation raises no generation, so the reason can be from before that.
+        let is_waking = reconciled.reason.ends_with("Paused") && !cluster::is_paused(cluster);
+        let is_enough = (self.goal == Goal::ControlPlane || is_deferred)
+            && topology_failure(cluster).is_none()
+            && !is_waking;
         let why = || {
             format!(
                 "is not reconciled ({}): {}",

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use manifest::{FieldPath, Id, Object, ObjectRef, Reason, Snapshot, drift::ObjectDrift};
 
-use super::spec::Wave;
+use super::{plan::waves::proof::Untested, spec::Wave};
 use crate::api::{
     bundle,
     checks::Problem,
     forecast::{Limit, Loss},
     refs::Ref,
+    sizes::Size,
 };
 
 #[derive(Debug)]
@@ -50,6 +51,8 @@ pub enum Error {
     OverLimit(Limit, Vec<Loss>),
     /// No cluster of the wave with this index can show whether the edit works. With why, for each.
     Unproven(usize, BTreeMap<Id, Skip>),
+    /// The first wave replaces no machine, and a later one does.
+    Untested(Untested),
     /// A rollout in waves has stopped on this error.
     Halted(Box<Error>, Positions),
     Stalled(Box<Stall>),
@@ -113,8 +116,15 @@ pub enum Event {
     Kept(BTreeMap<String, BTreeSet<String>>),
     /// The machines that an edit replaces or removes.
     Losses(Vec<Loss>),
-    /// The waves of a class's edit, each with the clusters that it awaits.
-    Waves(Vec<(Wave, Vec<Id>)>),
+    /// The waves of a class's edit, each with the clusters that it awaits, and the held clusters that are simply released.
+    Waves(Vec<(Wave, Vec<Id>)>, Vec<Id>),
+    /// The waves with these indices select no cluster, and a later one does.
+    EmptyWaves(Vec<usize>),
+    Untested(Untested),
+    /// These sizes could not be left to their groups, and stay in the topology.
+    SizesStay(Vec<Size>),
+    /// A refresh has found nothing of a tenant.
+    Vanished,
     /// The server refused to lift the hold on these clusters.
     StillHeld(Vec<Id>),
     /// A tenant was written while this class holds it.

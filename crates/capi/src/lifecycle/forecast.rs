@@ -7,13 +7,14 @@ use super::{
     context::Context,
     error::{Error, Event},
     observe::{Class, Observed, Related, outlines, related},
+    plan::waves::proof,
     record::{MANAGER, Role},
     spec::{Phase, Spec},
     watch,
 };
 use crate::api::{
-    cluster,
-    forecast::{self, Edit, Loss, Side},
+    class, cluster,
+    forecast::{self, Edit, Limit, Loss, Side},
     hold, owners, topology,
 };
 
@@ -30,7 +31,13 @@ pub struct Preview<'a> {
 
 impl Preview<'_> {
     /// Warns of the machines that go, or fails if they are more than the spec allows.
-    pub async fn check(&self, cx: &Context<'_>, live: &Object) -> Result<(), Error> {
+    /// It also fails if the first of the `waves` would test nothing.
+    pub async fn check(
+        &self,
+        cx: &Context<'_>,
+        live: &Object,
+        waves: &[Vec<Id>],
+    ) -> Result<(), Error> {
         let losses = match self.spec.owner.role {
             Role::Class => self.of_class(cx, live).await?,
             Role::Tenant => self.of_tenant(cx, live).await?,
@@ -38,7 +45,16 @@ impl Preview<'_> {
         if !self.spec.limit.allows(&losses) {
             return Err(Error::OverLimit(self.spec.limit, losses));
         }
+        let waves: Vec<_> = waves.iter().map(Vec::as_slice).collect();
+        let untested = proof::untested(&waves, &proof::replaced(&self.related.clusters, &losses));
         cx.warn((!losses.is_empty()).then_some(Event::Losses(losses)));
+        // Once a rollout has begun, its first wave may have the edit already, and nothing may stop a way out.
+        let is_new = !self.observed.record.holding;
+        match untested {
+            _ if class::stamped(live) == class::stamped(self.root) => {}
+            Some(untested) if untested.is_idle && is_new => return Err(Error::Untested(untested)),
+            other => cx.warn(other.map(Event::Untested)),
+        }
         Ok(())
     }
 
@@ -164,6 +180,21 @@ impl Preview<'_> {
             }
         })
     }
+}
+
+/// Fails if replacing the tenant, with all its machines, takes more than `limit` allows.
+pub async fn check_replacement(cx: &Context<'_>, limit: Limit) -> Result<(), Error> {
+    if limit == Limit::default() {
+        return Ok(());
+    }
+    let root = cx.root().await?.filter(|root| !root.is_terminating());
+    for (id, outline) in outlines::read(&cx.session, root.as_slice()).await? {
+        let losses = watch::family(&outline, &id).map(|family| forecast::of_replacement(&family));
+        if let Some(losses) = losses.filter(|losses| !limit.allows(losses)) {
+            return Err(Error::OverLimit(limit, losses));
+        }
+    }
+    Ok(())
 }
 
 /// The templates of these classes. Those that are `known` are not read.

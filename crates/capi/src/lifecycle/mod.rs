@@ -25,6 +25,7 @@ pub use context::Context;
 pub use diagnose::grace;
 pub use error::{Drift, Error, Event, Positions, Skip, Stall};
 pub use execute::{Outcome, apply, destroy::destroy, preview};
+pub use forecast::check_replacement;
 pub use import::{class_documents, import};
 pub use record::{Owner, Record, Role};
 pub use refresh::{Refreshed, refresh, running_version};

@@ -12,6 +12,9 @@ pub const MANAGER: &str = "terraform-provider-kaas";
 /// Apart from [`MANAGER`], so that what it patches is never taken for a field of the user's.
 pub const RECORD_MANAGER: &str = "terraform-provider-kaas-record";
 
+/// Holds the size of a group that its topology no longer gives, until someone scales it.
+pub const SIZE_MANAGER: &str = "terraform-provider-kaas-size";
+
 /// On every object: as a label the owner's name, to list by, and as an annotation the whole of its identity.
 pub const PART_OF: &str = "terraform-provider-kaas/part-of";
 const UNFINISHED: &str = "terraform-provider-kaas/unfinished";

@@ -55,7 +55,10 @@ pub async fn refresh(
             drift: vec![Drift::Object(ObjectDrift::Missing(reference))],
             ..Refreshed::default()
         };
-        return Ok((is_unsure || related::has_leftovers(cx, &parts).await?).then_some(lost));
+        let stays = is_unsure || related::has_leftovers(cx, &parts).await?;
+        let has_vanished = !stays && !prior.unfinished && cx.owner.role == Role::Tenant;
+        cx.warn(has_vanished.then_some(Event::Vanished));
+        return Ok(stays.then_some(lost));
     };
     if !prior.holds(&root) {
         cx.warn([Event::Superseded]);

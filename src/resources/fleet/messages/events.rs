@@ -1,6 +1,9 @@
 //! The warnings about a class or a tenant.
 
-use capi::lifecycle::{Error, Event};
+use capi::{
+    api::sizes::Size,
+    lifecycle::{Error, Event, Owner},
+};
 
 use super::{Messages, NAMED, REASONS, losses, noting, some, verbatim, waves};
 use crate::{
@@ -44,7 +47,15 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
                 )
             }
             Event::Losses(all) => return losses::warning(owner, all),
-            Event::Waves(all) => return waves::listing(owner, all),
+            Event::Waves(all, freed) => return waves::listing(owner, all, freed),
+            Event::EmptyWaves(indices) => return waves::empty(owner, indices),
+            Event::Untested(untested) => return waves::partly_tested(owner, untested),
+            Event::SizesStay(sizes) => return sizes_stay(owner, sizes),
+            Event::Vanished => (
+                format!("{owner} is gone"),
+                "It was deleted outside Terraform, or moved. If `clusterctl move` took it, point the provider at the new management \
+                 cluster before you apply: an apply here would make a second cluster of this name.".to_owned(),
+            ),
             Event::StillHeld(clusters) => (
                 format!("{owner} still holds some clusters"),
                 format!(
@@ -103,6 +114,19 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
         };
         Message::warning(summary, detail)
     }
+}
+
+fn sizes_stay(owner: &Owner, sizes: &[Size]) -> Message {
+    let lines = bullets(sizes.iter().map(|Size { pool, replicas }| match pool {
+        Some((_, name)) => format!("pool {name}: {replicas}"),
+        None => format!("the control plane: {replicas}"),
+    }));
+    let detail = format!(
+        "Cluster API would shrink these groups to one machine if their sizes were removed:\n{lines}\n\n\
+         Until a later update can leave each size to its group, scale it in the Cluster's topology. \
+         That update needs `patch` on the group, which must have taken its size by then."
+    );
+    Message::warning(format!("{owner} keeps sizes in its topology"), detail)
 }
 
 fn as_warning(mut error: Message) -> Message {

@@ -13,8 +13,7 @@ const FIELDS: usize = 4;
 
 pub fn warning(owner: &Owner, losses: &[Loss]) -> Message {
     let now = || losses.iter().filter(|loss| loss.timing == Timing::Now);
-    let is_removal = |loss: &Loss| matches!(loss.causes[..], [Cause::Removed | Cause::ScaledDown]);
-    let effect = if now().any(|loss| loss.is_certain() && !is_removal(loss)) {
+    let effect = if now().any(|loss| loss.is_certain() && loss.is_replacement_now()) {
         "will replace machines"
     } else if now().any(|loss| !loss.is_certain()) {
         "may replace machines"
@@ -119,6 +118,8 @@ fn cause(cause: &Cause) -> String {
         Cause::Version(rounds) => format!("the Kubernetes version, in {rounds} steps"),
         Cause::FailureDomain => "the failure domain".to_owned(),
         Cause::ReplaceAfter => "the time after which machines are replaced".to_owned(),
+        Cause::CertificateExpiry => "certificatesExpiryDays rises".to_owned(),
+        Cause::NewCluster => "a new cluster is to take the place of this one".to_owned(),
         Cause::Fields(kind, fields) => {
             let fields = fields.iter().map(ToString::to_string).collect();
             format!("{kind} {}", capped::<String>(fields, FIELDS).join(", "))

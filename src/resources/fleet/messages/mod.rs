@@ -15,15 +15,17 @@ use capi::{
     },
     lifecycle::{Drift, Error, Owner, Role, Stall, family},
 };
-use manifest::{NameError, ObjectRef, Snapshot};
+use manifest::{Json, NameError, ObjectRef, Snapshot};
+use serde_json::Value;
 
+use super::state;
 use crate::{
     resources::{
         manifests::Parsed,
         ownership::{self, Finality},
         report::{Message, bullets, capped, sentence},
     },
-    terraform::Diagnostic,
+    terraform::{Attributes, Diagnostic},
 };
 
 /// How many clusters a message names.
@@ -129,6 +131,7 @@ impl Messages<'_> {
             }
             Error::OverLimit(limit, all) => losses::over_limit(owner, *limit, all),
             Error::Unproven(index, clusters) => waves::unproven(owner, *index, clusters),
+            Error::Untested(untested) => waves::untested(owner, untested),
             Error::Halted(cause, positions) => waves::halted(self.error(verb, cause), positions),
             Error::Stalled(stall) => self.stalled(stall),
             Error::Undeleted(cause, seen) => self.undeleted(cause, seen),
@@ -286,7 +289,7 @@ pub fn in_manifests(cause: &impl ToString) -> Diagnostic {
 }
 
 /// What looks like a mistake in `manifests` or `substitutions`, and stops nothing.
-pub fn remarks(parsed: &Parsed) -> Vec<Diagnostic> {
+pub fn remarks(parsed: &Parsed, arguments: &Attributes) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     if parsed.has_skipped {
         let detail = "`manifests` also holds a Cluster, as published class files do for a sample. It is not created. \
@@ -300,13 +303,15 @@ pub fn remarks(parsed: &Parsed) -> Vec<Diagnostic> {
             format!("Nothing in `manifests` uses {names}. Check the spelling, or leave it out.");
         found.push(Diagnostic::warning("Unused substitutions", detail).at("substitutions"));
     }
-    if !parsed.unfilled.is_empty() {
+    // Published templates come as text. In an object, as an import generates it, such a default is a script's.
+    let has_text = |all: Value| all.items("").iter().any(Value::is_string);
+    if !parsed.unfilled.is_empty() && state::manifests(arguments).is_some_and(has_text) {
         let detail = format!(
             "`manifests` has a default for {}, in the form ${{VAR:=default}}. Without `substitutions`, that text is applied as it is. \
              To take the defaults, set `substitutions = {{}}`. A shell's own variables are then written `$${{VAR}}`.",
             some(&parsed.unfilled, NAMED).join(", ")
         );
-        found.push(Diagnostic::warning("Variables are not filled in", detail).at("manifests"));
+        found.push(Diagnostic::warning("Variables are not filled in", detail).at("substitutions"));
     }
     found
 }

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
-use capi::lifecycle::{Owner, Positions, Skip, Wave};
+use capi::lifecycle::{
+    Owner, Positions, Skip, Wave,
+    plan::waves::proof::{Recipe, Untested},
+};
 use jiff::SignedDuration;
 use manifest::Id;
 
@@ -18,7 +21,7 @@ fn names(ids: &[Id]) -> String {
     }
 }
 
-pub fn listing(owner: &Owner, waves: &[(Wave, Vec<Id>)]) -> Message {
+pub fn listing(owner: &Owner, waves: &[(Wave, Vec<Id>)], freed: &[Id]) -> Message {
     let line = |((wave, ids), number): (&(Wave, Vec<Id>), usize)| {
         let mut heading = format!("Wave {number}");
         if let Some(limit) = wave.max_concurrent {
@@ -32,10 +35,61 @@ pub fn listing(owner: &Owner, waves: &[(Wave, Vec<Id>)]) -> Message {
         }
         format!("{heading}: {}", names(ids))
     };
+    let freed = (!freed.is_empty()).then(|| {
+        format!(
+            "Released at once, since they are on this revision: {}",
+            names(freed)
+        )
+    });
     Message::warning(
         format!("This edit of {owner} rolls out in waves"),
-        bullets(waves.iter().zip(1..).map(line)),
+        bullets(freed.into_iter().chain(waves.iter().zip(1..).map(line))),
     )
+}
+
+pub fn empty(owner: &Owner, indices: &[usize]) -> Message {
+    let lines = bullets(indices.iter().map(|index| format!("Wave {}", index + 1)));
+    let detail = format!(
+        "These test nothing, and the edit goes straight on to the next wave:\n{lines}\n\n\
+         Compare each `selector` with the clusters' labels. A cluster belongs to the first wave that selects it."
+    );
+    Message::warning(format!("A wave of {owner} selects no cluster"), detail).at("rollout")
+}
+
+pub fn untested(owner: &Owner, untested: &Untested) -> Message {
+    let detail = format!(
+        "It replaces no machine, so it would pass whatever the edit does to them. These are first replaced later:\n{}",
+        first_replaced(untested)
+    );
+    let summary = format!(
+        "Wave {} of {owner} cannot prove this edit",
+        untested.wave + 1
+    );
+    Message::error(summary, detail)
+        .advice(
+            "Put a cluster in the wave that has such machines, in a pool that is neither OnDelete nor held. \
+             Or take the wave out of `rollout` for this edit.",
+        )
+        .at("rollout")
+}
+
+pub fn partly_tested(owner: &Owner, untested: &Untested) -> Message {
+    let summary = format!(
+        "Wave {} of {owner} does not test all of this edit",
+        untested.wave + 1
+    );
+    let detail = format!(
+        "These are first replaced in a later wave:\n{}",
+        first_replaced(untested)
+    );
+    Message::warning(summary, detail).at("rollout")
+}
+
+fn first_replaced(untested: &Untested) -> String {
+    bullets(untested.later.iter().map(|(recipe, index)| match recipe {
+        Recipe::ControlPlane => format!("control plane machines, in wave {}", index + 1),
+        Recipe::Workers(class) => format!("workers of class {class}, in wave {}", index + 1),
+    }))
 }
 
 /// Adds to the error that stopped a rollout.

@@ -133,10 +133,8 @@ impl Topology<'_> {
         let metadata = self.metadata(&worker["metadata"], &pool["metadata"], Some(pool));
         let minimum = text(&metadata["annotations"][MINIMUM]).parse().ok();
         let current = live.and_then(|live| live["spec"]["replicas"].as_u64());
-        let replicas = pool["replicas"]
-            .as_u64()
-            .or(current.max(minimum))
-            .unwrap_or(1);
+        // Only within the autoscaler's bounds does Cluster API keep a size that is no longer applied.
+        let replicas = (pool["replicas"].as_u64()).or(minimum.and(current.max(minimum)));
         let copy = |part| {
             Ok::<_, anyhow::Error>(
                 world
@@ -148,7 +146,7 @@ impl Topology<'_> {
             "apiVersion": world.version.api_version(), "kind": "MachineDeployment",
             "metadata": merged(&[&self.identity(&name), &metadata]),
             "spec": {
-                "clusterName": api::name(cluster), "replicas": replicas,
+                "clusterName": api::name(cluster),
                 "selector": {"matchLabels": self.labels(Some(pool))},
                 "template": {
                     "metadata": metadata,
@@ -160,6 +158,9 @@ impl Topology<'_> {
                 },
             },
         });
+        if let Some(replicas) = replicas {
+            deployment["spec"]["replicas"] = replicas.into();
+        }
         if let Some(domain) = pool.get("failureDomain").or(worker.get("failureDomain")) {
             deployment["spec"]["template"]["spec"]["failureDomain"] = domain.clone();
         }

@@ -29,8 +29,9 @@ pub fn of_documents(
             || group.annotation(PAUSED).is_some()
     };
     let in_place = |part: &Object| {
-        let [old, new] = specs(part)?;
-        changed(part.kind(), &old, &new, true)
+        specs(part).map_or_else(Vec::new, |[old, new]| {
+            changed(part.kind(), &old, &new, true)
+        })
     };
     let moved = |from: &Ref, to: &Ref| {
         let old = live.objects().find(|part| part.key() == from.target);
@@ -38,8 +39,9 @@ pub fn of_documents(
             .zip(wanted.get(&to.target))
             .filter(|(old, new)| old.kind() == new.kind());
         fields
-            .and_then(|(old, new)| changed(new.kind(), &written(old), new.at("/spec"), false))
-            .unwrap_or_else(|| Cause::Template(to.target.kind.clone()))
+            .map(|(old, new)| changed(new.kind(), &written(old), new.at("/spec"), false))
+            .filter(|causes| !causes.is_empty())
+            .unwrap_or_else(|| vec![Cause::Template(to.target.kind.clone())])
     };
     let mut losses = Vec::new();
     for new in wanted.others.iter().chain(retired) {
@@ -51,16 +53,19 @@ pub fn of_documents(
             continue;
         };
         let mut causes = settings(old, new);
-        causes.extend(is_plane.then(|| in_place(new)).flatten());
+        if is_plane {
+            causes.extend(in_place(new));
+            causes.dedup();
+        }
         let before = refs::all(old);
         for to in refs::all(new).iter().filter(|to| to.is_required()) {
             causes.extend(match before.iter().find(|from| from.slot == to.slot) {
                 Some(from) if from.target == to.target => wanted
                     .get(&to.target)
                     .filter(|_| !to.target.kind.ends_with("Template"))
-                    .and_then(in_place),
-                Some(from) => Some(moved(from, to)),
-                None => Some(Cause::Template(to.target.kind.clone())),
+                    .map_or_else(Vec::new, in_place),
+                Some(from) => moved(from, to),
+                None => vec![Cause::Template(to.target.kind.clone())],
             });
         }
         let mut timing = if is_on_delete(new.at("/spec")) {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 pub use topology::{Edit, Side, copies, is_behind, templates, updated};
 
-use super::cluster;
+use super::{Family, cluster, family::has_machines};
 
 /// Machines that one group of one cluster loses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub enum Cause {
     Version(u32),
     FailureDomain,
     ReplaceAfter,
+    /// The control plane replaces machines longer before their certificates expire.
+    CertificateExpiry,
     /// These fields change in an object of this kind.
     Fields(String, Vec<FieldPath>),
     /// It gets a template of another kind or name.
@@ -39,6 +41,8 @@ pub enum Cause {
     /// An earlier edit was held up, by a pause or by `OnDelete`, and goes ahead now.
     Earlier,
     Removed,
+    /// The whole cluster is deleted and made anew.
+    NewCluster,
     ScaledDown,
     Unknown(Unknown),
 }
@@ -75,6 +79,12 @@ pub struct Limit {
 }
 
 impl Loss {
+    /// Whether this apply makes new machines in the place of these, or may do so.
+    pub fn is_replacement_now(&self) -> bool {
+        self.timing == Timing::Now
+            && !matches!(self.causes[..], [Cause::Removed | Cause::ScaledDown])
+    }
+
     pub fn is_certain(&self) -> bool {
         self.machines.is_some()
             && !self
@@ -104,6 +114,36 @@ impl Limit {
             limit.is_none_or(|limit| total.is_some_and(|total| total <= limit))
         })
     }
+}
+
+/// All the machines of a cluster that is replaced.
+pub fn of_replacement(family: &Family) -> Vec<Loss> {
+    let (cluster, plane) = (family.cluster, family.control_plane());
+    let mut groups = Vec::new();
+    if plane.map_or(cluster::control_plane(cluster).is_some(), has_machines) {
+        groups.push((None, plane));
+    }
+    for (kind, live) in family.pools() {
+        let name = live.label(kind.label()).unwrap_or(live.name());
+        groups.push((Some(name), Some(live)));
+    }
+    // A control plane that was not seen shows that the pools may not have been readable either.
+    if groups == [(None, None)] {
+        groups.push((Some("*"), None));
+    }
+    let losses = |(pool, live): (Option<&str>, _)| {
+        let change = Change {
+            pool: pool.map(str::to_owned),
+            live,
+            assumed: None,
+            most: None,
+            causes: vec![Cause::NewCluster],
+            timing: Timing::Now,
+            was_paused: false,
+        };
+        change.losses(cluster)
+    };
+    groups.into_iter().flat_map(losses).collect()
 }
 
 /// A group of machines, and what an edit does to it.
@@ -136,7 +176,9 @@ impl Change<'_> {
             replaced = Some(self.live.map_or(0, |live| self.held_up(live)));
             self.causes.push(Cause::Earlier);
         }
-        let surplus = size.zip(self.most).map_or(0, |(size, most)| size - most);
+        // A machine above the size that was asked for is the surge of a rollout, and goes in any case.
+        let asked = self.live.and_then(|live| live.integer("/spec/replicas"));
+        let surplus = (asked.or(size).zip(self.most)).map_or(0, |(size, most)| size - most);
         let loss = |machines: Option<i64>, causes, timing| Loss {
             cluster: cluster.reference(),
             pool: self.pool.clone(),
@@ -189,7 +231,7 @@ fn most(replicas: &Value, metadata: &Value) -> Option<i64> {
 }
 
 /// The fields of a control plane's spec that reach running machines, or that are compared apart.
-const IN_PLACE: [&str; 14] = [
+const IN_PLACE: [&str; 15] = [
     "controlPlaneEndpoint",
     "infrastructureRef",
     "infrastructureTemplate",
@@ -202,16 +244,30 @@ const IN_PLACE: [&str; 14] = [
     "replicas",
     "rollout",
     "rolloutAfter",
+    "rolloutBefore",
     "rolloutStrategy",
     "version",
 ];
 
 /// How two specs of a `kind` differ. With `is_running` they are those of a control plane or of a
 /// cloud's own pool, which unlike a template take some changes in place.
-fn changed(kind: &str, old: &Value, new: &Value, is_running: bool) -> Option<Cause> {
+fn changed(kind: &str, old: &Value, new: &Value, is_running: bool) -> Vec<Cause> {
+    // A cloud's pool may have a version of its own, which nothing else compares.
+    let is_in_place =
+        |key: &str| IN_PLACE.contains(&key) && !(key == "version" && kind.ends_with("Pool"));
     let mut fields = changed_fields(&json!({"spec": old}), &json!({"spec": new}));
     fields.retain(|path| {
-        !(is_running && matches!(path.segments(), [_, Segment::Field(key), ..] if IN_PLACE.contains(&key.as_str())))
+        !(is_running && matches!(path.segments(), [_, Segment::Field(key), ..] if is_in_place(key)))
     });
-    (!fields.is_empty()).then(|| Cause::Fields(kind.to_owned(), fields))
+    let days = |spec: &Value| {
+        (spec.count("/rollout/before/certificatesExpiryDays"))
+            .max(spec.count("/rolloutBefore/certificatesExpiryDays"))
+    };
+    let [was, after] = [old, new].map(cluster::replace_after_in);
+    let causes = [
+        (!["", was].contains(&after)).then_some(Cause::ReplaceAfter),
+        (days(new) > days(old)).then_some(Cause::CertificateExpiry),
+        (!fields.is_empty()).then(|| Cause::Fields(kind.to_owned(), fields)),
+    ];
+    causes.into_iter().flatten().collect()
 }

@@ -147,6 +147,24 @@ fn each_edit_costs_the_same_whether_it_is_judged_by_the_class_or_by_the_live_cop
         ("replicas: 2", "replicas: 9", ""),
         ("config: one", "config: two", "cp 3 spec.config"),
         ("tiny", "huge", "cp 3 flavor"),
+        ("fast", "fast, rollout: {strategy: {type: x}}", ""),
+        ("fast", "fast, rollout: {after: noon}", "cp 3 ReplaceAfter"),
+        ("fast", "fast, rolloutAfter: noon", "cp 3 ReplaceAfter"),
+        (
+            "fast",
+            "fast, rollout: {before: {certificatesExpiryDays: 90}}",
+            "cp 3 CertificateExpiry",
+        ),
+        (
+            "fast",
+            "fast, rolloutBefore: {certificatesExpiryDays: 90}",
+            "cp 3 CertificateExpiry",
+        ),
+        (
+            "{class: gpu-large,",
+            "{class: gpu-large, metadata: {annotations: {cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: '3'}},",
+            "b 2 ScaledDown",
+        ),
         ("medium", "large", "a 2 flavor, b 5 flavor"),
         ("north", "south", "b 5 tag"),
         ("default: 10", "default: 20", "b 5 disk"),
@@ -196,6 +214,60 @@ fn each_edit_costs_the_same_whether_it_is_judged_by_the_class_or_by_the_live_cop
                 "{from} to {to}, behind: {is_behind}"
             );
         }
+    }
+}
+
+#[test]
+fn a_control_planes_template_decides_what_its_topology_leaves_open() {
+    let world = |(template, topology): (&str, &str)| {
+        (WORLD.replace("replicas: 3", topology)).replace("remediation: fast", template)
+    };
+    let days = |days: u32| format!("rollout: {{before: {{certificatesExpiryDays: {days}}}}}");
+    let noon = "rollout: {after: noon}";
+    for (before, after, expected) in [
+        (("replicas: 3", ""), ("replicas: 1", ""), "cp 2 ScaledDown"),
+        (("replicas: 3", ""), ("", ""), "cp 2 ScaledDown"),
+        (("", "replicas: 3"), ("replicas: 1", "replicas: 3"), ""),
+        (
+            (noon, "rollout: {after: dawn}"),
+            (noon, ""),
+            "cp 3 ReplaceAfter",
+        ),
+        ((noon, ""), ("", ""), ""),
+        ((&days(90), ""), (&days(30), ""), ""),
+        ((&days(30), ""), (&days(90), ""), "cp 3 CertificateExpiry"),
+    ] {
+        let losses = forecast(&world(before), &world(after), false);
+        assert_eq!(outline(&losses), expected, "{before:?} to {after:?}");
+    }
+}
+
+#[test]
+fn a_surge_is_not_a_scaling_down() {
+    let live = object("{spec: {replicas: 2}, status: {replicas: 3}}");
+    for (most, expected) in [(2, ""), (1, "cp 1 ScaledDown")] {
+        let change = Change {
+            pool: None,
+            live: Some(&live),
+            assumed: None,
+            most: Some(most),
+            causes: Vec::new(),
+            timing: Timing::Now,
+            was_paused: false,
+        };
+        assert_eq!(outline(&change.losses(&live)), expected);
+    }
+}
+
+#[test]
+fn a_replacement_takes_every_machine_and_an_unknown_number_of_those_that_are_hidden() {
+    for (mut seen, expected) in [
+        (live(), [Some(3), Some(7)]),
+        (Snapshot::default(), [None, None]),
+    ] {
+        seen.insert(documents(WORLD).remove(5));
+        let family = Family::of(&seen, "ns", "c").unwrap();
+        assert_eq!(totals(&of_replacement(&family)), expected);
     }
 }
 
@@ -281,6 +353,16 @@ fn manifests_are_judged_by_their_groups() {
         ("replicas: 2", "replicas: 3", ""),
         ("replicas: 3", "replicas: 1", "cp 2 ScaledDown"),
         ("config: one", "config: two", "cp 3 spec.config"),
+        (
+            "config: one",
+            "config: one, rollout: {after: noon}",
+            "cp 3 ReplaceAfter",
+        ),
+        (
+            "config: one",
+            "config: one, rollout: {before: {certificatesExpiryDays: 90}}",
+            "cp 3 CertificateExpiry",
+        ),
         ("medium", "large", "cp 3 flavor, md 2 flavor"),
         ("v1.33.1", "v1.33.2", "md 2 Version(1)"),
         ("name: md", "name: other", "md 2 Removed"),

@@ -195,7 +195,8 @@ impl<'a> Edit<'a> {
             change.causes.push(Cause::Removed);
             return change;
         };
-        change.most = most(&entry["replicas"], &entry["metadata"]);
+        change.most = most(&entry["replicas"], &entry["metadata"])
+            .or_else(|| self.most_by_class(before.as_ref(), after.as_ref()?));
         let version = self.version(pool.is_some(), live);
         let is_deferred = |(kind, name)| cluster::is_deferred(self.after.cluster, kind, name);
         let has_own_strategy = !entry["rollout"].is_null() || !entry["strategy"].is_null();
@@ -216,7 +217,13 @@ impl<'a> Edit<'a> {
         let was = live
             .filter(|_| self.is_behind)
             .map_or(was, cluster::replace_after);
-        if !["", was].contains(&entry.text("/rollout/after")) {
+        // The template's time applies once the topology no longer has its own.
+        let inherited = (after.as_ref())
+            .filter(|_| !was.is_empty() && entry.text("/rollout/after").is_empty())
+            .and_then(|after| self.plane_spec(after));
+        let time =
+            (inherited.as_ref()).map_or(entry.text("/rollout/after"), cluster::replace_after_in);
+        if !["", was].contains(&time) {
             change.causes.push(Cause::ReplaceAfter);
         }
         if let Some(after) = &after {
@@ -229,6 +236,29 @@ impl<'a> Edit<'a> {
         }
         change.causes.dedup();
         change
+    }
+
+    /// The spec that its template gives a control plane.
+    fn plane_spec(&self, target: &Target) -> Option<Value> {
+        let content = target
+            .kind
+            .is_none()
+            .then(|| self.content(target, "", true));
+        Some(content?.ok()?.1)
+    }
+
+    /// For a group that its topology gives no size: its worker class's bound, or its template's size.
+    fn most_by_class(&self, before: Option<&Target>, after: &Target) -> Option<i64> {
+        if after.kind.is_some() {
+            return most(
+                &Value::Null,
+                &class::worker_body(after.definition)["metadata"],
+            );
+        }
+        let size = |target: &Target| self.plane_spec(target)?.integer("/replicas");
+        // A size that the template loses is defaulted.
+        let defaulted = || before.and_then(size).map(|_| 1);
+        size(after).or_else(defaulted)
     }
 
     fn version(&self, is_pool: bool, live: Option<&Object>) -> Option<Cause> {
@@ -318,10 +348,10 @@ impl<'a> Edit<'a> {
                     Ok(if old_kind == kind {
                         changed(&kind, &old, &new, is_running)
                     } else {
-                        Some(Cause::Template(kind))
+                        vec![Cause::Template(kind)]
                     })
                 });
-            causes.extend(compared.unwrap_or_else(|unknown| Some(Cause::Unknown(unknown))));
+            causes.extend(compared.unwrap_or_else(|unknown| vec![Cause::Unknown(unknown)]));
         }
         causes
     }

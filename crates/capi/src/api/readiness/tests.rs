@@ -273,3 +273,30 @@ fn a_replacement_that_is_due_is_awaited_and_one_in_the_future_is_not() {
     let is_ready = |now: &str| due_rollouts(&family, Goal::Joined, now.parse().unwrap()).is_ready();
     assert!(is_ready("2029-12-31T23:59:59Z") && !is_ready("2030-01-01T00:00:01Z"));
 }
+
+#[test]
+fn a_control_plane_that_is_due_must_have_replaced_its_older_machines() {
+    let plane = "spec: {rollout: {after: '2030-01-01T00:00:00Z'}}";
+    for (born, now, expected) in [(2029, 2029, true), (2029, 2031, false), (2030, 2031, true)] {
+        let born = format!("name: m, creationTimestamp: '{born}-06-01T00:00:00Z', namespace");
+        let seen = seen(plane, &[&MACHINE.replace("name: m, namespace", &born)]);
+        let family = Family::of(&seen, "n1", "c").unwrap();
+        let now = format!("{now}-07-01T00:00:00Z").parse().unwrap();
+        let verdict = due_rollouts(&family, Goal::ControlPlane, now);
+        assert_eq!(verdict.is_ready(), expected, "{born} at {now}");
+    }
+}
+
+#[test]
+fn a_topology_that_still_reads_as_paused_has_not_been_reconciled() {
+    for (reason, expected) in [("ReconcilePaused", false), ("ClusterUpgrading", true)] {
+        let mut seen = seen(KAMAJI, &[SECRET]);
+        let cluster = CLUSTER
+            .replace("spec: {", "spec: {topology: {classRef: {name: k}}, ")
+            .replace("conditions: [", &format!("conditions: [{{type: TopologyReconciled, status: 'False', reason: {reason}, observedGeneration: 1}},"));
+        seen.insert(object(&cluster));
+        let family = Family::of(&seen, "n1", "c").unwrap();
+        let verdict = check(&family, Goal::ControlPlane, None);
+        assert_eq!(verdict.is_ready(), expected, "{reason}");
+    }
+}

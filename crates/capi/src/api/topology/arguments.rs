@@ -17,7 +17,7 @@ pub struct Topology {
     pub class_namespace: Option<DnsLabel>,
     /// Kubernetes version, such as `v1.33.1`. Required with `class`. It can only go up, one minor version at a time.
     pub kubernetes_version: Option<KubernetesVersion>,
-    /// Size of the control plane. Leave it out for a control plane that has no replicas, or to take its provider's default.
+    /// Size of the control plane. Left out, a new control plane gets its provider's default, and a running one keeps its size.
     pub control_plane_replicas: Option<u32>,
     /// Settings of the control plane, over those of the class.
     pub control_plane: Option<ControlPlane>,
@@ -61,7 +61,7 @@ pub struct ControlPlane {
 pub struct Pool {
     /// Name of a worker class in the ClusterClass.
     pub class: String,
-    /// Number of machines. Left out, a new pool gets one, and scaling from outside is kept.
+    /// Number of machines. Left out, a new pool gets one, a running pool keeps its size, and scaling from outside is kept.
     pub replicas: Option<u32>,
     /// Lower bound for the cluster autoscaler. Set it with `max_replicas`, and without `replicas`.
     pub min_replicas: Option<u32>,
@@ -95,7 +95,7 @@ pub struct Pool {
 pub struct MachinePool {
     /// Name of a MachinePool class in the ClusterClass.
     pub class: String,
-    /// Number of machines. Left out, a new pool gets one, and scaling from outside is kept.
+    /// Number of machines. Left out, a new pool gets one, a running pool keeps its size, and scaling from outside is kept.
     pub replicas: Option<u32>,
     /// Lower bound for the cluster autoscaler. Set it with `max_replicas`, and without `replicas`.
     pub min_replicas: Option<u32>,

@@ -13,7 +13,7 @@ use crate::api::{
     ApiVersion, CLUSTER_NAME,
     bundle::Bundle,
     cluster::{self, DEFER_UPGRADE, PAUSED},
-    merge, owners,
+    merge, owners, relabel,
 };
 
 /// What an import leaves to the tool that wrote it, unless the configuration sets it too.
@@ -49,6 +49,7 @@ pub fn arguments(cluster: &Object) -> Map<String, Value> {
     if cluster::class_of(cluster).is_none() {
         return Map::new();
     }
+    let cluster = &relabel::unstamped(cluster);
     let mut arguments = described(cluster);
     let overlay = overlay(cluster, &arguments).unwrap_or_default();
     put(&mut arguments, "/overlay", overlay);

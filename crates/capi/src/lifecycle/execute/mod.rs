@@ -14,7 +14,7 @@ use self::steps::Writer;
 use super::{
     context::Context,
     error::{Error, Event},
-    forecast::Preview,
+    forecast::{Preview, check_replacement},
     observe::{Observed, Related, observe, outlines, related},
     plan::{self, Plan, State},
     preflight,
@@ -70,7 +70,15 @@ pub async fn preview(
         stored: &stored,
     };
     if let Some(live) = edited {
-        preview.check(cx, live).await?;
+        preview.check(cx, live, &plan.waves).await?;
+    } else if prior.is_none()
+        && spec.owner.role == Role::Tenant
+        && observed.record.token.is_some()
+        && !observed.record.unfinished
+        && !observed.record.is_abandoned(observed.lease.as_deref())
+    {
+        // This is how `-replace` and `taint` show.
+        check_replacement(cx, spec.limit).await?;
     }
     let others = preview.parts();
     // Which templates of an import keep their names depends on what is live at apply.
@@ -206,6 +214,7 @@ async fn execute(
         record: plan.record.clone(),
         root: observed.root().cloned(),
         leaving: Vec::new(),
+        sizes: Vec::new(),
         is_still_holding: false,
     };
     for (done, step) in plan.steps.iter().enumerate() {

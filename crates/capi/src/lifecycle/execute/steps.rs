@@ -8,16 +8,16 @@ use manifest::{Id, Object, field_owners::handed_over};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{cluster, hold, owners, readiness::Goal, retention, topology},
+    api::{cluster, hold, owners, readiness::Goal, retention, sizes::Size, topology},
     lifecycle::{
         context::Context,
         diagnose,
         error::{Error, Event, Stall},
         holds,
-        observe::{Observed, related},
+        observe::{Observed, outlines, related},
         plan::{Plan, Step, class::Rendered},
         prune,
-        record::{Create, MANAGER, RECORD_MANAGER, Record},
+        record::{Create, MANAGER, RECORD_MANAGER, Record, SIZE_MANAGER},
         spec::Spec,
         watch,
     },
@@ -40,6 +40,8 @@ pub struct Writer<'a> {
     pub root: Option<Object>,
     /// Parts that were pruned and linger.
     pub leaving: Vec<Object>,
+    /// The sizes that stay in the topology, though the configuration leaves them out.
+    pub sizes: Vec<Size>,
     /// Whether a hold could not be lifted.
     pub is_still_holding: bool,
 }
@@ -74,6 +76,7 @@ impl Writer<'_> {
                 self.reassign(|live| owners::unshared(live, MANAGER))
                     .await?;
             }
+            Step::KeepSizes(sizes) => self.keep_sizes(sizes).await?,
             Step::ApplyParts(stages) => {
                 session
                     .apply_stages(stages, FIELD_MANAGER, root.namespace())
@@ -127,7 +130,30 @@ impl Writer<'_> {
         Ok(())
     }
 
+    async fn keep_sizes(&mut self, sizes: &[Size]) -> Result<(), Error> {
+        let outlines = outlines::read(self.session, self.root.as_slice()).await?;
+        for size in sizes {
+            let claim = |(id, seen): &(Id, _)| size.claim(&watch::family(seen, id)?);
+            if let Some(claim) = outlines.first().and_then(claim) {
+                match self.session.apply(&claim, SIZE_MANAGER).await {
+                    Ok(_) => continue,
+                    // No other edit of a tenant from a class needs to write its groups.
+                    Err(error) if error.is(403) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            self.sizes.push(size.clone());
+        }
+        let stay = self.sizes.clone();
+        self.cx
+            .warn((!stay.is_empty()).then_some(Event::SizesStay(stay)));
+        Ok(())
+    }
+
     async fn apply_root(&mut self, mut root: Object) -> Result<(), Error> {
+        for size in &self.sizes {
+            size.restore(&mut root);
+        }
         self.record.stamp(&mut root);
         if let Some(live) = &self.root {
             // Server-side apply would otherwise create it anew if it has just been deleted.

@@ -19,7 +19,7 @@ use super::{
 use crate::api::{
     blanks,
     bundle::{Bundle, is_shareable},
-    topology,
+    sizes, topology,
 };
 
 #[derive(Clone, Debug)]
@@ -97,8 +97,13 @@ impl Observed {
         Ok(observed)
     }
 
-    /// Makes what a provider has filled into a blank part of what is wanted.
+    /// Makes what a provider has filled into a blank, and a size that is left out, part of what is wanted.
     pub fn keep_filled(&mut self, before: Option<&Bundle>) {
+        for part in &mut self.wanted.others {
+            if let Some(live) = self.live.get(&part.reference()) {
+                sizes::keep(part, live, &self.wanted.root, MANAGER);
+            }
+        }
         for wanted in self.wanted.objects_mut() {
             if let Some(live) = self.live.get(&wanted.reference()) {
                 let before = before.and_then(|before| before.get(&wanted.key()));

@@ -141,9 +141,9 @@ pub(super) fn plan(
                 plan.objections.push(Error::Unproven(wave, why));
             }
         }
-        let is_listed = phase == Phase::Plan && schedule.awaited().next().is_some();
-        plan.warnings
-            .extend(is_listed.then(|| Event::Waves(schedule.waves.clone())));
+        if phase == Phase::Plan {
+            list(plan, &schedule);
+        }
         members.clear();
     }
     let healthy = members
@@ -178,6 +178,18 @@ pub(super) fn plan(
     plan.steps
         .push(Step::Prune(rendered.prune(retired, clusters)));
     plan.root = rendered.class;
+}
+
+fn list(plan: &mut Plan, schedule: &Schedule) {
+    plan.waves = schedule.waves.iter().map(|(_, ids)| ids.clone()).collect();
+    if schedule.awaited().chain(&schedule.freed).next().is_some() {
+        let (waves, freed) = (schedule.waves.clone(), schedule.freed.clone());
+        plan.warnings.push(Event::Waves(waves, freed));
+    }
+    if !schedule.empty.is_empty() {
+        plan.warnings
+            .push(Event::EmptyWaves(schedule.empty.clone()));
+    }
 }
 
 /// Why awaiting this cluster's rollout could mean waiting for something that Terraform does afterwards.

@@ -35,6 +35,7 @@ pub fn plan(
         record: observed.record.clone(),
         token: observed.record.token.clone(),
         steps: Vec::new(),
+        waves: Vec::new(),
         objections: Vec::new(),
         warnings: Vec::new(),
         can_dry_run_root: true,

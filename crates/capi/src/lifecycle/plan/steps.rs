@@ -11,7 +11,7 @@ use super::{
     waves::{self, Action},
 };
 use crate::{
-    api::{bundle::is_running, readiness::Goal},
+    api::{bundle::is_running, readiness::Goal, sizes::Size},
     lifecycle::{
         error::{Error, Event, Positions},
         observe::Observed,
@@ -29,6 +29,8 @@ pub struct Plan {
     /// The token that the root is left with.
     pub token: Option<Token>,
     pub steps: Vec<Step>,
+    /// The clusters that each wave awaits.
+    pub waves: Vec<Vec<Id>>,
     /// Faults that something earlier in the same apply may still cure. They stop only an apply.
     pub objections: Vec<Error>,
     pub warnings: Vec<Event>,
@@ -63,6 +65,8 @@ pub enum Step {
     /// Becomes the sole owner of what we apply, so that leaving an argument out removes it.
     /// What we have never applied, such as a health check that no argument sets, stays with the tool that wrote it.
     UnshareFields,
+    /// Leaves these sizes on their groups, for anyone to change. One that cannot be left there stays in the topology.
+    KeepSizes(Vec<Size>),
     ApplyParts(Vec<Vec<Write>>),
     ApplyRoot,
     AwaitClass,

@@ -10,7 +10,7 @@ use crate::{
         checks::{self, Subject},
         class, cluster, hold, owners,
         readiness::{self, Goal},
-        topology,
+        relabel, sizes, topology,
     },
     lifecycle::{
         error::{Error, Event},
@@ -75,6 +75,13 @@ pub(super) fn plan(
         }
         plan.steps.push(Step::UnshareFields);
         topology::keep_live(&mut plan.root, live);
+    }
+    if let Some(live) = observed.root() {
+        let class = related.class.found();
+        let dropped = sizes::dropped(live, root, class);
+        plan.steps
+            .extend((!dropped.is_empty()).then_some(Step::KeepSizes(dropped)));
+        relabel::stamp(&mut plan.root, live, class, MANAGER);
     }
     plan.steps.extend(steps::writes(observed));
     let is_left = |holder: &Id| {

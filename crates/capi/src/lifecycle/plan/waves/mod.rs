@@ -3,6 +3,7 @@
 //! Nothing is remembered but what is live: each cluster's hold and revision, and the class's list of
 //! clusters that have not passed yet. So a resumed, a corrected and a reverted edit are all planned alike.
 
+pub mod proof;
 #[cfg(test)]
 mod tests;
 
@@ -64,6 +65,10 @@ pub struct Schedule {
     pub after: Vec<Action>,
     /// Each wave with the clusters that it awaits.
     pub waves: Vec<(Wave, Vec<Id>)>,
+    /// The held clusters that are as the class wants them, and that no wave awaits.
+    pub freed: Vec<Id>,
+    /// The indices of the waves that have no clusters, though the edit goes on to later ones.
+    pub empty: Vec<usize>,
 }
 
 impl Schedule {
@@ -112,7 +117,12 @@ pub fn schedule(waves: &[Wave], members: &[Member], is_written: bool) -> Result<
         is_healthy(one) && one.hold == Hold::None && one.has_revision && !is_awaited(one)
     };
 
-    let mut schedule = Schedule::default();
+    let is_empty = |index: &usize| members.iter().all(|one| one.wave != *index);
+    let mut schedule = Schedule {
+        freed: select(&|one| stays(one) && !is_awaited(one)),
+        empty: (0..last_to_move.unwrap_or(0)).filter(is_empty).collect(),
+        ..Schedule::default()
+    };
     if members
         .iter()
         .any(|one| moves(one) || stays(one) || is_awaited(one))
