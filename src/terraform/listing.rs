@@ -173,8 +173,10 @@ async fn listed<P: Send + Sync + 'static, L: Listing<P>>(
     let import_id = search.identifier.import_id(identity.clone())?;
     let mut object = None;
     if search.wants_objects {
+        // An import's warnings are about what it leaves out, which the listing adds.
+        let quiet = Context::new(cx.provider.clone(), cx.cancel.clone());
         let mut fields: Fields =
-            (search.resource.import(cx, &import_id).await?.value).into_fields();
+            (search.resource.import(&quiet, &import_id).await?.value).into_fields();
         fields.extend(L::arguments(cx, config, found).await?.0);
         object = Some(Value::Map(search.resource.schema().recorded(fields)?));
     }

@@ -231,8 +231,8 @@ fn a_cluster_that_fails_its_soak_halts_the_rest_which_can_be_edited_deleted_and_
     site.client.wait("Cluster", &t0, |one| {
         one["status"]["observedGeneration"] == one["metadata"]["generation"]
     });
-    site.plan_fails()
-        .assert_says("cannot prove this edit")
+    site.plan()
+        .assert_says("does not test this edit")
         .assert_says("workers of class small, in wave 2");
 
     site.client

@@ -103,14 +103,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
         };
         let has_values = !record.config.is_empty();
         if has_values {
-            // A query runs this import too, and then adds the values.
-            let warning = call.subject.values_not_imported();
-            let advice = format!(
-                "If `terraform query` generated the configuration, it holds the values, secret ones too. \
-                 The rest is about any other import.\n\n{}",
-                warning.advice
-            );
-            call.warn(warning.advice(advice));
+            call.warn(call.subject.values_not_imported());
         }
         let arguments = (arguments.with("chart", record.chart_name()))
             .with("version", record.chart_version())

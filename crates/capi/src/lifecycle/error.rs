@@ -51,8 +51,6 @@ pub enum Error {
     OverLimit(Limit, Vec<Loss>),
     /// No cluster of the wave with this index can show whether the edit works. With why, for each.
     Unproven(usize, BTreeMap<Id, Skip>),
-    /// The first wave replaces no machine, and a later one does.
-    Untested(Untested),
     /// A rollout in waves has stopped on this error.
     Halted(Box<Error>, Positions),
     Stalled(Box<Stall>),

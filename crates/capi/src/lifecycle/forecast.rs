@@ -31,7 +31,7 @@ pub struct Preview<'a> {
 
 impl Preview<'_> {
     /// Warns of the machines that go, or fails if they are more than the spec allows.
-    /// It also fails if the first of the `waves` would test nothing.
+    /// It also warns of what the first of the `waves` does not test.
     pub async fn check(
         &self,
         cx: &Context<'_>,
@@ -48,13 +48,8 @@ impl Preview<'_> {
         let waves: Vec<_> = waves.iter().map(Vec::as_slice).collect();
         let untested = proof::untested(&waves, &proof::replaced(&self.related.clusters, &losses));
         cx.warn((!losses.is_empty()).then_some(Event::Losses(losses)));
-        // Once a rollout has begun, its first wave may have the edit already, and nothing may stop a way out.
-        let is_new = !self.observed.record.holding;
-        match untested {
-            _ if class::stamped(live) == class::stamped(self.root) => {}
-            Some(untested) if untested.is_idle && is_new => return Err(Error::Untested(untested)),
-            other => cx.warn(other.map(Event::Untested)),
-        }
+        let is_edited = class::stamped(live) != class::stamped(self.root);
+        cx.warn(untested.filter(|_| is_edited).map(Event::Untested));
         Ok(())
     }
 

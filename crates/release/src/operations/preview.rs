@@ -125,7 +125,7 @@ fn report_remarks(cx: &Context<'_>, spec: &Spec, plan: &Plan, observed: &Observe
     if !plan.stale_crds.is_empty() {
         cx.report(Event::StaleCrds(plan.stale_crds.clone()));
     }
-    let at_stake = rollback::at_stake(cx.id, &spec.options, &observed, &plan);
+    let at_stake = rollback::at_stake(cx.id, &spec.options, observed, plan);
     if !at_stake.is_empty() {
         cx.report(Event::AtStake(at_stake));
     }

@@ -271,7 +271,7 @@ impl Subject {
 
     pub fn values_not_imported(&self) -> Message {
         Message::warning(format!("The values of {self} are not imported"), "").advice(
-            "They may hold secrets, so they stay in the cluster, and a generated configuration has `reuse_values = true` to keep them. \
+            "They may hold secrets, so the import does not copy them. `plan -generate-config-out` writes `reuse_values = true` to keep them. \
              To manage them here, copy them from `helm get values` and take that argument out.",
         )
     }

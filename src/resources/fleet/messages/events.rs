@@ -49,7 +49,7 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
             Event::Losses(all) => return losses::warning(owner, all),
             Event::Waves(all, freed) => return waves::listing(owner, all, freed),
             Event::EmptyWaves(indices) => return waves::empty(owner, indices),
-            Event::Untested(untested) => return waves::partly_tested(owner, untested),
+            Event::Untested(untested) => return waves::untested(owner, untested),
             Event::SizesStay(sizes) => return sizes_stay(owner, sizes),
             Event::Vanished => (
                 format!("{owner} is gone"),

@@ -131,7 +131,6 @@ impl Messages<'_> {
             }
             Error::OverLimit(limit, all) => losses::over_limit(owner, *limit, all),
             Error::Unproven(index, clusters) => waves::unproven(owner, *index, clusters),
-            Error::Untested(untested) => waves::untested(owner, untested),
             Error::Halted(cause, positions) => waves::halted(self.error(verb, cause), positions),
             Error::Stalled(stall) => self.stalled(stall),
             Error::Undeleted(cause, seen) => self.undeleted(cause, seen),

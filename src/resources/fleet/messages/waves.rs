@@ -57,32 +57,25 @@ pub fn empty(owner: &Owner, indices: &[usize]) -> Message {
 }
 
 pub fn untested(owner: &Owner, untested: &Untested) -> Message {
-    let detail = format!(
-        "It replaces no machine, so it would pass whatever the edit does to them. These are first replaced later:\n{}",
-        first_replaced(untested)
-    );
-    let summary = format!(
-        "Wave {} of {owner} cannot prove this edit",
-        untested.wave + 1
-    );
-    Message::error(summary, detail)
-        .advice(
-            "Put a cluster in the wave that has such machines, in a pool that is neither OnDelete nor held. \
-             Or take the wave out of `rollout` for this edit.",
+    let (part, lead) = if untested.is_idle {
+        (
+            "",
+            "It replaces no machine, so it passes whatever the edit does to them. ",
         )
-        .at("rollout")
-}
-
-pub fn partly_tested(owner: &Owner, untested: &Untested) -> Message {
+    } else {
+        ("all of ", "")
+    };
     let summary = format!(
-        "Wave {} of {owner} does not test all of this edit",
+        "Wave {} of {owner} does not test {part}this edit",
         untested.wave + 1
     );
     let detail = format!(
-        "These are first replaced in a later wave:\n{}",
+        "{lead}These are first replaced in a later wave:\n{}",
         first_replaced(untested)
     );
-    Message::warning(summary, detail).at("rollout")
+    Message::warning(summary, detail)
+        .advice("To test them first, put a cluster in the wave that has such machines, in a pool that is neither OnDelete nor held.")
+        .at("rollout")
 }
 
 fn first_replaced(untested: &Untested) -> String {
