@@ -71,7 +71,7 @@ variable "cluster_api" {
   type = object({
     version         = optional(string, "v1.13.4")
     proxmox_version = optional(string, "v0.9.0")
-    ipam_version    = optional(string, "v1.0.3")
+    ipam_version    = optional(string, "v1.1.0")
     # A folder or URL that holds `<label>/<version>/` for each provider, in place of GitHub.
     mirror = optional(string)
     # Set it to take over what `clusterctl init` installed.

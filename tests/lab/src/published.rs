@@ -54,7 +54,7 @@ const PROVIDERS: [(&str, &str, &str, &[&str]); 8] = [
         "v0.9.0",
         &["Proxmox"],
     ),
-    ("ipam-in-cluster", "ipam-components", "v1.0.3", &[]),
+    ("ipam-in-cluster", "ipam-components", "v1.1.0", &[]),
 ];
 
 /// A cluster with one node that has a network, and nothing else.
