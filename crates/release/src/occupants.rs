@@ -78,7 +78,15 @@ async fn contents(session: &Session, container: &Object) -> Result<Option<Vec<Ob
         return Ok(None);
     }
     let lists: Vec<_> = queries.iter().map(|query| session.list(query)).collect();
-    Ok(Some(try_join_all(lists).await?.concat()))
+    let mut found = Vec::new();
+    for list in join_all(lists).await {
+        match list {
+            // Its CRD has just been deleted.
+            Err(error) if error.is_unknown_kind() && !is_crd(container) => {}
+            other => found.extend(other?),
+        }
+    }
+    Ok(Some(found))
 }
 
 /// Kinds that controllers write about other objects, and do not always mark with an owner.

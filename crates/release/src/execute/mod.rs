@@ -14,14 +14,17 @@ use std::{collections::BTreeSet, slice};
 
 use apiserver::Session;
 use helm::record::{Record, Status};
+use manifest::Object;
 
 use self::{diagnose::grace, teardown::until_pods_are_gone, wait::Watch};
 use crate::{
     context::Context,
     error::Error,
+    event::Event,
     gates::{Failure, Gate, canary::is_held},
     history::History,
     objects::{self, MANAGER},
+    occupants::{self, Occupants},
     plan::{Action, Namespace, Plan, Step},
     spec::Options,
     storage::Storage,
@@ -126,6 +129,30 @@ impl Executor<'_> {
         Ok(Progress::Done)
     }
 
+    /// The plan looked into each CRD and Namespace, but a hook or a wait may have taken minutes since.
+    async fn unoccupied(&self, stage: &[Object], plan: &Plan) -> Result<Vec<Object>, Error> {
+        let (id, mut stage) = (self.cx.id, stage.to_vec());
+        // The release's own namespace must go, since it holds the records.
+        let is_asked = |one: &Object| occupants::is_container(one) && !objects::is_home(one, id);
+        if self.options.delete_foreign_objects || !stage.iter().any(is_asked) {
+            return Ok(stage);
+        }
+        let mut doomed = plan.deletes();
+        doomed.retain(|one| !occupants::is_container(one));
+        doomed.extend(stage.iter().filter(|one| is_asked(one)));
+        let mut found = occupants::of_containers(&self.session(), id, &doomed).await?;
+        // The first look saw every kind. One that fails now may be an API that this plan has taken down.
+        found.retain(|_, occupants| *occupants != Occupants::Unknown);
+        let kept = stage.extract_if(.., |one| found.contains_key(&one.key()));
+        let kept: Vec<_> = kept
+            .map(|one| (one.reference(), found[&one.key()].clone()))
+            .collect();
+        if !kept.is_empty() {
+            self.cx.report(Event::Occupied(kept));
+        }
+        Ok(stage)
+    }
+
     /// Deals with what an interrupted command has left, which no plan can see.
     async fn take_up_uninstall(&self, plan: &Plan, status: Option<Status>) -> Result<(), Error> {
         let (cx, session) = (self.cx, &self.session());
@@ -185,6 +212,7 @@ impl Executor<'_> {
             Step::Delete { stages, wait } => {
                 // Pods may need their account and their configuration until they have ended.
                 for stage in stages {
+                    let stage = &self.unoccupied(stage, plan).await?;
                     session.delete_stages(slice::from_ref(stage), *wait).await?;
                     if *wait {
                         until_pods_are_gone(cx, session, stage).await?;
