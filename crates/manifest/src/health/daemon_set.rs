@@ -63,6 +63,11 @@ pub(super) fn check(
     let outdated = if is_manual { 0 } else { wanted - updated };
     let state = progress(set, wanted, ready, updated, outdated);
     let mut reason = view.explain(set, &state, reachable);
+    if is_manual && updated < wanted {
+        reason.causes.push(
+            "It is updated OnDelete, so a pod of the old version stays until you delete it.".into(),
+        );
+    }
     if is_idle && !are_updated && cut_off.len() >= pace(set) {
         let names = listed(&Vec::from_iter(&cut_off), ToString::to_string).join(", ");
         reason.causes.push(format!(
