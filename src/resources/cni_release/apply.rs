@@ -202,6 +202,8 @@ pub async fn delete(
     let arguments: TargetArguments = prior.arguments.get()?;
     let call = Call::new(cx, state::id(&prior.arguments)?, arguments.tenant.clone());
     if let Some(place) = state::place_of_retry(prior, successor) {
+        check_retry(&call, prior, &arguments, place)
+            .map_err(|fault| call.to_diagnostic("resume", fault))?;
         let status = serde_json::json!(prior.status);
         cx.provider.spared.lock().insert(call.key(place), status);
         return Ok(());
@@ -240,6 +242,22 @@ pub async fn delete(
     removal
         .await
         .map_err(|fault| call.reporter.redact(call.subject.not_uninstalled(fault)))
+}
+
+/// Refuses a retry whose connection has turned elsewhere since its plan. It would forget what the failed create left.
+fn check_retry(
+    call: &Call<'_>,
+    prior: &State<Status>,
+    arguments: &TargetArguments,
+    planned: &str,
+) -> Result<(), Fault> {
+    let is_pinned = arguments.tenant.is_none() && state::was_planned_at_home(prior);
+    match (prior.status.cluster_address.clone(), call.place(arguments)) {
+        (Some(expected), Some(found)) if is_pinned && found != planned && found != expected => {
+            Err(Fault::WrongCluster { expected, found })
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Refuses to delete by a state that does not know its cluster.

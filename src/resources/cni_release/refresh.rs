@@ -54,7 +54,9 @@ pub async fn read(
     {
         call.warn(call.subject.drift_stays(&state.status.drift));
     }
-    if state.status.unfinished {
+    if state.status.unfinished && state.status.drift == [drift_entry(&Drift::OtherCluster)] {
+        call.warn(call.subject.will_not_resume());
+    } else if state.status.unfinished {
         call.warn(ownership::will_resume(&call.subject.to_string()).into());
     } else if let Some(place) = call.place(&arguments) {
         // The plan of a tainted release is given no state.

@@ -19,6 +19,7 @@ use crate::{
     history::{Entry, Trim},
     objects::is_admission,
     revision::Revision,
+    spec::ADOPTED,
 };
 
 pub struct Plan {
@@ -161,7 +162,10 @@ impl Plan {
 
     /// The token for a record that is not finished. What is taken from another state stays that state's until the end.
     pub(crate) fn early_token(&self) -> Option<&Token> {
-        self.token.as_ref().filter(|_| !self.claim.takes())
+        // A create that fails while it adopts saves no state, so it must not shut out the one that it resumes.
+        let adopts =
+            self.claim == Claim::Resume && self.revision.record.annotation(ADOPTED).is_some();
+        (self.token.as_ref()).filter(|_| !self.claim.takes() && !adopts)
     }
 
     /// The server-side applies of the release's own objects.

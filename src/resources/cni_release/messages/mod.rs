@@ -255,6 +255,13 @@ impl Subject {
         )
     }
 
+    pub fn will_not_resume(&self) -> Message {
+        Message::warning(
+            format!("The unfinished {self} is in another cluster"),
+            "If that is a mistake, check the kubeconfig and its context. Only a plan for the cluster that has the release resumes it. Any other uninstalls it, and installs it anew.",
+        )
+    }
+
     pub fn deleted_nothing(&self) -> Message {
         Message::warning(
             format!("Deleted nothing of {self}"),
