@@ -6,7 +6,7 @@ use crate::{
     cluster::{PAUSED, key},
     config::settings,
     event::{Command, Event},
-    rules::{Rule, Violation},
+    rules::{Limit, Rule, Violation},
     state::{Stored, current},
     world::{Report, World},
 };
@@ -83,7 +83,10 @@ impl World {
         if says("run `untaint`") && is_tainted {
             self.command(state, Command::Untaint).map(drop)
         } else if says("`take_ownership = true`") && !may_take {
-            if !self.is_contested {
+            // Under `create_before_destroy`, a new name meets the objects of the old one.
+            let is_excused = says(", of release")
+                || (self.has_changed_chart && self.limits.contains(&Limit::Killed));
+            if !self.is_contested && !is_excused {
                 return Rule::AlwaysAWayOut.broken(format!(
                     "the state is shut out of what only it has touched: {error}"
                 ));
@@ -109,6 +112,9 @@ impl World {
             let mut chores = ["delete-one", "delete-two", "delete-red", "delete-green"].into_iter();
             let chore = chores.find(|chore| says(&chore.replace("delete-", "/")));
             self.happen(Event::Kubectl(chore.unwrap())).map(drop)
+        } else if says("stays until you delete it") {
+            let chores = ["delete-pod-1", "delete-pod-2", "delete-pod-3"];
+            (chores.into_iter()).try_for_each(|chore| self.happen(Event::Kubectl(chore)).map(drop))
         } else if says("remove `rollout` for this edit") {
             self.set(state, "rollout", "off")
         } else if says("`disable_webhooks = true`") && says("-hook") {

@@ -25,6 +25,8 @@ pub struct Evidence<'a> {
     pub other_state: &'a [Stored],
     /// Whether a person acted during the command, which no read before a write can be sure to see.
     pub is_raced: bool,
+    /// Whether they acted just as a CRD or a Namespace was deleted, for which no precondition can look inside.
+    pub is_last_moment: bool,
     pub is_plan_saved: bool,
 }
 
@@ -38,7 +40,13 @@ impl Evidence<'_> {
         for change in self.changes {
             match change {
                 Change::Deleted(object) if !is_scaffolding(object) => {
-                    self.check_whose(object)?;
+                    match self.check_whose(object) {
+                        Err(_) if self.is_last_moment && object.label("by-hand").is_some() => {
+                            limits.extend([Limit::LastMoment]);
+                            continue;
+                        }
+                        verdict => verdict?,
+                    }
                     match self.check_shown(object) {
                         Err(_) if self.is_plan_saved && self.is_newcomer() => {
                             limits.extend([Limit::UnpinnedInstall]);
@@ -131,6 +139,7 @@ impl Evidence<'_> {
         };
         let is_shared = self.after.objects().any(|root| {
             lists_it(root)
+                && root.to_string() != self.owner()
                 && self
                     .before
                     .get(&root.to_string())

@@ -142,7 +142,7 @@ fn replay_all(sequences: Vec<Sequence>, prefix: &str, timeout: u32, jobs: u64) {
 }
 
 /// Sequences that the lab can play, in which a fault strikes and whose world passes the test.
-/// They are of releases and of fleets, two by two for the two CLIs. Each is the longest such of its seed.
+/// They are of each subject in turn, two by two for the two CLIs. Each is the longest such of its seed.
 fn sample(count: u64, is_wanted: impl Fn(&World) -> bool) -> Vec<Sequence> {
     let (site, mut seeds) = (site(), number("SIMULATE_SEED", 0)..);
     let longest = |seed| {
@@ -162,12 +162,11 @@ fn sample(count: u64, is_wanted: impl Fn(&World) -> bool) -> Vec<Sequence> {
     };
     let subjects = [
         Subject::Release,
-        Subject::Release,
         Subject::Fleet,
-        Subject::Fleet,
-    ]
-    .into_iter()
-    .cycle();
+        Subject::Canary,
+        Subject::Waves,
+    ];
+    let subjects = subjects.into_iter().flat_map(|one| [one; 2]).cycle();
     let next = |subject| {
         (seeds
             .by_ref()

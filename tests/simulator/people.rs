@@ -40,7 +40,12 @@ pub fn chores(subject: Subject) -> &'static [&'static str] {
             "delete-secret",
             "delete-namespace",
         ],
-        Subject::Canary => &["delete-daemon", "delete-first-pod", "delete-last-pod"],
+        Subject::Canary => &[
+            "delete-daemon",
+            "delete-pod-1",
+            "delete-pod-2",
+            "delete-pod-3",
+        ],
         Subject::Waves => &[
             "make-red",
             "make-green",
@@ -113,8 +118,9 @@ impl Chore {
             "delete-crd" => (CRD, "", crd.as_str(), Verb::Delete),
             "delete-namespace" => ("Namespace", "", site, Verb::Delete),
             "delete-daemon" => ("DaemonSet", site, "app-daemon", Verb::Delete),
-            "delete-first-pod" => ("Pod", site, "app-daemon-node-1", Verb::Delete),
-            "delete-last-pod" => ("Pod", site, "app-daemon-node-3", Verb::Delete),
+            "delete-pod-1" => ("Pod", site, "app-daemon-node-1", Verb::Delete),
+            "delete-pod-2" => ("Pod", site, "app-daemon-node-2", Verb::Delete),
+            "delete-pod-3" => ("Pod", site, "app-daemon-node-3", Verb::Delete),
             "delete-one" | "delete-two" | "delete-red" | "delete-green" => tenant(Verb::Delete),
             "pause-red" | "pause-green" => {
                 tenant(patch(json!({"annotations": {PAUSED: "by hand"}})))

@@ -15,7 +15,7 @@ use manifest::{Json, Object};
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{CRD, api::built_in},
+    cluster::{CRD, api::built_in, daemons::NODES},
     config::{Config, Resource, Site},
     event::{Command, Event, Fault, Mishap, Subject},
     people::{Chore, Verb, helm_config},
@@ -28,7 +28,10 @@ const PATIENCE: Duration = Duration::from_mins(2);
 
 static WORKLOADS: LazyLock<Cluster> = LazyLock::new(|| {
     let cluster = Cluster::with_nodes(0);
-    cluster.add_node(&Node::new("node-1").networked());
+    for (name, labels) in NODES {
+        let node = Node::new(name).networked();
+        cluster.add_node(&(labels.iter()).fold(node, |node, label| node.label(label, "yes")));
+    }
     cluster.set_image("simulated-bad", Image::Crashes);
     cluster
 });
@@ -55,9 +58,16 @@ pub fn can_replay(world: &World) -> bool {
             .all(|(at, step): (usize, _)| match (step.event, &step.report) {
                 // It has one cluster of each kind, and its stand-in for Cluster API does not outlive a namespace.
                 (
-                    Event::Switch | Event::Rebuild | Event::Run(_, Command::ApplyUnknownName, _),
+                    Event::Switch
+                    | Event::Rebuild
+                    | Event::Run(_, Command::ApplyUnknownName, _)
+                    // None of its images or machines can be made to break in these ways.
+                    | Event::Edit(_, _, "bad-later")
+                    | Event::Edit(_, "class", "bad"),
                     _,
                 ) => false,
+                // Its pods have names of their own.
+                (Event::Kubectl(chore), _) if chore.contains("-pod-") => false,
                 (Event::Kubectl("delete-namespace"), _) => world.subject == Subject::Release,
                 (Event::Run(_, _, Some(Fault(mishap, number))), Some(report)) => {
                     let is_alone = report.writes.get(number - 1).is_none_or(|struck| {
@@ -67,6 +77,7 @@ pub fn can_replay(world: &World) -> bool {
                             .filter(|write| write.arrived == struck.arrived)
                             .count()
                             == 1
+                            && !struck.line.contains("/pods/")
                     });
                     // When a CLI stores what it has done so far is its own affair.
                     let has_saved =
@@ -137,7 +148,7 @@ pub fn replay(world: &World, cli: Cli) {
             );
         }
     });
-    if subject == Subject::Fleet {
+    if matches!(subject, Subject::Fleet | Subject::Waves) {
         MANAGEMENT.abandon(&site.name);
     }
 }
@@ -187,9 +198,9 @@ impl Lab<'_> {
     }
 
     fn each_tenant(&self, act: impl Fn(&Management, &str)) {
-        for name in ["one", "two"]
+        for name in ["one", "two", "red", "green"]
             .into_iter()
-            .filter(|_| self.subject == Subject::Fleet)
+            .filter(|_| matches!(self.subject, Subject::Fleet | Subject::Waves))
         {
             act(&MANAGEMENT, &format!("{}/{name}", self.site.name));
         }

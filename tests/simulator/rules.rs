@@ -42,6 +42,8 @@ pub enum Limit {
     UnpinnedInstall,
     /// A failed canary's rollback undid what an earlier attempt had brought to the other nodes.
     RolledBackFurther,
+    /// An object was made in a CRD or a Namespace between the last look and its delete.
+    LastMoment,
 }
 
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 use manifest::{Json, Object};
 
 use crate::{
+    cluster::PAUSED,
     rules::{is_record, owner_of},
     state::Stored,
     world::World,
@@ -74,6 +75,8 @@ pub fn describe(object: &Object) -> Option<String> {
             .flag("/status/initialization/controlPlaneInitialized")
             .then_some("up")
             .filter(|_| object.kind() == "Cluster"),
+        object.annotation(PAUSED),
+        (object.text("/spec/updateStrategy/type") == "OnDelete").then_some("OnDelete"),
         object.is_terminating().then_some("terminating"),
     ]
     .map(|fact| fact.map(|fact| format!(", {fact}")).unwrap_or_default());

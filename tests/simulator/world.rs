@@ -55,6 +55,8 @@ pub struct World {
     clock: i64,
     /// Whether anything has happened after which `a` may have to take back what it made.
     pub is_contested: bool,
+    /// Whether `a` has changed its chart, so that what a kill leaves may be of two charts, which no create resumes.
+    pub has_changed_chart: bool,
     pub limits: BTreeSet<Limit>,
     pub commands: usize,
     /// Kept only if it is `Some`.
@@ -78,6 +80,7 @@ impl World {
             workspaces: [workspace.clone(), workspace],
             clock: 0,
             is_contested: false,
+            has_changed_chart: false,
             limits: BTreeSet::new(),
             commands: 0,
             steps: None,
@@ -145,6 +148,7 @@ impl World {
             }
             Event::Hold | Event::Resume => cluster.hold(event == Event::Hold),
         }
+        self.has_changed_chart |= self.commands > 0 && matches!(event, Event::Edit(0, "chart", _));
         self.is_contested |= matches!(
             event,
             Event::Kubectl(_)
@@ -194,7 +198,7 @@ impl World {
         if is_raced || matches!(command, Command::Import | Command::ImportClass) {
             ledger.in_charge.clear();
         }
-        self.judge_operations(state, command, &run, &journal, &before, is_raced)?;
+        self.judge_operations((state, command, fault), report, &run, &journal, &before)?;
         if let Some(bug) = &run.bug {
             return Rule::SuccessIsReal.broken(bug);
         }
@@ -243,13 +247,20 @@ impl World {
 
     fn judge_operations(
         &mut self,
-        state: usize,
-        command: Command,
+        (state, command, fault): (usize, Command, Option<Fault>),
+        report: &Report,
         run: &Run,
         journal: &[Change],
         before: &Cluster,
-        is_raced: bool,
     ) -> Result<(), Violation> {
+        let race = fault.filter(|fault| matches!(fault.0, Mishap::Meanwhile(_)));
+        let raced = race.and_then(|race| report.writes.get(race.1 - 1));
+        let is_last_moment = report.writes.iter().any(|write| {
+            let containers = ["/customresourcedefinitions/", "-space"];
+            raced.is_some_and(|raced| raced.arrived == write.arrived)
+                && write.line.starts_with("DELETE")
+                && containers.iter().any(|one| write.line.contains(one))
+        });
         let (cluster, ledger) = &mut self.clusters[self.context];
         let starts = run.operations.iter().map(|operation| operation.journal);
         let ends = starts.skip(1).chain([journal.len()]);
@@ -266,7 +277,8 @@ impl World {
                 before,
                 after: cluster,
                 other_state: &self.workspaces[1 - state].state,
-                is_raced,
+                is_raced: race.is_some(),
+                is_last_moment,
                 is_plan_saved: command == Command::ApplySaved,
             };
             evidence.judge(ledger, &mut self.limits)?;
