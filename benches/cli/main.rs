@@ -116,7 +116,13 @@ impl Options {
     }
 
     fn subjects(&self, peer: Subject) -> impl Iterator<Item = Subject> {
-        std::iter::once(Subject::Kaas).chain((!self.ours).then_some(peer))
+        let lacks_schemas = peer != Subject::Helm && std::env::var_os("LAB_CRDS").is_none();
+        if lacks_schemas && !self.ours {
+            println!(
+                "\nLeft the peers out: `kubernetes_manifest` needs upstream's CRDs, in the folder that LAB_CRDS names."
+            );
+        }
+        std::iter::once(Subject::Kaas).chain((!self.ours && !lacks_schemas).then_some(peer))
     }
 
     fn cilium(&self, version: &str) -> Option<PathBuf> {
