@@ -113,6 +113,15 @@ fn the_archive_installs_a_chart_from_a_root_folder_that_has_no_c_library() {
     Run::start(unzip.arg(archive).current_dir(root.path()))
         .wait()
         .assert_success();
+    // Linked against a static glibc, the hash tables of the schema validator take their seeds from these.
+    let devices = "mkdir dev && mknod dev/random c 1 8 && mknod dev/urandom c 1 9";
+    Run::start(
+        Command::new("sh")
+            .args(["-c", devices])
+            .current_dir(root.path()),
+    )
+    .wait()
+    .assert_success();
     // A name, because resolving one is where a static glibc would load a shared one.
     root.write("etc/hosts", "127.0.0.1 localhost\n");
     root.write("etc/nsswitch.conf", "hosts: files\n");
