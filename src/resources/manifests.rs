@@ -91,8 +91,11 @@ impl Reader<'_> {
             Value::String(text) => self.text(text),
             Value::Object(_) => {
                 let marked = self.mark(&item.to_string());
-                self.document(item, &marked, |slots| slots.fill_object(item))
-                    .map_err(|cause| format!("the object cannot be used: {cause}"))
+                // Published templates come as text. In an object, as an import generates it, a default is a script's.
+                let unfilled = std::mem::take(&mut self.parsed.unfilled);
+                let outcome = self.document(item, &marked, |slots| slots.fill_object(item));
+                self.parsed.unfilled = unfilled;
+                outcome.map_err(|cause| format!("the object cannot be used: {cause}"))
             }
             Value::Array(_) => Err("there is another list. Use flatten() or concat()".to_owned()),
             Value::Bool(_) | Value::Number(_) => {
@@ -222,7 +225,7 @@ mod tests {
         let text = format!(
             "{MAP}data: {{a: '${{A}}', c: '${{C:=x}}'}} # ${{NOTE}}\n---\n{MAP}data: {{b: '${{B^^}}'}}"
         );
-        let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${NAME}"}});
+        let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${NAME}"}, "type": "${HOME:=x}"});
         let parsed = |keys: Option<&[&str]>| {
             let value = |key: &&str| ((*key).to_owned(), "v".to_owned().into());
             let given = keys.map(|keys| keys.iter().map(value).collect());

@@ -60,9 +60,7 @@ impl Resource<Clusters> for ClusterClass {
             .flatten()
             .map(|problem| messages::in_manifests(&problem.text));
         let parsed = state::documents(config).ok().flatten();
-        let warnings = parsed
-            .iter()
-            .flat_map(|parsed| messages::remarks(parsed, config));
+        let warnings = parsed.iter().flat_map(messages::remarks);
         errors
             .chain(rules::rollout(config))
             .chain(warnings)

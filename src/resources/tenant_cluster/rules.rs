@@ -105,7 +105,7 @@ fn contents(config: &Attributes) -> Result<Vec<Diagnostic>, Diagnostic> {
     }) = config.known()?
         && let Ok(parsed) = manifests::parse_without(&given, substitutions.as_ref(), |_| false)
     {
-        found.extend(messages::remarks(&parsed, config));
+        found.extend(messages::remarks(&parsed));
     }
     Ok(found)
 }

@@ -26,6 +26,8 @@ pub(super) struct Diff<'a> {
     /// Live objects of this release that are no longer wanted.
     pub stale: Vec<&'a Object>,
     pub crds: Crds<'a>,
+    /// The CRDs that exist and are written again, from `crds/` or not.
+    pub edited_crds: Vec<&'a Object>,
     /// Live objects that must be deleted, because only a new one can be as wanted.
     pub replaced: Vec<&'a Object>,
     /// With `recreate_pods`, the revision whose pods must go.
@@ -112,18 +114,21 @@ impl<'a> Diff<'a> {
                 && !is_home(live, id)
                 && !observed.occupied.contains_key(&live.key())
         };
+        let unsettled: Vec<&Object> = (wanted.objects.iter())
+            .filter(|object| !is_settled(object))
+            .collect();
+        let written = unsettled.iter().chain(&crds.written).copied();
         Self {
+            edited_crds: written
+                .filter(|crd| is_crd(crd) && observed.live(crd).is_some())
+                .collect(),
             spec,
             wanted,
             observed,
             comparison,
             recreates,
             replaced: wanted.objects.iter().filter_map(must_go).collect(),
-            unsettled: wanted
-                .objects
-                .iter()
-                .filter(|object| !is_settled(object))
-                .collect(),
+            unsettled,
             stale: observed.live.objects().filter(is_stale).collect(),
             crds,
         }

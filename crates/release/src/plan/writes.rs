@@ -3,10 +3,7 @@
 use apiserver::Write;
 use helm::record::Status;
 use manifest::{
-    FieldPattern, Json, Object,
-    field_owners::is_autoscaled,
-    health::{is_crd, is_workload},
-    merge::merge,
+    FieldPattern, Json, Object, field_owners::is_autoscaled, health::is_workload, merge::merge,
 };
 
 use super::{crds, diff::Diff};
@@ -31,11 +28,8 @@ impl Diff<'_> {
         }
         // A mistake in the user's own manifest is better refused than dropped.
         write.is_lenient = !self.spec.has_manifest(object.kind(), object.name());
-        write.follows_crd = (self.unsettled.iter().chain(&self.crds.written)).any(|crd| {
-            is_crd(crd)
-                && object.is(crd.text("/spec/group"), crd.text("/spec/names/kind"))
-                && self.observed.live(crd).is_some()
-        });
+        write.follows_crd = (self.edited_crds.iter())
+            .any(|crd| object.is(crd.text("/spec/group"), crd.text("/spec/names/kind")));
         write
     }
 

@@ -15,17 +15,15 @@ use capi::{
     },
     lifecycle::{Drift, Error, Owner, Role, Stall, family},
 };
-use manifest::{Json, NameError, ObjectRef, Snapshot};
-use serde_json::Value;
+use manifest::{NameError, ObjectRef, Snapshot};
 
-use super::state;
 use crate::{
     resources::{
         manifests::Parsed,
         ownership::{self, Finality},
         report::{Message, bullets, capped, sentence},
     },
-    terraform::{Attributes, Diagnostic},
+    terraform::Diagnostic,
 };
 
 /// How many clusters a message names.
@@ -288,7 +286,7 @@ pub fn in_manifests(cause: &impl ToString) -> Diagnostic {
 }
 
 /// What looks like a mistake in `manifests` or `substitutions`, and stops nothing.
-pub fn remarks(parsed: &Parsed, arguments: &Attributes) -> Vec<Diagnostic> {
+pub fn remarks(parsed: &Parsed) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     if parsed.has_skipped {
         let detail = "`manifests` also holds a Cluster, as published class files do for a sample. It is not created. \
@@ -302,9 +300,7 @@ pub fn remarks(parsed: &Parsed, arguments: &Attributes) -> Vec<Diagnostic> {
             format!("Nothing in `manifests` uses {names}. Check the spelling, or leave it out.");
         found.push(Diagnostic::warning("Unused substitutions", detail).at("substitutions"));
     }
-    // Published templates come as text. In an object, as an import generates it, such a default is a script's.
-    let has_text = |all: Value| all.items("").iter().any(Value::is_string);
-    if !parsed.unfilled.is_empty() && state::manifests(arguments).is_some_and(has_text) {
+    if !parsed.unfilled.is_empty() {
         let detail = format!(
             "`manifests` has a default for {}, in the form ${{VAR:=default}}. Without `substitutions`, that text is applied as it is. \
              To take the defaults, set `substitutions = {{}}`. A shell's own variables are then written `$${{VAR}}`.",
