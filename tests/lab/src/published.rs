@@ -116,7 +116,10 @@ pub fn cert_manager() -> Folder {
     chart::write(
         "cert-manager",
         "1.0.0",
-        &[("templates/manager.yaml", &deployment)],
+        &[
+            ("templates/manager.yaml", &deployment),
+            ("values.yaml", "crds: {enabled: false}"),
+        ],
     )
 }
 
