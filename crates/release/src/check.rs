@@ -11,7 +11,7 @@ use manifest::{
 use crate::{
     objects::{self, MANAGER, served_by},
     occupants::is_container,
-    plan::{Plan, lost_claims},
+    plan::{Plan, deletes_claims},
     revision::Revision,
     spec::{Options, Spec},
 };
@@ -263,7 +263,7 @@ fn is_invalid(status: &Status) -> bool {
 fn holds_data(live: &Object) -> bool {
     is_container(live)
         || ["PersistentVolume", "PersistentVolumeClaim"].contains(&live.kind())
-        || !lost_claims(live, None).is_empty()
+        || deletes_claims(live)
 }
 
 /// The API has no code for this; validation says it in these words.

@@ -7,7 +7,7 @@ use manifest::{
     health::{is_crd, is_fleeting, is_workload},
 };
 
-use super::{crds::Crds, effects::lost_claims};
+use super::{crds::Crds, effects::deletes_claims};
 use crate::{
     compare::Comparison,
     objects::{belongs, is_admission, is_home, is_kept, release_of},
@@ -144,7 +144,7 @@ impl<'a> Diff<'a> {
             self.observed.deployed(object).is_none() || self.observed.live(object).is_none()
         };
         let has_successor = (self.unsettled.iter()).any(|object| runs(object) && is_new(object));
-        let gives_way = |live: &Object| runs(live) && lost_claims(live, None).is_empty();
+        let gives_way = |live: &Object| runs(live) && !deletes_claims(live);
         self.stale.iter().partition(|live| {
             is_admission(live) || RULES.contains(&live.kind()) || (has_successor && gives_way(live))
         })

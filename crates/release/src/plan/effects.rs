@@ -8,6 +8,11 @@ use serde_json::Value;
 /// Far more pods than a StatefulSet has, so that a mistyped count cannot fill a plan.
 const MOST_CLAIMS: usize = 1000;
 
+/// Whether it is a StatefulSet whose claims go with it. One that has no pods may still have claims.
+pub fn deletes_claims(live: &Object) -> bool {
+    live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
+}
+
 /// The claims that Kubernetes deletes when a StatefulSet becomes `wanted`, or goes.
 pub fn lost_claims(live: &Object, wanted: Option<&Object>) -> Vec<ObjectRef> {
     let ordinals = |set: &Object| -> Range<i64> {
@@ -15,13 +20,11 @@ pub fn lost_claims(live: &Object, wanted: Option<&Object>) -> Vec<ObjectRef> {
         let count = (set.integer("/spec/replicas")).or(live.integer("/spec/replicas"));
         first..first.saturating_add(count.unwrap_or(1))
     };
-    let policy = |set: &Object, when: &str| {
-        set.at("/spec/persistentVolumeClaimRetentionPolicy")[when] == "Delete"
-    };
+    let scaled = "/spec/persistentVolumeClaimRetentionPolicy/whenScaled";
     let kept = match wanted {
         _ if !live.is("apps", "StatefulSet") => return Vec::new(),
-        None if policy(live, "whenDeleted") => 0..0,
-        Some(wanted) if policy(wanted, "whenScaled") => ordinals(wanted),
+        None if deletes_claims(live) => 0..0,
+        Some(wanted) if wanted.text(scaled) == "Delete" => ordinals(wanted),
         Some(_) | None => return Vec::new(),
     };
     let lost = (ordinals(live).take(MOST_CLAIMS)).filter(|ordinal| !kept.contains(ordinal));
@@ -86,6 +89,7 @@ mod tests {
                 },
             }))
         };
+        assert!(deletes_claims(&set(Some(0), "whenDeleted")));
         for (when, wanted, expected) in [
             ("whenDeleted", None, "data-db-0 data-db-1 data-db-2"),
             ("whenDeleted", Some(Some(1)), ""),
