@@ -3,6 +3,7 @@
 //! The CLI starts the binary, reads one line from its stdout that says where to connect, and ends
 //! it with a call. One command does so several times, so memory carries nothing from plan to apply.
 
+mod dispatch;
 mod listener;
 mod log;
 pub mod msgpack;

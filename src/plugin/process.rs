@@ -17,10 +17,10 @@ use super::{
         Empty,
         grpc_controller_server::{GrpcController, GrpcControllerServer},
     },
+    dispatch::Service,
     listener::Listener,
     log, panic,
     proto::provider_server::ProviderServer,
-    service::Service,
     tls,
 };
 use crate::terraform::Provider;
