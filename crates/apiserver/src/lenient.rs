@@ -92,10 +92,10 @@ impl Session {
             if single == *object {
                 break;
             }
-            let warnings = unknown
-                .iter()
-                .map(|field| format!("{object} has the unknown field {field}, which is left out"));
-            self.warnings.lock().extend(warnings);
+            for field in unknown {
+                let text = format!("{object} has the unknown field {field}, which is left out");
+                self.warnings.lock().add(text, None);
+            }
             return Ok((api, fitted, single));
         }
         Err(refusal)

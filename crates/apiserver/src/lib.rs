@@ -22,6 +22,7 @@ mod session;
 mod stages;
 mod tenure;
 mod wait;
+mod warnings;
 mod watch;
 mod write;
 

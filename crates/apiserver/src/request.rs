@@ -16,6 +16,8 @@ pub(super) struct Request {
     pub body: Option<(&'static str, Vec<u8>)>,
     /// The API version and kind behind `path`, to tell a removed kind from a proxy's 404.
     pub kind: Option<(String, String)>,
+    /// The object that it is about, if that is one.
+    pub object: Option<ObjectRef>,
     /// There is another way to the same end, so a denial is final even from a server that is starting.
     pub is_shortcut: bool,
 }
@@ -29,6 +31,7 @@ impl Request {
             accept: "application/json",
             body: None,
             kind: None,
+            object: None,
             is_shortcut: false,
         }
     }
@@ -36,6 +39,7 @@ impl Request {
     pub fn about(verb: &str, endpoint: &Endpoint, reference: &ObjectRef) -> Result<Self, Error> {
         Ok(Self {
             kind: Some((endpoint.api_version.clone(), endpoint.kind.clone())),
+            object: Some(reference.clone()),
             ..Self::get(
                 format!("{verb} {reference}"),
                 endpoint.object(&reference.namespace, &reference.name)?,

@@ -1,7 +1,7 @@
 //! Sending one request until it gets a definite answer, the deadline passes or the user interrupts.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     hash::Hash,
     sync::{Arc, Weak},
     time::Duration,
@@ -25,6 +25,7 @@ use super::{
     reply::{self, Verdict},
     request::Request,
     tenure::Tenure,
+    warnings::Warnings,
 };
 
 /// Requests under way at once to one cluster, watches and urgent ones aside.
@@ -113,7 +114,7 @@ pub struct Session {
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) is_metadata_only: bool,
     pub(super) is_urgent: bool,
-    pub(super) warnings: Arc<Mutex<BTreeSet<String>>>,
+    pub(super) warnings: Arc<Mutex<Warnings>>,
 }
 
 /// Why one attempt failed.
@@ -214,7 +215,7 @@ impl Session {
 
     /// Takes the `Warning` headers received so far.
     pub fn take_warnings(&self) -> Vec<String> {
-        Vec::from_iter(std::mem::take(&mut *self.warnings.lock()))
+        std::mem::take(&mut *self.warnings.lock()).into_lines()
     }
 
     /// Runs `work` until the deadline, when it gives `None`.
@@ -355,7 +356,9 @@ impl Session {
             .get_all(header::WARNING)
             .iter()
             .filter_map(|h| reply::warning_text(h.as_bytes()));
-        self.warnings.lock().extend(warnings);
+        for text in warnings {
+            self.warnings.lock().add(text, request.object.as_ref());
+        }
         if head.status.is_success() {
             return Ok(body);
         }
