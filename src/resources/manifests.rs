@@ -91,10 +91,7 @@ impl Reader<'_> {
             Value::String(text) => self.text(text),
             Value::Object(_) => {
                 let marked = self.mark(&item.to_string());
-                // Published templates come as text. In an object, as an import generates it, a default is a script's.
-                let unfilled = std::mem::take(&mut self.parsed.unfilled);
                 let outcome = self.document(item, &marked, |slots| slots.fill_object(item));
-                self.parsed.unfilled = unfilled;
                 outcome.map_err(|cause| format!("the object cannot be used: {cause}"))
             }
             Value::Array(_) => Err("there is another list. Use flatten() or concat()".to_owned()),
@@ -116,12 +113,15 @@ impl Reader<'_> {
             .map_err(|error| error.to_string())?
         {
             let (number, line, value) = (document.number, document.line, document.value);
+            let marked = value.to_string();
+            // Published templates come as text. In an object, as an import generates it, a default is a script's.
+            if self.slots.is_none() && !self.skips(&value) {
+                (self.parsed.unfilled).extend(substitution::with_defaults(&marked));
+            }
             let outcome = if value.is_string() && !text.trim().contains('\n') {
                 Err("it is a single line of text. To read a file, use file(\"path\")".to_owned())
             } else {
-                self.document(&value, &value.to_string(), |slots| {
-                    slots.fill(value.clone())
-                })
+                self.document(&value, &marked, |slots| slots.fill(value.clone()))
             };
             outcome.map_err(|cause| {
                 format!("document {number} (line {line}) cannot be used: {cause}")
@@ -147,9 +147,6 @@ impl Reader<'_> {
             }
             fill(slots).map_err(|error| error.to_string())?
         } else {
-            self.parsed
-                .unfilled
-                .extend(substitution::with_defaults(marked));
             document.clone()
         };
         for object in named(filled)? {
