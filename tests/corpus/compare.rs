@@ -49,6 +49,7 @@ pub fn differences(theirs: &Side, ours: &Side, is_random: bool) -> Vec<String> {
             continue;
         };
         let written = [theirs, ours].map(|side| side.rendered.get(path).unwrap_or(&Value::Null));
+        let their = &with_blank_keys(their, written[0]);
         for pointer in unequal(their, our, "") {
             let (their, our) = (their.at(&pointer), our.at(&pointer));
             let is_in_both = !their.is_null() && !our.is_null();
@@ -72,6 +73,17 @@ pub fn differences(theirs: &Side, ours: &Side, is_random: bool) -> Vec<String> {
         }
     }
     found
+}
+
+/// Helm's install stores a key that has no value as empty. Its upgrade then removes the key, though nothing about it changed.
+fn with_blank_keys(live: &Value, written: &Value) -> Value {
+    let mut live = live.clone();
+    for (key, value) in written["data"].as_object().into_iter().flatten() {
+        if value.is_null() && written["kind"] == "Secret" && live["data"][key].is_null() {
+            live["data"][key] = "".into();
+        }
+    }
+    live
 }
 
 fn unequal(one: &Value, other: &Value, at: &str) -> Vec<String> {
@@ -115,4 +127,9 @@ fn only_what_a_server_or_chance_made_up_may_differ() {
     assert_eq!(count(keys(), nothing(), true), 1);
     let lost = || [json!({"data": {"key": "a"}}), json!({"data": {}})];
     assert_eq!(count(lost(), lost(), true), 1);
+    let valueless = || [(); 2].map(|()| json!({"kind": "Secret", "data": {"key": null}}));
+    let ours = |value| [json!({}), json!({"data": {"key": value}})];
+    assert_eq!(count(ours(""), valueless(), false), 0);
+    assert_eq!(count(ours("a"), valueless(), false), 1);
+    assert_eq!(count(ours(""), keys(), false), 1);
 }
