@@ -1,7 +1,7 @@
 //! What a plan reads as its namespace fills with other people's objects, and with other releases.
 
 use lab::{Cluster, chart};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Options,
@@ -15,6 +15,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ $.Release.Name }}-{{ $index }}
+  labels: {{ toJson $.Values.labels }}
 data:
   setting: constant
 {{ end }}
@@ -24,7 +25,7 @@ data:
 pub fn measure(options: &Options) {
     let (mut table, cluster) = (Table::default(), Cluster::api_only());
     let chart = chart::write("maps", "1.0.0", &[("templates/maps.yaml", CONFIG_MAPS)]);
-    let install = |namespace: &str, releases: usize, count: usize| {
+    let install = |namespace: &str, releases: usize, count: usize, labels: &Value| {
         let meter = Meter::new(options, Subject::Kaas, &cluster);
         meter.configure(&format!(
             r#"resource "kaas_cni_release" "it" {{
@@ -33,7 +34,7 @@ pub fn measure(options: &Options) {
               namespace        = "{namespace}"
               create_namespace = true
               chart            = {}
-              values           = {{ count = {count} }}
+              values           = {{ count = {count}, labels = {labels} }}
               wait             = false
             }}"#,
             json!(chart.path())
@@ -45,22 +46,33 @@ pub fn measure(options: &Options) {
         let sample = meter.measure(PLAN, "No changes");
         table.add(&work, Network::default(), Subject::Kaas, sample);
     };
-    // The first are read one by one, and the second with a list.
-    for count in [12, 200] {
-        let namespace = format!("maps-{count}");
-        let meter = install(&namespace, 1, count);
-        plan(format!("Plan {count} ConfigMaps"), &meter);
+    // A few are read one by one, and many with a list.
+    let (none, usual) = (
+        json!({}),
+        json!({"app.kubernetes.io/instance": "release-0"}),
+    );
+    for (count, kind, labels) in [
+        (12, "bare", &none),
+        (200, "labelled", &usual),
+        (200, "bare", &none),
+    ] {
+        let namespace = format!("{kind}-{count}");
+        let meter = install(&namespace, 1, count, labels);
+        plan(format!("Plan {count} {kind} ConfigMaps"), &meter);
         add_neighbours(&cluster, &namespace);
-        plan(format!("Plan {count} beside 20 MB of others"), &meter);
+        plan(
+            format!("Plan {count} {kind} beside 20 MB of others"),
+            &meter,
+        );
     }
     for releases in [5, 50] {
-        let meter = install(&format!("releases-{releases}"), releases, 12);
+        let meter = install(&format!("releases-{releases}"), releases, 12, &none);
         plan(format!("Plan {releases} releases of 12"), &meter);
     }
     table.print();
 }
 
-/// They have Helm's label, so that no selector keeps them out.
+/// They have Helm's label, so only a label of the chart's own keeps them out.
 fn add_neighbours(cluster: &Cluster, namespace: &str) {
     let labels = json!({"app.kubernetes.io/managed-by": "Helm"});
     for number in 0..40 {

@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         name: "templates/a.yaml".into(),
         data: bytes.to_vec().into(),
     });
-    helm::unread::unread(&chart, &VALUES);
+    helm::unread::unread(&chart, &VALUES, &helm::render::Trees::default());
     let release = Release {
         name: "fuzz".into(),
         namespace: "default".into(),

@@ -103,6 +103,7 @@ impl Lookup<Clusters> for ChartTemplate {
             reporter.warn(charts::fetch_warning(warning));
         }
         let (chart, namespace) = (Arc::clone(&fetched.chart), options.namespace.to_string());
+        let shared = cx.provider.charts.shared.clone();
         let rendering = tokio::task::spawn_blocking(move || {
             let release = Release {
                 name: options.name.to_string(),
@@ -111,11 +112,10 @@ impl Lookup<Clusters> for ChartTemplate {
                 is_upgrade: false,
             };
             let cluster = Cluster::offline(options.kube_version.as_deref(), &options.api_versions);
-            let rendered = render::render(&chart, &values, &release, &cluster, Entropy::Real);
-            (
-                rendered,
-                charts::unread_values(&chart, &values, arguments.preset),
-            )
+            let unread = charts::unread_values(&chart, &values, arguments.preset, &shared.trees);
+            let rendered =
+                render::render_sharing(&chart, &values, &release, &cluster, Entropy::Real, shared);
+            (rendered, unread)
         });
         let (rendered, unread) = rendering.await.map_err(Diagnostic::bug)?;
         // Before any error, which a mistyped key may have caused.

@@ -61,6 +61,16 @@ impl Message {
         self
     }
 
+    /// Adds a paragraph to the advice.
+    #[must_use]
+    pub fn and_advice(mut self, more: &str) -> Self {
+        if !self.advice.is_empty() {
+            self.advice += "\n\n";
+        }
+        self.advice += more;
+        self
+    }
+
     #[must_use]
     pub fn at(mut self, attribute: &str) -> Self {
         self.diagnostic = self.diagnostic.at(attribute);
@@ -139,7 +149,7 @@ fn advice(error: &Error) -> Option<&'static str> {
             401 => Some(
                 "The cluster does not accept these credentials. They may have expired, or belong to another cluster.",
             ),
-            403 if status.message.contains("RBAC") || status.message.contains(" cannot ") => {
+            403 if status.message.contains("RBAC") || error.is_denied() => {
                 Some("Grant this identity the permission, or connect as another.")
             }
             404 if status.message.starts_with("namespaces ") => {

@@ -5,7 +5,12 @@ use helm::{chart, unread::unread, values};
 /// Each as `path` or `path>nearest`.
 fn found(files: &[(&str, &str)], given: &str) -> String {
     let chart = chart::load(lab::chart::write("top", "1.0.0", files).path()).unwrap();
-    let all = unread(&chart, &values::parse(given).unwrap()).into_iter();
+    let all = unread(
+        &chart,
+        &values::parse(given).unwrap(),
+        &helm::render::Trees::default(),
+    )
+    .into_iter();
     let lines = all.map(|one| match one.nearest {
         Some(nearest) => format!("{}>{nearest}", one.path),
         None => one.path.to_string(),

@@ -124,6 +124,7 @@ metadata: {name: one, labels: {cluster.x-k8s.io/cluster-name: one}}",
 
     cluster.delete("Cluster", "one");
     site.apply()
+        .assert_says("- Deployment infrastructure-metal/manager")
         .assert_says("Keeping CRDs of the provider infrastructure-metal");
     assert_eq!(inventory(cluster), ["cluster-api v1.13.0"]);
     assert!(
@@ -131,7 +132,12 @@ metadata: {name: one, labels: {cluster.x-k8s.io/cluster-name: one}}",
             .get("infrastructure.cluster.x-k8s.io/v1/Rack", "one")
             .is_some()
     );
-    site.destroy().assert_never_says("Warning");
+    let destroyed = site.destroy();
+    destroyed
+        .assert_says("Deletes: - CustomResourceDefinition clusters.cluster.x-k8s.io")
+        .assert_says("- Deployment cluster-api/manager")
+        .assert_never_says("Keeping CRDs")
+        .assert_never_says("Left some objects");
     assert!(cluster.get(CRD, "clusters.cluster.x-k8s.io").is_none());
     assert_eq!(cluster.names("Deployment", "", ""), [""; 0]);
     assert_eq!(

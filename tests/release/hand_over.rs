@@ -138,3 +138,63 @@ fn a_generated_configuration_keeps_the_version_and_the_values() {
         .plan()
         .assert_says("loses them when it is taken over: - a");
 }
+
+#[test]
+fn ignore_changes_holds_an_edit_of_a_local_chart() {
+    for (cli, name) in Cli::BOTH.into_iter().zip(["local-a", "local-b"]) {
+        let site = Site::with(cli, name);
+        let write = |version: &str| {
+            site.file(
+                "app/Chart.yaml",
+                format!("apiVersion: v2\nname: app\nversion: {version}\n"),
+            );
+        };
+        write("1.0.0");
+        site.file(
+            "app/templates/m.yaml",
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata: {a: '{{ .Chart.Version }}'}\n",
+        );
+        site.configure("./app", "timeout = 0\nlifecycle { ignore_changes = all }");
+        site.apply();
+        write("2.0.0");
+        site.apply().assert_says("0 added, 0 changed");
+        write("not a version");
+        site.assert_empty_plan();
+
+        write("2.0.0");
+        site.configure("./app", "timeout = 0");
+        site.apply();
+        assert_eq!(site.data("m")["a"], "2.0.0");
+        site.assert_empty_plan();
+    }
+}
+
+#[test]
+fn an_import_that_cannot_find_its_chart_changes_nothing_until_it_can() {
+    for (cli, name) in Cli::BOTH.into_iter().zip(["lacking-a", "lacking-b"]) {
+        let site = Site::with(cli, name);
+        let template =
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata: {a: '{{ .Values.a }}'}\n";
+        let chart = chart::write("app", "1.0.0", &[("templates/m.yaml", template)]);
+        site.helm(&["install", name, path(&chart), "--set", "a=theirs"]);
+        let import = format!("import {{\nto = {RELEASE}\nid = \"{name}/{name}\"\n}}\n");
+        site.write(&format!("{}\n{import}", site.cluster.provider_block()));
+        site.run(&["plan", "-generate-config-out=generated.tf"])
+            .assert_success()
+            .assert_says("Set `repository`");
+        std::fs::remove_file(site.path().join("generated.tf")).unwrap();
+
+        site.file("import.tf", import);
+        let values = "values = { a = \"ours\" }";
+        site.configure(
+            path(&chart),
+            &format!("{values}\nlifecycle {{ ignore_changes = all }}"),
+        );
+        site.apply().assert_says("1 imported, 0 added, 0 changed");
+        assert_eq!(site.data("m")["a"], "theirs");
+        site.configure(path(&chart), values);
+        site.apply();
+        assert_eq!(site.data("m")["a"], "ours");
+        site.assert_empty_plan();
+    }
+}

@@ -79,6 +79,11 @@ fn crds_come_first_and_outlive_the_release_as_does_what_is_kept() {
         ("crds/pool.yaml", &*pool_definition("crds")),
         ("templates/pool.yaml", pool),
         ("templates/kept.yaml", kept),
+        // Helm's uninstall leaves it, whatever the policy says.
+        (
+            "templates/odd.yaml",
+            &kept.replace("kept", "odd").replace("keep", "nil"),
+        ),
     ];
     let (mut site, chart) = (Site::new("crds"), chart::write("crds", "1.0.0", &files));
     site.namespace = "crds-made".into();
@@ -90,6 +95,7 @@ fn crds_come_first_and_outlive_the_release_as_does_what_is_kept() {
     site.assert_empty_plan();
     site.destroy().assert_says("ConfigMap crds-made/kept");
     assert!(!site.has("Pool.crds.example.com", "one") && site.has("ConfigMap", "kept"));
+    assert!(site.has("ConfigMap", "odd"));
     site.cluster
         .object("CustomResourceDefinition", "pools.crds.example.com");
 }

@@ -89,3 +89,32 @@ fn of_two_hundred_objects_only_the_one_that_changes_is_written_and_no_neighbour_
         proxy.bytes_delivered()
     );
 }
+
+#[test]
+fn a_label_of_the_charts_own_keeps_neighbours_from_costing_even_a_request() {
+    let template = "{{ range until 70 }}\n---\napiVersion: v1\nkind: ConfigMap\n\
+                    metadata: {name: m{{ . }}, labels: {instance: ours, number: n{{ . }} } }\n{{ end }}";
+    let chart = lab::chart::write("labelled", "1.0.0", &[("templates/all.yaml", template)]);
+    let mut site = Site::new("labelled");
+    let proxy = site.proxy();
+    site.configure(path(&chart), "");
+    site.apply();
+    let requests = || {
+        proxy.clear();
+        site.assert_empty_plan();
+        proxy.requests().len()
+    };
+    let alone = requests();
+    site.cluster.create(&json!({
+        "apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": {"namespace": "labelled", "name": "neighbour", "labels": {"app.kubernetes.io/managed-by": "Helm"}},
+    }));
+    assert!(alone < 10, "{alone}");
+    assert_eq!(requests(), alone);
+
+    site.edit_as("kubectl-edit", "/api/v1/NS/configmaps/m7", |map| {
+        map["metadata"]["labels"]["instance"] = "edited".into();
+    });
+    site.plan()
+        .assert_says("ConfigMap labelled/m7: metadata.labels.instance");
+}

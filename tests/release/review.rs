@@ -140,6 +140,11 @@ fn a_plan_says_what_it_cannot_show_and_what_a_destroy_takes() {
     let uninstall = "Deletes: - PersistentVolumeClaim told/c, with its data - DaemonSet told/agent \
                      Hooks: > ConfigMap hook (pre-delete) Left in place: = ConfigMap told/kept";
     site.run(&["plan", "-destroy"]).assert_says(uninstall);
+    site.run(&["plan", &format!("-replace={RELEASE}")]).assert_says(
+        r#"- "delete PersistentVolumeClaim told/c, with its data", - "delete DaemonSet told/agent", - "run ConfigMap hook (pre-delete)", - "keep ConfigMap told/kept","#,
+    );
+    site.run(&["plan", "-refresh-only", "-detailed-exitcode"])
+        .assert_success();
     for command in ["taint", "untaint"] {
         site.run(&[command, RELEASE]).assert_success();
         let has_uninstall = site
@@ -165,7 +170,8 @@ fn a_plan_says_what_it_cannot_show_and_what_a_destroy_takes() {
     site.apply()
         .assert_says("! DaemonSet told/agent: from 2 pods to none")
         .assert_says("> ConfigMap hook (post-upgrade)")
-        .assert_never_says("Restarts");
+        .assert_never_says("Restarts")
+        .assert_never_says("with its data");
     site.run(&["plan", "-destroy"])
         .assert_says("stay in the cluster, and so do these:")
         .assert_says("- DaemonSet told/agent");
@@ -258,6 +264,8 @@ fn a_hook_shows_what_changes_in_it_and_an_invalid_one_fails_the_plan() {
         .assert_says("> Job seed-* (post-upgrade, new) + spec.template.spec.containers")
         // Both secrets begin so in base32.
         .assert_never_says("NB2W45DF");
+    let image = json!({"action": "hook", "object": "Job migrate-*", "path": format!("{container}.image"), "from": "app:1", "to": "app:2"});
+    assert!(changes(&site).as_array().unwrap().contains(&image));
 
     configure(
         r#"{ tag = 1, hooks = { migrate = "Sometimes" } }"#,
@@ -265,6 +273,46 @@ fn a_hook_shows_what_changes_in_it_and_an_invalid_one_fails_the_plan() {
     );
     site.plan_fails()
         .assert_says("spec.template.spec.restartPolicy");
+}
+
+fn leave_claim_of_a_scale_down(site: &Site) {
+    let set = site.cluster.object("StatefulSet", &site.id("db"));
+    let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": set["metadata"]["uid"]});
+    let metadata =
+        json!({"namespace": site.namespace, "labels": {"app": "db"}, "ownerReferences": [owner]});
+    let spec = &set["spec"]["volumeClaimTemplates"][0]["spec"];
+    let fields = json!({"metadata": metadata, "spec": spec});
+    site.cluster
+        .create(&object("PersistentVolumeClaim", "data-db-7", fields));
+}
+
+#[test]
+fn changes_has_the_fields_of_a_new_object_and_the_server_warns_about_it_by_name() {
+    let (site, chart) = (Site::new("added"), object_chart());
+    let (map, review) = (
+        object("ConfigMap", "m", json!({})),
+        "review = { show_values = true }",
+    );
+    site.configure_objects(&chart, &[&map], review);
+    site.apply();
+    let secret = object(
+        "Secret",
+        "s",
+        json!({"type": "kubernetes.io/tls", "stringData": {"tls.crt": "no", "tls.key": "pem"}}),
+    );
+    site.configure_objects(&chart, &[&map, &secret], review);
+    let entry = |path: Value, to: Value| json!({"action": "add", "object": "Secret added/s", "path": path, "from": null, "to": to});
+    let expected = json!([
+        entry(Value::Null, Value::Null),
+        entry(json!("data[\"tls.crt\"]"), json!("(sensitive)")),
+        entry(json!("data[\"tls.key\"]"), json!("(sensitive)")),
+        entry(json!("type"), json!("(sensitive)")),
+    ]);
+    assert_eq!(changes(&site), expected);
+    site.run(&["apply", "saved.tfplan"])
+        .assert_success()
+        .assert_says("- Secret added/s: tls: failed to find any PEM data");
+    site.assert_empty_plan();
 }
 
 #[test]
@@ -312,6 +360,7 @@ fn a_preview_tells_what_the_cluster_loses_besides_what_the_chart_drops() {
         .assert_never_says("dnsPolicy");
     assert_eq!(site.cluster.object("Secret", "losses/s")["data"]["key"], "");
 
+    leave_claim_of_a_scale_down(&site);
     site.configure_objects(
         &chart,
         &[&service(8080), &secret("second-key"), &reader("1000m")],
@@ -319,6 +368,7 @@ fn a_preview_tells_what_the_cluster_loses_besides_what_the_chart_drops() {
     );
     site.plan()
         .assert_says("Deletes: - PersistentVolumeClaim losses/data-db-0, with its data")
+        .assert_says("- PersistentVolumeClaim losses/data-db-7, with its data")
         .assert_says("~ spec.ports[0].port: 80 -> 8080")
         .assert_says("restart no pod: ~ Secret losses/s, read by Deployment losses/app")
         .assert_never_says("Restarts");

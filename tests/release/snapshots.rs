@@ -397,7 +397,7 @@ fn without_a_cluster() {
             ("set", r#"set = [{ name = "a", value = "x,y" }]"#),
             ("preset", "preset = \"k3s\""),
             ("timeouts", "timeouts = { create = \"20\" }"),
-            ("timeout", "timeout = 0"),
+            ("timeout", "timeout = -1"),
         ],
     );
 

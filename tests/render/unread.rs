@@ -67,7 +67,10 @@ fn corpus_raises_no_false_alarm() {
         let given = if let Some(file) = &job.values {
             values::parse(&std::fs::read_to_string(file).unwrap()).unwrap_or_default()
         } else {
-            assert_eq!(unread(&chart, &chart.values), []);
+            assert_eq!(
+                unread(&chart, &chart.values, &helm::render::Trees::default()),
+                []
+            );
             let mut mistyped = chart.values.clone();
             let chosen = random.choose_multiple(keys(&chart.values), SLIPS);
             for path in &chosen {
@@ -76,7 +79,7 @@ fn corpus_raises_no_false_alarm() {
                 letters.remove(letters.len() / 2);
                 map.insert(letters.into_iter().collect(), Value::Bool(true));
             }
-            let found = unread(&chart, &mistyped);
+            let found = unread(&chart, &mistyped, &helm::render::Trees::default());
             let is_meant =
                 |path: &&FieldPath| found.iter().any(|one| one.nearest.as_ref() == Some(path));
             (slips, caught) = (
@@ -86,7 +89,10 @@ fn corpus_raises_no_false_alarm() {
             // With no defaults to excuse a key, only the reading of the templates can.
             std::mem::take(&mut chart.values)
         };
-        let (found, mut without) = (unread(&chart, &given), given.clone());
+        let (found, mut without) = (
+            unread(&chart, &given, &helm::render::Trees::default()),
+            given.clone(),
+        );
         for one in &found {
             let (map, key) = holder(&mut without, &one.path);
             map.remove(&key);

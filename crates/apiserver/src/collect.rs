@@ -7,6 +7,7 @@ use std::{
 
 use futures::future::try_join_all;
 use manifest::{Json, Object, ObjectRef, Snapshot};
+use serde_json::Value;
 
 use super::{Error, Query, Session};
 
@@ -21,24 +22,29 @@ impl Session {
         &self,
         references: impl IntoIterator<Item = ObjectRef>,
     ) -> Result<Snapshot, Error> {
-        self.get_labelled(references, None).await
+        self.get_groups(grouped(references).into_iter().collect())
+            .await
     }
 
-    /// The same, where most also have `label`, which keeps others' objects out of a list.
-    pub async fn get_labelled(
-        &self,
-        references: impl IntoIterator<Item = ObjectRef>,
-        label: Option<(&str, &str)>,
-    ) -> Result<Snapshot, Error> {
-        let narrow = |query: Query| {
-            label
-                .iter()
-                .fold(query, |query, (key, value)| query.label(key, value))
-        };
-        let groups: Vec<_> = grouped(references)
-            .into_iter()
-            .map(|(query, wanted)| (narrow(query), wanted))
-            .collect();
+    /// The same for objects as they were written. The labels that they share keep others' objects out of a list.
+    pub async fn get_written(&self, objects: Vec<&Object>) -> Result<Snapshot, Error> {
+        let mut groups: BTreeMap<Query, (Value, Vec<ObjectRef>)> = BTreeMap::new();
+        for object in objects {
+            let (labels, reference) = (object.at("/metadata/labels"), object.reference());
+            let (shared, wanted) =
+                (groups.entry(alike(&reference))).or_insert_with(|| (labels.clone(), Vec::new()));
+            if let Value::Object(shared) = shared {
+                shared.retain(|key, value| labels[key] == *value);
+            }
+            wanted.push(reference);
+        }
+        let narrow =
+            |(query, (shared, wanted)): (Query, (Value, _))| (query.labels(&shared), wanted);
+        self.get_groups(groups.into_iter().map(narrow).collect())
+            .await
+    }
+
+    async fn get_groups(&self, groups: Vec<(Query, Vec<ObjectRef>)>) -> Result<Snapshot, Error> {
         let reads = groups
             .iter()
             .map(|(query, wanted)| self.get_group(query, wanted));
@@ -121,13 +127,15 @@ impl Session {
     }
 }
 
-/// By the query for their kind and namespace.
+/// The query for all of its kind in its namespace.
+fn alike(reference: &ObjectRef) -> Query {
+    Query::all(&reference.api_version, &reference.kind).within(&reference.namespace)
+}
+
 fn grouped(references: impl IntoIterator<Item = ObjectRef>) -> BTreeMap<Query, Vec<ObjectRef>> {
     let mut groups: BTreeMap<Query, Vec<ObjectRef>> = BTreeMap::new();
     for reference in references {
-        let query =
-            Query::all(&reference.api_version, &reference.kind).within(&reference.namespace);
-        groups.entry(query).or_default().push(reference);
+        groups.entry(alike(&reference)).or_default().push(reference);
     }
     groups
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use manifest::ObjectRef;
+use serde_json::Value;
 
 use super::{Endpoint, Error, request::Request};
 
@@ -53,6 +54,15 @@ impl Query {
         self.labels
             .push(format!("{}={}", label_text(key), label_text(value)));
         self
+    }
+
+    /// With each label of a mapping.
+    #[must_use]
+    pub fn labels(self, labels: &Value) -> Self {
+        let labels = labels.as_object().into_iter().flatten();
+        labels.fold(self, |query, (key, value)| {
+            query.label(key, value.as_str().unwrap_or_default())
+        })
     }
 
     #[must_use]

@@ -57,6 +57,12 @@ pub fn from_json(mut value: Value) -> Value {
     value
 }
 
+/// The values as they come back from a record, which does not tell integers from floats.
+pub fn as_stored(values: &Values) -> Values {
+    let entry = |(key, value): (&String, &Value)| (key.clone(), from_json(value.clone()));
+    values.iter().map(entry).collect()
+}
+
 /// Lays one values file over another: maps merge, and all else, null included, replaces.
 pub fn merge(base: &mut Values, over: Values) {
     for (key, value) in over {

@@ -38,6 +38,10 @@ impl Chart<'_> {
         Some(Arc::clone(&self.fetched.as_ref()?.chart))
     }
 
+    pub fn is_local(&self) -> bool {
+        self.request.as_ref().is_some_and(Request::is_local)
+    }
+
     pub fn warning(&self) -> Option<&str> {
         self.fetched.as_ref()?.warning.as_deref()
     }

@@ -6,10 +6,9 @@ use apiserver::Session;
 use helm::{
     record::{Record, restored_chart},
     source::Fetched,
-    values::{Values, from_json},
+    values::{Values, as_stored},
 };
 use manifest::{FieldPath, Object, ObjectKey, diff::changed_fields};
-use serde_json::Value;
 
 use crate::{
     chart::Chart,
@@ -147,14 +146,6 @@ impl Decoys<'_> {
             .render(chart, revision, is_upgrade, purpose)
             .await
             .ok()
-    }
-}
-
-/// A record does not tell integers from floats.
-fn as_stored(values: &Values) -> Values {
-    match from_json(Value::Object(values.clone())) {
-        Value::Object(values) => values,
-        _ => Values::new(),
     }
 }
 

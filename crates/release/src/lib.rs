@@ -46,6 +46,6 @@ pub use operations::{
     apply::{Outcome, Reached, Stopped, apply},
     preview::{preview, preview_offline},
     refresh::{Refreshed, deployed_values, newest, refresh},
-    uninstall::{preview_uninstall, uninstall},
+    uninstall::{outline_uninstall, preview_uninstall, uninstall},
 };
 pub use spec::{IgnoredFields, Options, Spec, is_interrupted};

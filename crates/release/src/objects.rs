@@ -184,6 +184,11 @@ pub fn is_kept(object: &Object) -> bool {
         .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
+/// Helm's uninstall leaves an object that has the policy at all. Only its upgrade looks for `keep`.
+pub fn outlives_uninstall(written: &Object) -> bool {
+    (written.at("/metadata/annotations").get(RESOURCE_POLICY)).is_some()
+}
+
 /// Whether the object is the namespace that holds the release's own records.
 pub fn is_home(object: &Object, id: &Id) -> bool {
     object.is("", "Namespace") && object.name() == id.namespace.as_str()

@@ -83,9 +83,10 @@ impl Observed {
             && hooks.any(|hook| hook.kind == live.kind() && hook.name == live.name())
     }
 
-    fn written_references(&self) -> BTreeSet<ObjectRef> {
+    /// Each object that was written, in its oldest version.
+    fn written_once(&self) -> Vec<&Object> {
         let once: BTreeMap<_, _> = self.written.iter().rev().flatten().collect();
-        once.values().map(|object| object.reference()).collect()
+        once.into_values().collect()
     }
 
     /// Reads the objects that were written. It needs no render, and so can run beside one.
@@ -94,9 +95,7 @@ impl Observed {
         cx: &Context<'_>,
         session: &Session,
     ) -> Result<Snapshot, Error> {
-        let found = session
-            .get_labelled(self.written_references(), Some(objects::MANAGED_BY))
-            .await?;
+        let found = session.get_written(self.written_once()).await?;
         cx.learn_secrets(found.objects());
         Ok(found)
     }
@@ -133,7 +132,8 @@ impl Observed {
         session: &Session,
         wanted: &Revision,
     ) -> Result<(), Error> {
-        let mut asked = self.written_references();
+        let written = self.written_once().into_iter();
+        let mut asked: BTreeSet<ObjectRef> = written.map(Object::reference).collect();
         let mut references: Vec<ObjectRef> = wanted
             .objects
             .iter()

@@ -1,4 +1,4 @@
-//! What would go with a CRD or a Namespace, and what is left of a release whose records are gone.
+//! What would go with a CRD, a Namespace or a StatefulSet, and what is left of a release whose records are gone.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -7,7 +7,7 @@ use futures::future::{join_all, try_join_all};
 use manifest::{Id, Json, Object, ObjectKey, ObjectRef, health::is_crd};
 use serde_json::Value;
 
-use crate::objects::{MANAGED_BY, belongs, is_hook, is_kept};
+use crate::objects::{MANAGED_BY, belongs, is_hook, is_kept, outlives_uninstall};
 
 /// An API that does not answer must not hold a destroy up.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -135,6 +135,24 @@ fn foreign(
     (!foreign.is_empty()).then_some(Occupants::Foreign(foreign))
 }
 
+/// The claims that these StatefulSets own, as far as we may list them. A scale-down leaves some that no pod has.
+pub async fn claims_of(session: &Session, sets: &[&Object]) -> Vec<ObjectRef> {
+    let owned = async |set: &Object| {
+        let all = Query::all("v1", "PersistentVolumeClaim").within(set.namespace());
+        let query = all.labels(set.at("/spec/selector/matchLabels"));
+        let mut claims = (session.list(&query.metadata_only()).await).unwrap_or_default();
+        claims.retain(|claim| {
+            (claim.items("/metadata/ownerReferences").iter()).any(|owner| owner["uid"] == set.uid())
+        });
+        claims
+    };
+    let mut found = Vec::new();
+    for set in sets {
+        found.extend(owned(set).await.iter().map(Object::reference));
+    }
+    found
+}
+
 /// What still bears the release's marks although its records are gone, as with their namespace.
 /// A kind that we may not list is passed over.
 pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error> {
@@ -163,7 +181,7 @@ pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error>
     }
     found.retain(|object| {
         belongs(object, id)
-            && !(is_kept(object)
+            && !(outlives_uninstall(object)
                 || object.is_terminating()
                 || (is_home_going && object.namespace() == id.namespace.as_str()))
             && object.items("/metadata/ownerReferences").is_empty()

@@ -163,7 +163,7 @@ impl Renderer<'_> {
         crds: &[Object],
         entropy: Entropy,
     ) -> Result<Option<Rendered>, Error> {
-        let (Some(chart), keys) = (chart.content(), chart.fetcher.keys.clone()) else {
+        let (Some(chart), shared) = (chart.content(), chart.fetcher.shared.clone()) else {
             return Ok(None);
         };
         let (values, live) = (self.spec.values.clone(), self.cluster.clone());
@@ -171,7 +171,7 @@ impl Renderer<'_> {
         let mut api_versions: Vec<String> = crds.iter().flat_map(objects::served_by).collect();
         let rendering = tokio::task::spawn_blocking(move || {
             let render = |cluster: &Cluster| {
-                render::render_sharing(&chart, &values, &release, cluster, entropy, keys)
+                render::render_sharing(&chart, &values, &release, cluster, entropy, shared)
             };
             let Some(live) = live else {
                 return render(&Cluster::offline(None, &api_versions));

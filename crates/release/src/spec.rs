@@ -8,7 +8,7 @@ use helm::{
     postrender::PostRender,
     record::{Record, Status, stored_chart},
     render::Rendered,
-    values::{self, Values},
+    values::{Values, as_stored},
 };
 use manifest::{FieldPattern, Id, Object};
 use serde_json::{Value, json};
@@ -115,8 +115,6 @@ impl Spec {
 
     /// Whether Helm may have rendered `record` from just this. Only a comparison can settle it.
     pub(crate) fn may_have_made(&self, record: &Record, chart: Option<&Chart>) -> bool {
-        // A record does not tell integers from floats.
-        let as_stored = |config: &Values| values::from_json(Value::Object(config.clone()));
         let is_same_chart = |chart: &Chart| {
             record.chart_name() == chart.metadata.name
                 && record.chart_version() == chart.metadata.version

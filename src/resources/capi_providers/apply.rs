@@ -180,9 +180,7 @@ impl<'a> Applying<'a> {
             let must_stop = checks::must_stop(package, &self.observed);
             let installing = match self.call.release(&package.name) {
                 Ok(release) => {
-                    release
-                        .install(&self.session, package, &claim, must_stop)
-                        .await
+                    Box::pin(release.install(&self.session, package, &claim, must_stop)).await
                 }
                 Err(error) => Installing {
                     reached: None,

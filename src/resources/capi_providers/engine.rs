@@ -276,6 +276,26 @@ impl<'a> Release<'a> {
         )
     }
 
+    /// Shows what an uninstall would delete. It never fails, so that it cannot hold a destroy up.
+    pub async fn preview_uninstall(&self, session: &Session, installed: &Installed) {
+        let (spec, token) = (spec(session, None), installed.token());
+        // The preview lists the CRDs that stay, so their warning can wait for the apply.
+        let engine = release::Context {
+            events: Box::new(drop),
+            ..self.call.engine(None)
+        };
+        let subject = &self.call.subject;
+        let message =
+            match release::preview_uninstall(&engine, session, &spec, token.as_ref()).await {
+                Ok(plan) => (plan.and_then(|plan| subject.preview(&plan)))
+                    .map(|preview| preview.and_advice(messages::CRDS_THAT_GO)),
+                Err(error) => Some(subject.no_uninstall_preview(error.into())),
+            };
+        if let Some(message) = message {
+            self.call.reporter.warn(message);
+        }
+    }
+
     pub async fn uninstall(
         &self,
         session: &Session,

@@ -264,6 +264,8 @@ pub fn versions(packages: &[Package], observed: &Observed, leaving: &[Name]) -> 
         .then(|| Diagnostic::warning("Planned changes to Cluster API's providers", bullets(lines)))
 }
 
+pub const CRDS_THAT_GO: &str = "A CRD is deleted only if it has no object. So one that is left here still goes if the same run deletes its objects first.";
+
 pub fn unchecked(error: &apiserver::Error) -> Message {
     Message::failure("", error)
         .advice("What needs the cluster is checked at apply.")

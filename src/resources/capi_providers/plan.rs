@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     call::{self, Call},
     messages, observe,
-    rules::{checks, package::Package},
+    rules::{checks, name::Name, package::Package},
     schema::{Behaviour, Providers, Settings, Status},
     source::Source,
     state::{self, Held},
@@ -142,6 +142,21 @@ async fn preview(
             .preview(&session, package, &claim)
             .await?;
     }
+    preview_removal(call, &session, &held, &leaving).await
+}
+
+async fn preview_removal(
+    call: &Call<'_>,
+    session: &Session,
+    held: &Held,
+    leaving: &[Name],
+) -> Result<(), Diagnostic> {
+    for name in leaving {
+        let (release, session) = (call.release(name)?, renewed(call, session)?);
+        release
+            .preview_uninstall(&session, &held.providers[name])
+            .await;
+    }
     Ok(())
 }
 
@@ -155,12 +170,20 @@ pub async fn destroy(call: &Call<'_>, status: &Status) -> Result<(), Diagnostic>
     if call.arguments.get::<Behaviour>()?.keep_on_destroy {
         return Ok(());
     }
-    if let Ok(Some(session)) = call.session(Operation::Read) {
-        let (mut leaving, _) = Held::of(Some(status), &status.cluster_uid).leaving(&[]);
-        // Every Cluster needs the core, which comes last.
-        let core = Vec::from_iter(leaving.pop());
-        let in_use = observe::in_use(&session, &core).await.unwrap_or_default();
-        call.warn(messages::may_be_in_use(&in_use));
-    }
-    Ok(())
+    let Ok(Some(session)) = call.session(Operation::Read) else {
+        return Ok(());
+    };
+    let held = match session.cluster_uid().await {
+        Ok(uid) => Held::of(Some(status), &uid),
+        Err(error) => {
+            call.reporter.warn(messages::unchecked(&error));
+            return Ok(());
+        }
+    };
+    let (leaving, _) = held.leaving(&[]);
+    // Every Cluster needs the core, which comes last.
+    let core = Vec::from_iter(leaving.last().cloned());
+    let in_use = observe::in_use(&session, &core).await.unwrap_or_default();
+    call.warn(messages::may_be_in_use(&in_use));
+    preview_removal(call, &session, &held, &leaving).await
 }

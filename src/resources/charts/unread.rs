@@ -2,6 +2,7 @@
 
 use helm::{
     chart::Chart,
+    render::Trees,
     unread::{Unread, unread},
     values::Values,
 };
@@ -12,7 +13,12 @@ use crate::resources::report::{Message, bullets, capped};
 const MOST_SHOWN: usize = 20;
 
 /// `values` may include the preset's, which are not the user's to mend. It blocks.
-pub fn unread_values(chart: &Chart, values: &Values, preset: Option<Preset>) -> Option<Message> {
+pub fn unread_values(
+    chart: &Chart,
+    values: &Values,
+    preset: Option<Preset>,
+    trees: &Trees,
+) -> Option<Message> {
     let mut own = values.clone();
     if let Some(preset) = preset {
         preset::remove(preset, &mut own);
@@ -23,7 +29,7 @@ pub fn unread_values(chart: &Chart, values: &Values, preset: Option<Preset>) -> 
             .map(|key| format!(" Did you mean {key}?"))
     };
     let line = |one: &Unread| format!("{}.{}", one.path, hint(one).unwrap_or_default());
-    let (summary, detail) = match &unread(chart, &own)[..] {
+    let (summary, detail) = match &unread(chart, &own, trees)[..] {
         [] => return None,
         [one] => (
             "A value has",
@@ -59,7 +65,7 @@ mod tests {
         };
         let arguments = serde_json::from_value(arguments).unwrap();
         let given = UserValues::new(&arguments, &[], Some("https://api:6443")).unwrap();
-        let message = unread_values(&chart, &given.values, arguments.preset)?;
+        let message = unread_values(&chart, &given.values, arguments.preset, &Trees::default())?;
         Some(given.redactor.clean(&message.diagnostic.detail))
     }
 

@@ -10,7 +10,7 @@ use super::{
     inputs, messages,
     preview::Preview,
     review,
-    schema::{Behaviour, Promise, Status, TargetArguments},
+    schema::{Behaviour, Outlook, Promise, Status, TargetArguments},
     state,
 };
 use crate::{
@@ -34,11 +34,11 @@ pub async fn apply(
     let attempt = async {
         let target = call.resolve_patiently(&arguments, deadline).await?;
         target.session.api().may_be_starting();
-        let outcome = apply_at(&call, &target, planned, prior, spared.as_ref()).await;
+        let outcome = Box::pin(apply_at(&call, &target, planned, prior, spared.as_ref())).await;
         call.server_warnings(&target.session);
         outcome
     };
-    let (error, status) = match Box::pin(attempt).await {
+    let (error, status) = match attempt.await {
         Ok(Ok(status)) => return Ok(Outcome::Done(status)),
         Ok(Err(stopped)) => stopped,
         Err(fault) => (call.to_diagnostic(verb, fault), None),
@@ -117,6 +117,14 @@ async fn apply_at(
             let entries =
                 || review::entries(&reached.changes, None, &call.reporter.redactor.lock());
             status.changes = promised.unwrap_or_else(|| planned.is_set("review").then(entries));
+            status.on_destroy = match planned.known::<Outlook>()? {
+                Some(kept) => kept.on_destroy,
+                // The release is in place, so a fault here must not fail the apply. Refresh fills it in.
+                None => (release::outline_uninstall(&engine, session, &spec, &reached.record)
+                    .await
+                    .ok())
+                .and_then(|changes| state::on_destroy(planned, &changes, &call.reporter).ok()),
+            };
             if let Some(metadata) = status.metadata.as_mut().filter(|_| spec.decoys.is_some()) {
                 metadata.values =
                     as_go_writes(state::public_values(planned, None)?.into()).to_string();

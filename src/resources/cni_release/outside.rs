@@ -6,13 +6,12 @@
 
 use helm::{
     record::Record,
-    values::{self, Values},
+    values::{Values, as_stored},
 };
 use manifest::Ownership;
 use release::Drift;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
     messages::drift_entry,
@@ -84,6 +83,13 @@ pub fn record(
     Ok(())
 }
 
+/// Notes that the files of a local chart have changed. Where Helm's own version or values may stand, so may they.
+pub fn record_other_files(state: &mut State<Status>) {
+    if !state.private.contains_key(note::EXPLAINED) {
+        state.arguments = std::mem::take(&mut state.arguments).with("drifted", true);
+    }
+}
+
 /// Writes Helm's change into `version` and `values`. Returns whether those now show all of it.
 fn explain(state: &mut State<Status>, newest: &Record, stated: &Values) -> bool {
     let has_other_chart = state.private.contains_key(note::OTHER_CHART);
@@ -92,7 +98,6 @@ fn explain(state: &mut State<Status>, newest: &Record, stated: &Values) -> bool 
     if shows_version {
         *arguments = std::mem::take(arguments).with("version", newest.chart_version());
     }
-    let as_stored = |values: &Values| values::from_json(Value::Object(values.clone()));
     let has_other_values = as_stored(&newest.config) != as_stored(stated);
     let shows_values =
         has_mark(arguments) || (has_other_values && arguments.append("values", "#", MARK));

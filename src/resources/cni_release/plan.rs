@@ -2,7 +2,6 @@
 
 use apiserver::Session;
 use futures::future::try_join;
-use helm::source::Request;
 use manifest::Ownership;
 use release::Chart;
 use tokio::time::Instant;
@@ -114,6 +113,10 @@ impl<'a> Planning<'a> {
             return Ok(());
         }
         let (call, mut chart) = (self.call, self.chart()?);
+        if self.lacks_chart_of_import(plan, chart.as_mut()).await {
+            self.keep_status(plan);
+            return Ok(());
+        }
         let is_new_content = !self.prior.is_some_and(|prior| {
             state::ownership(prior) != Ownership::Imported && self.has_content_of(prior)
         });
@@ -126,9 +129,7 @@ impl<'a> Planning<'a> {
             && self.prior.is_some_and(|prior| {
                 self.config.is_set("drifted") || prior.private.contains_key(note::EXPLAINED)
             });
-        let is_local = chart
-            .as_ref()
-            .is_some_and(|chart| chart.request.as_ref().is_some_and(Request::is_local));
+        let is_local = chart.as_ref().is_some_and(Chart::is_local);
         let fetch = self.load(
             chart
                 .as_mut()
@@ -223,8 +224,10 @@ impl<'a> Planning<'a> {
                 spec.values.clone(),
                 self.config.get::<ValueArguments>()?.preset,
             );
-            let unread =
-                tokio::task::spawn_blocking(move || charts::unread_values(&chart, &values, preset));
+            let trees = call.cx.provider.charts.shared.trees.clone();
+            let unread = tokio::task::spawn_blocking(move || {
+                charts::unread_values(&chart, &values, preset, &trees)
+            });
             if let Some(warning) = unread.await.map_err(Diagnostic::bug)? {
                 call.warn(warning);
             }
@@ -252,6 +255,22 @@ impl<'a> Planning<'a> {
         Ok(changes)
     }
 
+    /// Whether the configuration is all that an import wrote, and so cannot say where the chart is. It warns of that.
+    async fn lacks_chart_of_import(&self, plan: &Plan, chart: Option<&mut Chart<'_>>) -> bool {
+        let is_as_imported = !plan.is_change()
+            && self.config.is_null("repository")
+            && (self.prior).is_some_and(|prior| state::ownership(prior) == Ownership::Imported);
+        let Some(chart) = chart.filter(|_| is_as_imported) else {
+            return false;
+        };
+        let (call, cancel) = (self.call, &self.call.cx.cancel);
+        let is_lacking = chart.load(self.deadline, cancel).await.is_err() && !cancel.is_cancelled();
+        if is_lacking {
+            call.warn(call.subject.not_taken_over());
+        }
+        is_lacking
+    }
+
     async fn load(&self, chart: Option<&mut Chart<'_>>) -> Result<(), Fault> {
         if let Some(chart) = chart {
             chart.load(self.deadline, &self.call.cx.cancel).await?;
@@ -264,11 +283,13 @@ impl<'a> Planning<'a> {
 
     /// With the whole status known, an update has nothing to ask of the cluster.
     fn keep_status(&self, plan: &mut Plan) {
-        for attribute in [PINS, BONDS]
-            .concat()
-            .into_iter()
-            .chain(["revision", "status", "drift", "metadata"])
-        {
+        for attribute in [PINS, BONDS].concat().into_iter().chain([
+            "revision",
+            "status",
+            "drift",
+            "metadata",
+            "on_destroy",
+        ]) {
             plan.keep(attribute);
         }
         if plan.is_change() && self.config.is_set("review") {

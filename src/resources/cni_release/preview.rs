@@ -2,13 +2,17 @@
 
 use apiserver::Session;
 use manifest::{ObjectRef, Ownership};
-use release::{Chart, Disclosure, Spec, plan::Plan};
+use release::{
+    Chart, Disclosure, Spec,
+    plan::{Action, Plan},
+};
 use tokio::time::Instant;
 
 use super::{
     call::Call,
     fault::Fault,
-    review::{self, Entry, Review, ReviewArguments},
+    messages,
+    review::{self, Entry, Review, ReviewArguments, Shown},
     schema::{Behaviour, Status, TargetArguments},
     state::{self, note},
 };
@@ -113,14 +117,20 @@ impl<'a> Preview<'a> {
             .as_ref()
             .is_some_and(|review| review.show_values);
         let disclosure = shows_values.then(|| Disclosure::new(plan.decoy.as_ref(), &redactor));
-        if let Some(preview) = self.call.subject.review(plan, spec, disclosure.as_ref()) {
+        let is_promised = self.review.is_some() && plan.is_certain && self.unknown.is_empty();
+        if let Some(mut preview) = self.call.subject.review(plan, spec, disclosure.as_ref()) {
+            if is_promised && plan.action != Action::Uninstall {
+                preview = preview.and_advice(messages::STALE_PLAN);
+            }
             self.call.warn(preview);
         }
         self.check(plan)?;
-        Ok(
-            (self.review.is_some() && plan.is_certain && self.unknown.is_empty())
-                .then(|| review::entries(&plan.changes, disclosure.as_ref(), &redactor)),
-        )
+        let shown = disclosure.as_ref().map(|disclosure| Shown {
+            plan,
+            spec,
+            disclosure,
+        });
+        Ok(is_promised.then(|| review::entries(&plan.changes, shown, &redactor)))
     }
 
     fn check(&self, plan: &Plan) -> Result<(), Fault> {

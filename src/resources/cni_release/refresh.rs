@@ -9,7 +9,7 @@ use super::{
     fault::Fault,
     messages::drift_entry,
     outside,
-    schema::{DriftArguments, Metadata, OnDrift, Status, TargetArguments},
+    schema::{DriftArguments, Metadata, OnDrift, Pin, Status, TargetArguments},
     state::{self, note},
 };
 use crate::{
@@ -35,7 +35,8 @@ pub async fn read(
         session.hand_over(call.topic(Phase::Plan));
         Ok(refreshed)
     };
-    match attempt.await {
+    let (outcome, has_other_files) = tokio::join!(attempt, has_other_files(cx, &state, deadline));
+    match outcome {
         Ok(None) | Err(Fault::NoSuchTenant(_)) => return Ok(None),
         Ok(Some(refreshed)) => state = refreshed,
         Err(Fault::UnknownConnection) => {
@@ -47,6 +48,9 @@ pub async fn read(
             call.warn(call.subject.not_refreshed(fault));
             state.private.insert(note::UNREAD.to_owned(), String::new());
         }
+    }
+    if has_other_files? {
+        outside::record_other_files(&mut state);
     }
     if state.arguments.get::<DriftArguments>()?.on_drift == OnDrift::Report
         && !state.status.drift.is_empty()
@@ -63,6 +67,23 @@ pub async fn read(
         cx.provider.tracked.lock().insert(call.key(&place));
     }
     Ok(Some(state))
+}
+
+/// Whether the chart is a local one, and no longer the one that was applied.
+async fn has_other_files(
+    cx: &Context<Clusters>,
+    state: &State<Status>,
+    deadline: Instant,
+) -> Result<bool, Diagnostic> {
+    let pin = Pin {
+        chart_version: state.status.chart_version.clone(),
+        chart_digest: state.status.chart_digest.clone(),
+    };
+    let chart = state::chart(&cx.provider, &state.arguments, pin)?;
+    let Some(mut chart) = chart.filter(|chart| chart.is_local() && chart.expected.is_some()) else {
+        return Ok(false);
+    };
+    Ok(chart.load(deadline, &cx.cancel).await.is_err() || chart.has_changed())
 }
 
 /// `None` if the release is gone.
@@ -101,7 +122,11 @@ pub async fn refreshed(
             status,
             mut drift,
             record,
+            uninstall,
         } => {
+            // The CLI shows the retry of a failed create as a replacement, but that deletes nothing.
+            let lines = state::on_destroy(&state.arguments, &uninstall, &call.reporter)?;
+            state.status.on_destroy = (!prior.status.unfinished).then_some(lines);
             if applied != revision {
                 state
                     .private

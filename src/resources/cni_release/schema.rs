@@ -1,7 +1,5 @@
 //! The attributes of `kaas_cni_release`, besides the chart and values arguments.
 
-use std::num::NonZeroU32;
-
 use manifest::{DnsLabel, FieldPattern, Id, NameError, PatternError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -91,9 +89,9 @@ pub struct Behaviour {
     /// it off for a release that has to come before the CNI.
     #[serde(default = "yes")]
     pub wait_for_nodes: bool,
-    /// Seconds that a create, an update or a destroy may take, unless `timeouts` says otherwise.
+    /// Seconds that a create, an update or a destroy may take, unless `timeouts` says otherwise. 0 stands for the default.
     #[serde(default = "five_minutes")]
-    pub timeout: NonZeroU32,
+    pub timeout: u32,
     /// Roll a failed upgrade back, which implies `wait`. A failed install is never uninstalled: the next apply resumes it.
     #[serde(default)]
     pub atomic: bool,
@@ -169,7 +167,7 @@ pub struct DriftArguments {
     /// Fields that are written when their object is made, and from then on left to others.
     #[serde(default)]
     pub ignore_fields: Vec<IgnoreFields>,
-    /// Do not set this. Refresh sets it when there is drift, so that `ignore_changes = all` can hold the repair back.
+    /// Do not set this. Refresh sets it when there is drift or a local chart has changed, so that `ignore_changes = all` can hold the update back.
     pub drifted: Option<bool>,
 }
 
@@ -214,8 +212,8 @@ fn yes() -> bool {
     true
 }
 
-pub fn five_minutes() -> NonZeroU32 {
-    const { NonZeroU32::new(300).unwrap() }
+pub fn five_minutes() -> u32 {
+    300
 }
 
 fn ten() -> usize {
@@ -252,6 +250,9 @@ pub struct Status {
     pub unfinished: bool,
     /// With `review`, what the plan does to each object. It is null without `review`, and stays as it is until the next update.
     pub changes: Option<Vec<Entry>>,
+    /// What a destroy or a replacement does to each object, as of the last refresh. A plan with `-replace` prints it.
+    #[schemars(extend("x-stable" = true))]
+    pub on_destroy: Option<Vec<String>>,
     /// The newest revision, as `helm_release` describes it.
     pub metadata: Option<Metadata>,
 }
@@ -291,4 +292,10 @@ pub struct Pin {
 #[derive(Deserialize, JsonSchema)]
 pub struct Promise {
     pub changes: Option<Vec<Entry>>,
+}
+
+/// The value that an update keeps. It is unknown in a create.
+#[derive(Deserialize, JsonSchema)]
+pub struct Outlook {
+    pub on_destroy: Option<Vec<String>>,
 }

@@ -4,11 +4,11 @@ use std::{collections::HashSet, time::Duration};
 
 use helm::{record::Record, source::Request, values::Values};
 use manifest::{Id, Object, Ownership, Token};
-use release::{Chart, Drift, IgnoredFields, Options, Reached, Spec};
+use release::{Chart, Drift, IgnoredFields, Options, Reached, Spec, plan::ObjectChange};
 
 use super::{
     messages::drift_entry,
-    review::ReviewArguments,
+    review::{self, ReviewArguments},
     schema::{
         Behaviour, DriftArguments, Manifests, Metadata, Pin, Placement, Revising, Status, Switches,
         TargetArguments, WriteOnly, five_minutes,
@@ -56,10 +56,12 @@ pub fn id(arguments: &Attributes) -> Result<Id, Diagnostic> {
 
 /// How long an operation may take. Settings that are still unknown count as unset.
 pub fn allowed(arguments: &Attributes, operation: Operation) -> Result<Duration, Diagnostic> {
-    let timeout =
-        (arguments.known::<Behaviour>()?).map_or_else(five_minutes, |behaviour| behaviour.timeout);
+    let given = (arguments.known::<Behaviour>()?).map(|behaviour| behaviour.timeout);
+    let timeout = given
+        .filter(|seconds| *seconds > 0)
+        .unwrap_or_else(five_minutes);
     let timing: Timing = arguments.known()?.unwrap_or_default();
-    Ok(timing.allowed(operation, Duration::from_secs(timeout.get().into())))
+    Ok(timing.allowed(operation, Duration::from_secs(timeout.into())))
 }
 
 /// Settings that are still unknown count as off.
@@ -328,8 +330,26 @@ pub fn status(
         owner_token: reached.token.as_ref().map(Token::to_string),
         unfinished: false,
         changes: None,
+        on_destroy: None,
         metadata: Some(metadata(record)),
     }
+}
+
+/// The value of `on_destroy`, from the changes of an uninstall.
+pub fn on_destroy(
+    arguments: &Attributes,
+    uninstall: &[ObjectChange],
+    reporter: &Reporter,
+) -> Result<Vec<String>, Diagnostic> {
+    let behaviour: Behaviour = arguments.get()?;
+    if behaviour.keep_on_destroy {
+        return Ok(vec!["keep the whole release".to_owned()]);
+    }
+    let lines = review::uninstall_lines(uninstall, behaviour.delete_foreign_objects);
+    Ok(lines
+        .iter()
+        .map(|line| reporter.redact_text(line))
+        .collect())
 }
 
 /// Without the values and the notes, which only an apply can clear of secrets.

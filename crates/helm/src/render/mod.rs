@@ -12,7 +12,7 @@ pub use context::Release;
 pub(crate) use documents::{sort_in, write_document};
 pub use error::Error;
 
-pub use super::template::{Entropy, KeySearch, Lookup};
+pub use super::template::{Entropy, KeySearch, Lookup, Trees};
 use super::{
     chart::{Chart, File},
     record::Hook,
@@ -39,6 +39,13 @@ pub struct Rendered {
     pub chart: Chart,
 }
 
+/// What the renders of one process pass on to each other.
+#[derive(Clone, Default)]
+pub struct Shared {
+    pub keys: KeySearch,
+    pub trees: Trees,
+}
+
 /// Renders a chart. It blocks, and does its work on a thread with a stack of its own.
 pub fn render(
     chart: &Chart,
@@ -47,25 +54,31 @@ pub fn render(
     cluster: &Cluster,
     entropy: Entropy,
 ) -> Result<Rendered, Error> {
-    let keys = KeySearch::default();
-    render_sharing(chart, user_values, release, cluster, entropy, keys)
+    render_sharing(
+        chart,
+        user_values,
+        release,
+        cluster,
+        entropy,
+        Shared::default(),
+    )
 }
 
-/// As [`render`], for one of many: a key that it finds and does not need goes to the next.
+/// As [`render`], for one of many.
 pub fn render_sharing(
     chart: &Chart,
     user_values: &Values,
     release: &Release,
     cluster: &Cluster,
     entropy: Entropy,
-    keys: KeySearch,
+    shared: Shared,
 ) -> Result<Rendered, Error> {
     template::isolated(|| {
         let Resolved { chart, values } = resolve::resolve(chart, user_values)?;
         let capabilities = cluster.capabilities(&chart.metadata.kube_version)?;
         let files = context::templates(&chart, &values, release, &capabilities);
         let mut engine = Engine::new(cluster.lookup, entropy);
-        engine.host.chance.key_search = keys;
+        (engine.host.chance.key_search, engine.trees) = (shared.keys, shared.trees);
         let mut outputs = run(&mut engine, files)?;
         let notes = outputs.remove(&format!("{}/templates/NOTES.txt", chart.metadata.name));
         let subchart_notes = outputs

@@ -37,7 +37,7 @@ use wanted::Wanted;
 
 use super::{
     chart::{self, Chart, MAX_CHART_BYTES},
-    template::KeySearch,
+    render::Shared,
 };
 
 impl Request {
@@ -68,7 +68,7 @@ pub struct Fetcher {
     files: Memo<Arc<Vec<u8>>>,
     charts: Memo<Arc<Chart>>,
     /// For the renders of these charts to share.
-    pub keys: KeySearch,
+    pub shared: Shared,
 }
 
 impl Fetcher {
@@ -79,7 +79,7 @@ impl Fetcher {
             indexes: Memo::default(),
             files: Memo::default(),
             charts: Memo::default(),
-            keys: KeySearch::default(),
+            shared: Shared::default(),
         }
     }
 

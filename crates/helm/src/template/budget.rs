@@ -79,10 +79,20 @@ pub fn release(bytes: usize) {
 pub struct Claim(usize);
 
 impl Claim {
+    /// The next step of the render fails if this is too much.
+    pub fn new(bytes: usize) -> Self {
+        hold(bytes);
+        Self(bytes)
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<(), Limit> {
         self.0 += bytes;
         hold(bytes);
         room_for(0)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0
     }
 }
 

@@ -1,6 +1,6 @@
 //! The set of named templates, and running their blocks.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use super::{
     error::{Error, Fault},
     go::{fmt, text},
     host::{Cache, Host, Lookup},
-    syntax::{self, Node, Parsed, Pipeline, Source, Span, Tree, Variable},
+    syntax::{self, Node, Parsed, Pipeline, Source, Span, Text, Tree, Trees, Variable},
     value::{Str, Value},
 };
 
@@ -22,17 +22,26 @@ const NO_VALUE: &[u8] = b"<no value>";
 const TPL_CACHE: usize = 1 << 20;
 
 pub struct Engine<'a> {
-    templates: FxHashMap<Str, Rc<Tree>>,
+    templates: FxHashMap<Text, Arc<Tree>>,
     sizes: Vec<Claim>,
+    /// How many `include` calls of each tree are under way.
+    includes: FxHashMap<*const Tree, u32>,
     /// The `tpl` calls under way, whose definitions hide the chart's.
-    overlays: Vec<Rc<Parsed>>,
-    parsed_texts: FxHashMap<Str, Rc<Parsed>>,
+    overlays: Vec<Rc<Inline>>,
+    parsed_texts: FxHashMap<Str, Rc<Inline>>,
     parsed_size: usize,
     /// One buffer serves all templates under way: `include` takes back the end of it.
     output: Vec<u8>,
     printed: usize,
     depth: usize,
+    pub trees: Trees,
     pub host: Host<'a>,
+}
+
+/// A text that was given to `tpl`.
+struct Inline {
+    parsed: Parsed,
+    _size: Claim,
 }
 
 /// One run of one template.
@@ -60,12 +69,14 @@ impl<'a> Engine<'a> {
         Self {
             templates: FxHashMap::default(),
             sizes: Vec::new(),
+            includes: FxHashMap::default(),
             overlays: Vec::new(),
             parsed_texts: FxHashMap::default(),
             parsed_size: 0,
             output: Vec::new(),
             printed: 0,
             depth: 0,
+            trees: Trees::default(),
             host: Host {
                 lookup,
                 asked_cluster: false,
@@ -78,14 +89,10 @@ impl<'a> Engine<'a> {
 
     /// Adds a file and the templates that it defines. A later definition replaces an earlier one.
     pub fn add(&mut self, path: &str, text: &[u8]) -> Running<()> {
-        let (name, text) = (path.to_owned(), text.into());
-        let Parsed {
-            body,
-            definitions,
-            size,
-        } = syntax::parse(Source { name, text })?;
-        self.sizes.push(size);
-        for (name, tree) in definitions.into_iter().chain([(path.into(), body)]) {
+        let parsed = self.trees.parse(path, text)?;
+        self.sizes.push(Claim::new(parsed.size));
+        let file = (path.as_bytes().into(), Arc::clone(&parsed.body));
+        for (name, tree) in parsed.definitions.iter().cloned().chain([file]) {
             if !tree.is_blank() || !self.templates.contains_key(&name) {
                 self.templates.insert(name, tree);
             }
@@ -105,14 +112,15 @@ impl<'a> Engine<'a> {
 
     pub(super) fn include(&mut self, name: &[u8], dot: Value) -> Result<Value, Fault> {
         let tree = self.find(name)?;
-        let includes = tree.includes.get();
+        let key = Arc::as_ptr(&tree);
+        let includes = self.includes.get(&key).copied().unwrap_or_default();
         if includes > budget::INCLUDES {
             return Err(Limit::Includes.into());
         }
         let start = self.output.len();
-        tree.includes.set(includes + 1);
+        self.includes.insert(key, includes + 1);
         self.run(&tree, dot)?;
-        tree.includes.set(includes);
+        self.includes.insert(key, includes);
         let text = self.output[start..].into();
         self.output.truncate(start);
         Ok(text)
@@ -121,10 +129,10 @@ impl<'a> Engine<'a> {
     pub(super) fn tpl(&mut self, text: &Str, dot: Value) -> Result<Value, Fault> {
         let start = self.output.len();
         if text::contains(text, b"{{") {
-            let parsed = self.parse_text(text)?;
-            let defines = !parsed.definitions.is_empty();
-            self.overlays.extend(defines.then(|| Rc::clone(&parsed)));
-            self.run(&parsed.body, dot)?;
+            let inline = self.parse_text(text)?;
+            let defines = !inline.parsed.definitions.is_empty();
+            self.overlays.extend(defines.then(|| Rc::clone(&inline)));
+            self.run(&inline.parsed.body, dot)?;
             self.overlays.pop_if(|_| defines);
         } else {
             self.output.extend_from_slice(text);
@@ -132,14 +140,18 @@ impl<'a> Engine<'a> {
         Ok(self.take_clean(start).into())
     }
 
-    fn parse_text(&mut self, text: &Str) -> Result<Rc<Parsed>, Fault> {
+    fn parse_text(&mut self, text: &Str) -> Result<Rc<Inline>, Fault> {
         if let Some(parsed) = self.parsed_texts.get(text) {
             return Ok(Rc::clone(parsed));
         }
-        let parsed = Rc::new(syntax::parse(Source {
+        let parsed = syntax::parse(Source {
             name: "(text given to tpl)".to_owned(),
-            text: text.clone(),
-        })?);
+            text: (**text).into(),
+        })?;
+        let parsed = Rc::new(Inline {
+            _size: Claim::new(parsed.size),
+            parsed,
+        });
         self.parsed_size += text.len();
         if self.parsed_size > TPL_CACHE {
             self.parsed_texts.clear();
@@ -156,9 +168,13 @@ impl<'a> Engine<'a> {
         clean
     }
 
-    fn find(&self, name: &[u8]) -> Result<Rc<Tree>, Fault> {
+    fn find(&self, name: &[u8]) -> Result<Arc<Tree>, Fault> {
         let mut found = self.templates.get(name);
-        for (defined, tree) in self.overlays.iter().flat_map(|text| &text.definitions) {
+        for (defined, tree) in self
+            .overlays
+            .iter()
+            .flat_map(|text| &text.parsed.definitions)
+        {
             if **defined == *name && (found.is_none() || !tree.is_blank()) {
                 found = Some(tree);
             }

@@ -95,8 +95,8 @@ impl Engine<'_> {
             _ if call.count() > 0 => Err(source.blame(call.span, not_a_function(source, span))),
             Term::Dot => Ok(dot.clone()),
             Term::Nil => Err(source.blame(span, "`nil` can only be an argument")),
-            Term::Constant(value) => Ok(value.clone()),
-            Term::Number(number) => (number.natural.clone())
+            Term::Constant(literal) => Ok(literal.into()),
+            Term::Number(number) => (number.natural.as_ref().map(Value::from))
                 .ok_or_else(|| source.blame(span, "the number is too large for an int")),
             Term::Variable(name) => frame.variable(*name, span).map(|value| value.clone()),
             Term::Group(inner) => self.deeper(source, span, |e| e.pipeline(frame, inner, dot)),

@@ -5,10 +5,11 @@
 //! may be another release's.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, mpsc},
     thread,
 };
 
+use parking_lot::Mutex;
 use rcgen::{Error, KeyPair, PKCS_RSA_SHA256, RsaKeySize};
 
 type Spare = mpsc::Receiver<Result<KeyPair, Error>>;
@@ -20,8 +21,7 @@ pub struct KeySearch(Arc<Mutex<Vec<Spare>>>);
 impl KeySearch {
     /// A new key of 2048 bits.
     pub(super) fn next(&self) -> Result<KeyPair, Error> {
-        let spares = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = spares().pop();
+        let spare = self.0.lock().pop();
         if let Some(Ok(spare)) = spare.map(|spare| spare.recv()) {
             return spare;
         }
@@ -32,7 +32,7 @@ impl KeySearch {
             searcher.spawn(move || drop(sender.send(search()))).ok();
         }
         let first = found.recv();
-        spares().push(found);
+        self.0.lock().push(found);
         first.unwrap_or_else(|_| search())
     }
 }
@@ -52,10 +52,6 @@ mod tests {
             .map(|_| search.clone().next().unwrap().serialize_der())
             .collect();
         assert_eq!(keys.len(), 3);
-        assert_eq!(
-            search.0.lock().unwrap().len(),
-            1,
-            "four searches for three keys"
-        );
+        assert_eq!(search.0.lock().len(), 1, "four searches for three keys");
     }
 }

@@ -32,6 +32,7 @@ pub use functions::names as function_names;
 pub(super) use go::{regexp, text::lossy};
 pub use host::Lookup;
 pub use key_search::KeySearch;
+pub use syntax::Trees;
 pub(super) use value::{Access, List, ListType, Map, MapType, Shape, Value};
 
 /// Runs `work` on a thread of its own, with a fresh budget and a stack that fits the depth limits.

@@ -13,10 +13,7 @@ use super::{
 };
 use crate::{
     chart::{Chart, Dependency},
-    template::{
-        lossy,
-        syntax::{self, Source},
-    },
+    template::{Trees, lossy},
     values::Values,
 };
 
@@ -30,13 +27,13 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// `None` if the templates do not parse, or take too long to follow.
-pub fn reads<'v>(chart: &Chart, values: &'v Values) -> Option<Reads<'v>> {
+pub fn reads<'v>(chart: &Chart, values: &'v Values, trees: &Trees) -> Option<Reads<'v>> {
     let mut survey = Survey {
         tracer: Tracer::new(Flows::new(Reads::of(values))),
         scopes: Vec::new(),
         definitions: BTreeMap::new(),
     };
-    survey.parse(chart, "")?;
+    survey.parse(chart, "", trees)?;
     survey.note_strings(values.values());
     survey.add_scope(chart, String::new(), None)?;
     for (scope, chart, path) in std::mem::take(&mut survey.scopes) {
@@ -56,29 +53,26 @@ struct Survey<'c, 'v> {
 }
 
 impl<'c> Survey<'c, '_> {
-    fn parse(&mut self, chart: &Chart, path: &str) -> Option<()> {
+    fn parse(&mut self, chart: &Chart, path: &str, trees: &Trees) -> Option<()> {
         for file in &chart.templates {
             let name = format!("{path}{}", file.name);
-            let text = (*file.data).into();
-            let parsed = syntax::parse(Source {
-                name: name.clone(),
-                text,
-            })
-            .ok()?;
-            self.tracer.templates.insert(name, vec![parsed.body]);
-            for (name, tree) in parsed.definitions {
-                let name = name.lossy().into_owned();
+            let parsed = trees.parse(&name, &file.data).ok()?;
+            self.tracer
+                .templates
+                .insert(name, vec![parsed.body.clone()]);
+            for (name, tree) in &parsed.definitions {
+                let name = lossy(name).into_owned();
                 self.definitions
                     .entry(path.into())
                     .or_default()
                     .push(name.clone());
-                let trees = self.tracer.templates.entry(name).or_default();
+                let named = self.tracer.templates.entry(name).or_default();
                 // Many subcharts bring a copy of one library.
-                if !trees
+                if !named
                     .iter()
                     .any(|other| other.source.text == tree.source.text)
                 {
-                    trees.push(tree);
+                    named.push(tree.clone());
                 }
             }
         }
@@ -92,7 +86,9 @@ impl<'c> Survey<'c, '_> {
             );
         }
         let mut below = chart.dependencies.iter().enumerate();
-        below.try_for_each(|(index, subchart)| self.parse(subchart, &format!("{path}{index}/")))
+        below.try_for_each(|(index, subchart)| {
+            self.parse(subchart, &format!("{path}{index}/"), trees)
+        })
     }
 
     fn note_strings<'a>(&mut self, values: impl Iterator<Item = &'a Value>) {

@@ -21,14 +21,19 @@ mod trace;
 use serde_json::Value;
 
 pub use self::reads::Unread;
-use crate::{chart::Chart, template, values::Values};
+use crate::{
+    chart::Chart,
+    template::{self, Trees},
+    values::Values,
+};
 
 /// Keys in the chart's own defaults are never among them. It blocks.
-pub fn unread(chart: &Chart, values: &Values) -> Vec<Unread> {
+pub fn unread(chart: &Chart, values: &Values, trees: &Trees) -> Vec<Unread> {
     if are_among(values, &chart.values) {
         return Vec::new();
     }
-    let traced = template::isolated(|| Some(charts::reads(chart, values)?.unread(&chart.values)));
+    let traced =
+        template::isolated(|| Some(charts::reads(chart, values, trees)?.unread(&chart.values)));
     traced.ok().flatten().unwrap_or_default()
 }
 

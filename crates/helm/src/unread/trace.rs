@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    rc::Rc,
+    sync::Arc,
 };
 
 use super::{
@@ -10,8 +10,8 @@ use super::{
     flow::{self, Flow, Flows},
 };
 use crate::template::{
-    Value, lossy,
-    syntax::{Command, Node, Operand, Pipeline, Source, Span, Term, Tree, Variable},
+    lossy,
+    syntax::{Command, Literal, Node, Operand, Pipeline, Source, Span, Term, Tree, Variable},
 };
 
 /// Past this much work, nothing is reported.
@@ -20,7 +20,7 @@ const STEPS: usize = 5_000_000;
 pub struct Tracer<'v> {
     pub flows: Flows<'v>,
     /// All that have a name, since it does not matter here which of them wins.
-    pub templates: BTreeMap<String, Vec<Rc<Tree>>>,
+    pub templates: BTreeMap<String, Vec<Arc<Tree>>>,
     /// Each template that has been called, with its scope and its dot.
     called: BTreeSet<(String, usize, Flow)>,
     /// A call gives only text, so it can be followed later, and the stack stays shallow.
@@ -98,7 +98,7 @@ impl<'v> Tracer<'v> {
                         Some(pipeline) => self.pipeline(frame, pipeline, dot)?,
                         None => Flow::new(),
                     };
-                    self.call(&name.lossy(), flow);
+                    self.call(&lossy(name), flow);
                     continue;
                 }
                 Node::Choice {
@@ -170,8 +170,8 @@ impl<'v> Tracer<'v> {
         match &operand.term {
             Term::Dot => found.flow.clone_from(dot),
             Term::Variable(name) => found.flow = frame.variable(*name).cloned().unwrap_or_default(),
-            Term::Constant(Value::Str(text)) => {
-                let text = text.lossy().into_owned();
+            Term::Constant(Literal::Str(text)) => {
+                let text = lossy(text).into_owned();
                 self.spend(text.len() / 16)?;
                 self.flows.reads.note_words(&text);
                 self.texts.extend(text.contains("{{").then(|| text.clone()));

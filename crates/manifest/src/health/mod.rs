@@ -27,7 +27,7 @@ pub use containers::Log;
 pub use counters::pace;
 pub use nodes::Node;
 pub use placement::{may_run_on, runs_on, targets};
-pub use pods::{DNS_LABEL, Phase, Pod, has_current_template};
+pub use pods::{DNS_LABEL, Phase, Pod, TEMPLATE_GENERATION, has_current_template};
 pub use roles::is_cni_agent;
 pub use rollout::{Expectations, Rollout, Verdict, check};
 pub use sandbox::{SANDBOX_FAILED, Sandboxes, sandbox_failures};

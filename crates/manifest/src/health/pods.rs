@@ -50,6 +50,9 @@ pub struct Pod {
 /// The label of the cluster's DNS pods, in `kube-system`.
 pub const DNS_LABEL: (&str, &str) = ("k8s-app", "kube-dns");
 
+/// On a DaemonSet: the generation of its template, which its pods have as a label.
+pub const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+
 impl Pod {
     pub fn of(pod: &Object) -> Self {
         const PINNED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchFields/0/values/0";
@@ -160,7 +163,7 @@ pub fn has_current_template<'a>(
     set: &'a Object,
     pods: &[&'a Pod],
 ) -> impl Fn(&Pod) -> bool + use<'a> {
-    let generation = set.annotation("deprecated.daemonset.template.generation");
+    let generation = set.annotation(TEMPLATE_GENERATION);
     let is_newest = move |pod: &Pod| pod.template[0].as_deref() == generation;
     let newest = pods.iter().copied().find(|pod| is_newest(pod));
     move |pod| is_newest(pod) || newest.is_some_and(|newest| newest.template[1] == pod.template[1])

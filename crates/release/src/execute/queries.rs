@@ -52,32 +52,35 @@ pub fn has_pods(object: &Object) -> bool {
 /// The queries that show their pods.
 pub fn pods(objects: &[&Object], release: &str) -> Vec<Query> {
     let owners = objects.iter().filter(|object| has_pods(object));
-    let each = owners.map(|owner| {
+    let each = owners.flat_map(|owner| {
         let all = Query::all("v1", "Pod").within(owner.namespace());
-        (
-            all.clone(),
-            owner.at("/spec/selector/matchLabels"),
-            selected(all, owner),
-        )
+        let labels = owner.at("/spec/selector/matchLabels");
+        let own = match owner.kind() {
+            "CronJob" => scheduled(&all, owner),
+            _ => vec![selected(all.clone(), owner)],
+        };
+        own.into_iter().map(move |own| (all.clone(), labels, own))
     });
     merged(each, release)
 }
 
-fn selected(mut pods: Query, owner: &Object) -> Query {
-    if owner.kind() == "CronJob" {
-        return pods.has_label("job-name");
+/// A `CronJob` has no selector. Where its pods have no label of their own, only its running Jobs tell them from others.
+fn scheduled(pods: &Query, cron_job: &Object) -> Vec<Query> {
+    let labels = cron_job.at("/spec/jobTemplate/spec/template/metadata/labels");
+    if labels.as_object().is_some_and(|labels| !labels.is_empty()) {
+        return vec![pods.clone().has_label("job-name").labels(labels)];
     }
+    let running = cron_job.items("/status/active").iter();
+    running
+        .map(|job| pods.clone().label("job-name", job.text("/name")))
+        .collect()
+}
+
+fn selected(mut pods: Query, owner: &Object) -> Query {
     if owner.kind() == "Job" && !owner.flag("/spec/manualSelector") {
         return pods.label("job-name", owner.name());
     }
-    for (key, value) in owner
-        .at("/spec/selector/matchLabels")
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
-        pods = pods.label(key, value.text(""));
-    }
+    pods = pods.labels(owner.at("/spec/selector/matchLabels"));
     for rule in owner.items("/spec/selector/matchExpressions") {
         let key = rule.text("/key");
         pods = match (rule.text("/operator"), rule.items("/values")) {
@@ -108,4 +111,36 @@ fn merged<'a>(items: impl Iterator<Item = (Query, &'a Value, Query)>, release: &
         }
     };
     groups.into_iter().flat_map(queries).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_pods_of_a_cron_job_are_never_those_of_every_job() {
+        let all = || Query::all("v1", "Pod").within("a");
+        for (labels, active, expected) in [
+            (
+                json!({"app": "x"}),
+                json!([]),
+                vec![all().has_label("job-name").label("app", "x")],
+            ),
+            (
+                json!({}),
+                json!([{"name": "c-1"}]),
+                vec![all().label("job-name", "c-1")],
+            ),
+            (Value::Null, Value::Null, Vec::new()),
+        ] {
+            let cron_job = Object::from(json!({
+                "apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"namespace": "a", "name": "c"},
+                "spec": {"jobTemplate": {"spec": {"template": {"metadata": {"labels": labels}}}}},
+                "status": {"active": active},
+            }));
+            assert_eq!(pods(&[&cron_job], "app"), expected);
+        }
+    }
 }

@@ -4,11 +4,9 @@
 //! unreachable nodes use up `maxUnavailable`, which did not stop the canary.
 
 use apiserver::{Deletion, Error, Query, Session};
-use manifest::{Json, Object, Readiness, Reason, Snapshot};
+use manifest::{Json, Object, Readiness, Reason, Snapshot, health::TEMPLATE_GENERATION};
 
 use super::queries;
-
-const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 /// `sets` are as they were before their write. An identity that may not delete pods goes on to the wait, which names the pod.
 pub async fn delete_pods(session: &Session, sets: &[Object], has_run: bool) -> Result<(), Error> {

@@ -16,6 +16,7 @@ use crate::{
     execute::preflight,
     gates::Notice,
     observe::Observed,
+    occupants::claims_of,
     plan::{Change, Claim, ObjectChange, Plan, Planner, is_moved, rollback},
     render::{Purpose, Renderer},
     spec::Spec,
@@ -64,6 +65,7 @@ pub async fn preview(
     );
     let findings = findings?;
     plan.changes.extend(placement);
+    plan.note_deletes(claims_of(session, &plan.sets_with_claims()).await);
     plan.decoy = decoy;
     plan.is_untried = findings.is_denied;
     // Only a dry run tells which objects `force_update` replaces.

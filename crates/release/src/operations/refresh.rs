@@ -6,7 +6,7 @@ use helm::{
     record::{Record, Status},
     values::Values,
 };
-use manifest::{Id, Object, Ownership, Token};
+use manifest::{Id, Ownership, Token};
 
 use crate::{
     compare::{self, Comparison},
@@ -15,6 +15,7 @@ use crate::{
     error::Error,
     objects,
     occupants::leftovers,
+    plan::{self, ObjectChange},
     spec::Spec,
     storage::Storage,
 };
@@ -31,6 +32,8 @@ pub enum Refreshed {
         drift: Vec<Drift>,
         /// The newest.
         record: Box<Record>,
+        /// What an uninstall of that would do.
+        uninstall: Vec<ObjectChange>,
     },
 }
 
@@ -59,10 +62,7 @@ pub async fn refresh(
         cx.learn_values(record, &spec.values);
     }
     let written = objects::written(&record.manifest, cx.id, Some(&discovery))?;
-    let references: Vec<_> = written.iter().map(Object::reference).collect();
-    let live = session
-        .get_labelled(references, Some(objects::MANAGED_BY))
-        .await?;
+    let live = session.get_written(written.iter().collect()).await?;
     let mut drift = Vec::from_iter(drift::of_history(&history, ownership, applied));
     if !spec.options.skip_crds && !drift::of_crds(record, &discovery).is_empty() {
         // The discovery may be older than the CRDs.
@@ -81,6 +81,7 @@ pub async fn refresh(
         status: record.info.status,
         drift,
         record: Box::new(record.clone()),
+        uninstall: plan::outline(record, &written, &spec.options),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Destroy: take the Lease, observe, plan, execute.
 
 use apiserver::Session;
+use helm::record::Record;
 use manifest::Token;
 
 use crate::{
@@ -9,9 +10,10 @@ use crate::{
     event::Event,
     execute::{Executor, Progress},
     history::History,
+    objects,
     observe::{Observed, observe},
-    occupants::leftovers,
-    plan::{self, Change, Plan},
+    occupants::{claims_of, leftovers},
+    plan::{self, Change, ObjectChange, Plan},
     spec::Spec,
     storage::Storage,
 };
@@ -58,11 +60,23 @@ pub async fn preview_uninstall(
     if held.is_some() && is_superseded(cx, &observed.history, held) {
         return Ok(None);
     }
-    let plan = decide(cx, session, spec, &mut observed, true).await?;
+    let mut plan = decide(cx, session, spec, &mut observed, true).await?;
+    plan.note_deletes(claims_of(session, &plan.sets_with_claims()).await);
     plan.occupied()
         .into_iter()
         .for_each(|event| cx.report(event));
     Ok(Some(plan))
+}
+
+/// What an uninstall of `record` would do, without a look at its objects.
+pub async fn outline_uninstall(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    record: &Record,
+) -> Result<Vec<ObjectChange>, Error> {
+    let written = objects::written(&record.manifest, cx.id, Some(&*session.discover().await?))?;
+    Ok(plan::outline(record, &written, &spec.options))
 }
 
 async fn decide(

@@ -132,7 +132,9 @@ impl Diff<'_> {
                 changes.push(Change::Restart.of(object));
             }
             changes.extend(scaled_to_zero(&fields).map(|change| change.of(object)));
-            changes.extend(claims(live, Some(&self.wanted_beside(object, live))));
+            if live.is("apps", "StatefulSet") {
+                changes.extend(claims(live, Some(&self.wanted_beside(object, live))));
+            }
             if (object.is("", "ConfigMap") || object.is("", "Secret"))
                 && fields
                     .iter()

@@ -27,4 +27,4 @@ pub(crate) use revise::{Planner, Stamp};
 pub use state::Action;
 pub use steps::Plan;
 pub(crate) use steps::{Namespace, Step};
-pub(crate) use uninstall::uninstall;
+pub(crate) use uninstall::{outline, uninstall};

@@ -8,6 +8,7 @@ use manifest::{Object, ObjectRef, Token};
 
 use super::{
     changes::{Change, ObjectChange},
+    effects::deletes_claims,
     hooks,
     ownership::Claim,
     state::Action,
@@ -148,6 +149,24 @@ impl Plan {
             _ => &[],
         });
         stages.flatten().collect()
+    }
+
+    /// The live StatefulSets that it deletes, and whose claims go with them.
+    pub(crate) fn sets_with_claims(&self) -> Vec<&Object> {
+        let mut sets = self.deletes();
+        sets.retain(|live| deletes_claims(live));
+        sets
+    }
+
+    /// Adds to the changes the deletes that follow from its own.
+    pub(crate) fn note_deletes(&mut self, objects: Vec<ObjectRef>) {
+        for object in objects {
+            let change = Change::Delete;
+            let delete = ObjectChange { object, change };
+            if !self.changes.contains(&delete) {
+                self.changes.push(delete);
+            }
+        }
     }
 
     /// The CRDs and Namespaces that it leaves for the sake of what they hold.

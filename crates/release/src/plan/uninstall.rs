@@ -1,17 +1,18 @@
 //! The plan of a destroy. The newest record goes last, so one that is interrupted still knows what is left.
 
-use helm::record::Status;
+use helm::record::{Record, Status};
 use manifest::{Id, Object};
 
 use super::{
-    changes::{Change, deletes, occupied},
+    changes::{Change, ObjectChange, deletes, occupied},
+    hooks,
     ownership::Claim,
     state::Action,
     steps::{Plan, Step},
 };
 use crate::{
     history::Trim,
-    objects::{belongs, is_home, is_kept},
+    objects::{belongs, is_home, is_kept, outlives_uninstall},
     observe::Observed,
     revision::Revision,
     spec::Options,
@@ -41,7 +42,12 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
     let record = record.unwrap_or_default();
 
     let is_spared = |live: &&Object| {
-        is_kept(live) || observed.versions(live).last().is_some_and(is_kept) || !belongs(live, id)
+        is_kept(live)
+            || observed
+                .versions(live)
+                .last()
+                .is_some_and(outlives_uninstall)
+            || !belongs(live, id)
     };
     let (kept, doomed): (Vec<_>, Vec<_>) = (observed.live.objects())
         .filter(|live| !observed.occupied.contains_key(&live.key()))
@@ -85,4 +91,16 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
         steps,
     }
     .with_hooks(None)
+}
+
+/// The changes of an uninstall as far as the record tells them, whose objects are `written`.
+pub fn outline(record: &Record, written: &[Object], options: &Options) -> Vec<ObjectChange> {
+    let (kept, doomed): (Vec<_>, Vec<_>) = written.iter().partition(|one| outlives_uninstall(one));
+    let events = ["pre-delete", "post-delete"].into_iter();
+    let runs = (events.filter(|_| !options.disable_webhooks))
+        .flat_map(|event| hooks::runs(record, event, None));
+    (doomed.into_iter().flat_map(deletes))
+        .chain(runs)
+        .chain(kept.into_iter().map(|one| Change::Keep.of(one)))
+        .collect()
 }

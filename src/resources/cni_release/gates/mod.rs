@@ -177,11 +177,10 @@ fn canary(part: Staging) -> Result<Option<Canary>, Diagnostic> {
 }
 
 fn check_soak(config: &Attributes, soak: Duration) -> Option<Diagnostic> {
-    let timeout = Duration::from_secs(config.known::<Behaviour>().ok()??.timeout.get().into());
-    let allowed = config
-        .known::<Timing>()
-        .ok()??
-        .allowed(Operation::Update, timeout);
+    // A timeout that is still unknown may be long enough.
+    config.known::<Behaviour>().ok()??;
+    config.known::<Timing>().ok()??;
+    let allowed = super::state::allowed(config, Operation::Update).ok()?;
     (soak >= allowed).then(|| {
         let detail = format!(
             "The soak takes {} s, but an update may take only {} s in all. Raise `timeout` or `timeouts.update`.",

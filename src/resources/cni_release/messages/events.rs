@@ -104,7 +104,7 @@ impl Subject {
                 Message::warning(
                     format!("Left some objects of {self} in place"),
                     format!(
-                        "They have `helm.sh/resource-policy: keep`, or are not marked as this release's:\n{list}"
+                        "They have the annotation `helm.sh/resource-policy`, or are not marked as this release's:\n{list}"
                     ),
                 )
             }

@@ -194,7 +194,7 @@ impl Subject {
     }
 
     pub fn not_uninstalled(&self, fault: Fault) -> Message {
-        use apiserver::Error::{Busy, Cancelled, LeaseLost};
+        use apiserver::Error::{Busy, Cancelled, LeaseLost, TimedOut};
         if matches!(fault, Fault::Forbidden(_)) {
             return self.fault("uninstall", fault);
         }
@@ -207,15 +207,14 @@ impl Subject {
             fault.of_cluster(),
             Some(Cancelled { .. } | Busy { .. } | LeaseLost { .. })
         );
+        let is_late = matches!(fault.of_cluster(), Some(TimedOut { .. }));
         let mut message = self.fault("uninstall", fault);
+        if is_late {
+            message = message.advice("Mend the cause, or allow more time in `timeouts`, and destroy again: it goes on from here.");
+        }
         if !will_pass {
-            message.advice += if message.advice.is_empty() {
-                ""
-            } else {
-                "\n\n"
-            };
-            message.advice += "If that cannot be mended: `disable_webhooks = true` skips the chart's hooks, and `keep_on_destroy = true` \
-                               forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`.";
+            message = message.and_advice("If that cannot be mended: `disable_webhooks = true` skips the chart's hooks, and `keep_on_destroy = true` \
+                               forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`.");
         }
         message
     }
@@ -239,13 +238,12 @@ impl Subject {
         let is_from_cluster = fault.of_cluster().is_some();
         let mut cause = self.fault("plan", fault);
         // What to do about the cluster's refusal can wait until the apply meets it.
-        if is_from_cluster || cause.advice.is_empty() {
+        if is_from_cluster {
             cause.advice.clear();
-        } else {
-            cause.advice += "\n\n";
         }
-        cause.advice += "What needs the cluster is checked at apply.";
-        cause.into_warning(format!("Planned {self} without its cluster"))
+        cause
+            .and_advice("What needs the cluster is checked at apply.")
+            .into_warning(format!("Planned {self} without its cluster"))
     }
 
     pub fn other_cluster(&self) -> Message {
@@ -276,6 +274,13 @@ impl Subject {
         )
     }
 
+    pub fn not_taken_over(&self) -> Message {
+        Message::warning(format!("The imported {self} is left as it is"), "").advice(
+            "Helm does not record where a chart came from. Set `repository`, or set `chart` to a path, and the next apply takes the release over. \
+             If the block has `ignore_changes`, take that out for that apply, because it hides both.",
+        )
+    }
+
     pub fn values_not_imported(&self) -> Message {
         Message::warning(format!("The values of {self} are not imported"), "").advice(
             "They may hold secrets, so the import does not copy them. `plan -generate-config-out` writes `reuse_values = true` to keep them. \
@@ -287,6 +292,9 @@ impl Subject {
 fn listed(items: &[impl ToString]) -> String {
     bullets(capped(items.iter().map(ToString::to_string).collect(), 25))
 }
+
+/// The CLI makes that comparison itself, and blames the provider.
+pub const STALE_PLAN: &str = "An apply that reports an \"inconsistent final plan\" has found the cluster changed, and has written nothing. Plan again.";
 
 pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
 

@@ -1,12 +1,33 @@
-//! The lines for one changed field.
+//! The fields that a reviewer sees, and the lines for each.
 
-use manifest::{ObjectRef, diff::FieldChange};
-use release::{Disclosure, HIDDEN};
+use manifest::{
+    ObjectRef,
+    diff::{FieldChange, changes},
+};
+use release::{
+    Disclosure, HIDDEN, Spec,
+    plan::{Action, Plan},
+};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 const LONGEST_VALUE: usize = 240;
 const CONTEXT_LINES: usize = 2;
+
+/// The fields of a new object, but for those that name it. All of a chart's first install would bury what the user wrote.
+pub fn of_addition(
+    plan: &Plan,
+    spec: &Spec,
+    object: &ObjectRef,
+    disclosure: Option<&Disclosure>,
+) -> Vec<FieldChange> {
+    let is_spelled_out = disclosure.is_some()
+        && (plan.action != Action::Install || spec.has_manifest(&object.kind, &object.name));
+    let wanted = plan.wanted(object).filter(|_| is_spelled_out);
+    let mut fields = wanted.map_or_else(Vec::new, |wanted| changes(&Value::Null, wanted.json()));
+    fields.retain(|field| !field.path.is_header());
+    fields
+}
 
 /// The first line names the field, and any others are the diff of its text.
 pub fn lines(

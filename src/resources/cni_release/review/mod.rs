@@ -1,17 +1,16 @@
 //! What a reviewer gets of a plan: as text, as data, and as a refusal of what is forbidden. No I/O.
 
+mod data;
 mod fields;
 mod text;
 
 use std::{collections::BTreeSet, fmt};
 
-use manifest::{ObjectRef, redact::Redactor};
-use release::{
-    Disclosure, HIDDEN,
-    plan::{Change, ObjectChange, Verb},
-};
+pub use data::{Entry, Shown, entries, promised, uninstall_lines};
+use manifest::ObjectRef;
+use release::plan::{ObjectChange, Verb};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 pub use text::text;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -31,23 +30,6 @@ pub struct Review {
     #[serde(default)]
     pub forbid: Vec<Rule>,
 }
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Entry {
-    /// `add`, `change`, `delete`, `restart` or `hook`.
-    pub action: String,
-    /// As in `DaemonSet kube-system/cilium`.
-    pub object: String,
-    /// For a `change`, the field.
-    pub path: Option<String>,
-    /// With `show_values`, the field's old value, if it had one.
-    pub from: Option<String>,
-    /// With `show_values`, the field's new value, if it has one.
-    pub to: Option<String>,
-}
-
-/// The CLI prints `changes` whole, and the plan must still fit in a comment.
-const LONGEST_VALUE: usize = 4000;
 
 const VERBS: [(Verb, &str); 5] = [
     (Verb::Delete, "delete"),
@@ -142,68 +124,10 @@ impl Review {
     }
 }
 
-/// The value of `changes`, in an order that is the same at every plan.
-pub fn entries(
-    changes: &[ObjectChange],
-    disclosure: Option<&Disclosure>,
-    redactor: &Redactor,
-) -> Vec<Entry> {
-    let mut found = BTreeSet::new();
-    for ObjectChange { object, change } in changes {
-        let fields = match change {
-            Change::Update(fields) => (fields.iter())
-                .map(|field| {
-                    (
-                        Some(&field.path),
-                        disclosure
-                            .map(|it| it.values(object, field))
-                            .unwrap_or_default(),
-                    )
-                })
-                .collect(),
-            Change::Regenerate(paths) => (paths.iter())
-                .map(|path| {
-                    (
-                        Some(path),
-                        [HIDDEN; 2].map(|hidden| disclosure.map(|_| hidden.to_owned())),
-                    )
-                })
-                .collect(),
-            _ => vec![(None, [None, None])],
-        };
-        for (path, values) in fields {
-            let (object, path) = (
-                redactor.clean(&object.to_string()),
-                path.map(|path| redactor.clean(&path.to_string())),
-            );
-            found.extend(
-                change
-                    .verbs()
-                    .iter()
-                    .map(|verb| (*verb, object.clone(), path.clone(), values.clone())),
-            );
-        }
-    }
-    let cut = |value: Option<String>| value.map(|text| fields::excerpt(&text, 0, LONGEST_VALUE));
-    let entry = |(verb, object, path, [from, to]): (_, _, _, [_; 2])| Entry {
-        action: word(verb).to_owned(),
-        object,
-        path,
-        from: cut(from),
-        to: cut(to),
-    };
-    found.into_iter().map(entry).collect()
-}
-
-/// What the engine may do, by these entries.
-pub fn promised(entries: &[Entry]) -> BTreeSet<(Verb, String)> {
-    (entries.iter())
-        .filter_map(|entry| Some((verb(&entry.action)?, entry.object.clone())))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
+    use release::plan::Change;
+
     use super::*;
 
     #[test]

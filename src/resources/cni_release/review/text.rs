@@ -2,15 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use manifest::{
-    ObjectRef,
-    diff::{FieldChange, changes},
-};
+use manifest::{ObjectRef, diff::FieldChange};
 use release::{
     Disclosure, Spec,
-    plan::{Action, Change, ObjectChange, Plan},
+    plan::{Change, ObjectChange, Plan},
 };
-use serde_json::Value;
 
 use super::fields;
 use crate::resources::report::capped;
@@ -88,14 +84,7 @@ pub fn text(plan: &Plan, spec: &Spec, disclosure: Option<&Disclosure>) -> Option
                 edits.entry(object).or_default().1.extend(lines);
             }
             Change::Add => {
-                // All of a chart's first install would bury what the user wrote.
-                let is_spelled_out =
-                    disclosure.is_some() && (plan.action != Action::Install || is_users(object));
-                let fields = if is_spelled_out {
-                    content(plan, object)
-                } else {
-                    Vec::new()
-                };
+                let fields = fields::of_addition(plan, spec, object, disclosure);
                 let lines = fields
                     .iter()
                     .map(|field| fields::lines(object, field, "", disclosure));
@@ -200,17 +189,8 @@ fn headline(
     })
 }
 
-/// The fields of a new object, but for those that name it.
-fn content(plan: &Plan, object: &ObjectRef) -> Vec<FieldChange> {
-    let mut fields = plan
-        .wanted(object)
-        .map_or_else(Vec::new, |wanted| changes(&Value::Null, wanted.json()));
-    fields.retain(|field| !field.path.is_header());
-    fields
-}
-
 /// What is lost with an object, besides itself.
-fn contents(object: &ObjectRef) -> &'static str {
+pub fn contents(object: &ObjectRef) -> &'static str {
     match object.kind.as_str() {
         "PersistentVolumeClaim" | "PersistentVolume" => ", with its data",
         "CustomResourceDefinition" => ", with every object of its kind",

@@ -1,28 +1,34 @@
 //! The syntax of Go's `text/template`: source text in, trees out.
+//!
+//! A tree holds no value of a render, so renders on several threads can share it.
 
+mod cache;
 mod lex;
 mod number;
 mod parse;
 mod pipeline;
 
-use std::{cell::Cell, rc::Rc};
+use std::sync::Arc;
 
+pub use cache::Trees;
 pub use number::Number;
 pub use parse::parse;
 
 use super::{
-    budget::Claim,
     error::{Error, Fault, Place},
     functions::Function,
     go::text,
-    value::{Str, Value},
+    value::Value,
 };
 
+/// Any bytes, usually UTF-8.
+pub type Text = Arc<[u8]>;
+
 /// A template file, or the text given to `tpl`.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
     pub name: String,
-    pub text: Str,
+    pub text: Text,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -84,17 +90,15 @@ impl Source {
 
 /// One parsed source: its own body, and the templates that it defines.
 pub struct Parsed {
-    pub body: Rc<Tree>,
-    pub definitions: Vec<(Str, Rc<Tree>)>,
-    /// The memory that these trees take.
-    pub size: Claim,
+    pub body: Arc<Tree>,
+    pub definitions: Vec<(Text, Arc<Tree>)>,
+    /// About how many bytes these trees and their source take.
+    pub size: usize,
 }
 
 pub struct Tree {
-    pub source: Rc<Source>,
+    pub source: Arc<Source>,
     pub nodes: Vec<Node>,
-    /// How many `include` calls of this tree are under way.
-    pub includes: Cell<u32>,
 }
 
 impl Tree {
@@ -122,7 +126,7 @@ pub enum Node {
         otherwise: Vec<Node>,
     },
     Template {
-        name: Str,
+        name: Text,
         argument: Option<Pipeline>,
         span: Span,
     },
@@ -165,9 +169,29 @@ pub enum Term {
     Dot,
     Nil,
     /// A string or a boolean.
-    Constant(Value),
+    Constant(Literal),
     Number(Box<Number>),
     Variable(Variable),
     Function(&'static Function),
     Group(Box<Pipeline>),
+}
+
+pub enum Literal {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Complex(f64, f64),
+    Str(Text),
+}
+
+impl From<&Literal> for Value {
+    fn from(literal: &Literal) -> Self {
+        match *literal {
+            Literal::Bool(flag) => Self::Bool(flag),
+            Literal::Int(int) => Self::int(int),
+            Literal::Float(float) => Self::Float(float),
+            Literal::Complex(real, imaginary) => Self::Complex(real, imaginary),
+            Literal::Str(ref text) => (**text).into(),
+        }
+    }
 }

@@ -1,9 +1,7 @@
 //! Numeric literals, which are untyped constants as in Go.
 
-use crate::template::{
-    go::{number, quote},
-    value::Value,
-};
+use super::Literal;
+use crate::template::go::{number, quote};
 
 /// A numeric literal, which takes whichever of these types its parameter asks for.
 #[derive(Default)]
@@ -11,7 +9,7 @@ pub struct Number {
     pub int: Option<i64>,
     pub float: Option<f64>,
     /// Its value where any type will do. None if it overflows an `int`.
-    pub natural: Option<Value>,
+    pub natural: Option<Literal>,
 }
 
 impl Number {
@@ -48,7 +46,7 @@ impl Number {
         Self {
             int: Some(int),
             float: Some(number::float(int)),
-            natural: Some(Value::int(int)),
+            natural: Some(Literal::Int(int)),
         }
     }
 
@@ -57,7 +55,7 @@ impl Number {
         Self {
             int: whole.then(|| number::truncate(float)),
             float: Some(float),
-            natural: Some(Value::Float(float)),
+            natural: Some(Literal::Float(float)),
         }
     }
 
@@ -73,7 +71,7 @@ impl Number {
         if imaginary == 0.0 {
             number = Self::real(real);
         }
-        number.natural = Some(Value::Complex(real, imaginary));
+        number.natural = Some(Literal::Complex(real, imaginary));
         Some(number)
     }
 }

@@ -1,18 +1,17 @@
 //! Parses the block structure: `define`, `if`, `with`, `range`, `template` and `block`.
 
-use std::{cell::Cell, rc::Rc};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::{
-    Node, Parsed, Source, Span, Tree, Variable,
+    Node, Parsed, Source, Span, Text, Tree, Variable,
     lex::{Kind, Lexer, Piece, Token},
 };
 use crate::template::{
     budget::{Claim, NESTING},
     error::Error,
     go::{quote, text},
-    value::Str,
 };
 
 /// About how many bytes of tree a token becomes.
@@ -22,7 +21,7 @@ pub(super) type Parsing<T> = Result<T, Error>;
 
 /// Unknown functions and variables are errors here, even in a branch that never runs.
 pub fn parse(source: Source) -> Parsing<Parsed> {
-    let source = Rc::new(source);
+    let source = Arc::new(source);
     let mut parser = Parser {
         source: &source,
         lexer: Lexer::new(&source),
@@ -42,18 +41,18 @@ pub fn parse(source: Source) -> Parsing<Parsed> {
     Ok(Parsed {
         body: parser.tree(nodes),
         definitions: parser.definitions.into_iter().collect(),
-        size: parser.size,
+        size: parser.size.bytes() + source.text.len(),
     })
 }
 
 pub(super) struct Parser<'a> {
-    pub source: &'a Rc<Source>,
+    pub source: &'a Arc<Source>,
     lexer: Lexer<'a>,
     /// What is left of the current action, in reverse.
     pub tokens: Vec<Token>,
     pub names: FxHashMap<&'a [u8], Variable>,
     pub declared: Vec<Variable>,
-    definitions: FxHashMap<Str, Rc<Tree>>,
+    definitions: FxHashMap<Text, Arc<Tree>>,
     size: Claim,
     loops: usize,
     depth: usize,
@@ -112,10 +111,10 @@ impl<'a> Parser<'a> {
         result
     }
 
-    pub fn string(&self, token: Token) -> Parsing<Str> {
+    pub fn string(&self, token: Token) -> Parsing<Text> {
         let text = quote::unquote(self.text(token));
         let invalid = || (self.source).malformed(token.span.start, "invalid escape in a string");
-        text.map(|text| Str::from(&*text)).ok_or_else(invalid)
+        text.map(|text| Text::from(&*text)).ok_or_else(invalid)
     }
 
     fn end_of_action(&mut self) -> Parsing<()> {
@@ -125,11 +124,10 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn tree(&self, nodes: Vec<Node>) -> Rc<Tree> {
-        Rc::new(Tree {
-            source: Rc::clone(self.source),
+    fn tree(&self, nodes: Vec<Node>) -> Arc<Tree> {
+        Arc::new(Tree {
+            source: Arc::clone(self.source),
             nodes,
-            includes: Cell::new(0),
         })
     }
 
@@ -254,7 +252,7 @@ impl<'a> Parser<'a> {
         Err(self.source.malformed(keyword.span.start, message))
     }
 
-    fn template_name(&mut self) -> Parsing<Str> {
+    fn template_name(&mut self) -> Parsing<Text> {
         let token = self.take();
         if token.kind == Kind::String {
             return self.string(token);
@@ -282,7 +280,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A definition sees none of the variables and loops around it.
-    fn definition(&mut self, keyword: Token, name: Str) -> Parsing<()> {
+    fn definition(&mut self, keyword: Token, name: Text) -> Parsing<()> {
         let declared = std::mem::replace(&mut self.declared, vec![Variable::ROOT]);
         let loops = std::mem::take(&mut self.loops);
         let nodes = self.nested(keyword.span, |parser| parser.last_section(keyword))?;
@@ -291,7 +289,8 @@ impl<'a> Parser<'a> {
         if (self.definitions.get(&name)).is_none_or(|earlier| earlier.is_blank()) {
             self.definitions.insert(name, tree);
         } else if !tree.is_blank() {
-            let message = format!("template {:?} is defined twice in this file", name.lossy());
+            let name = text::lossy(&name);
+            let message = format!("template {name:?} is defined twice in this file");
             return Err(self.source.malformed(keyword.span.start, message));
         }
         Ok(())

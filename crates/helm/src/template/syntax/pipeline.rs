@@ -1,7 +1,7 @@
 //! Parses the expressions inside an action.
 
 use super::{
-    Command, Number, Operand, Pipeline, Span, Term, Variable,
+    Command, Literal, Number, Operand, Pipeline, Span, Term, Variable,
     lex::{Kind, Token},
     parse::{Parser, Parsing},
 };
@@ -132,7 +132,7 @@ impl Parser<'_> {
         };
         match (token.kind, written) {
             (Kind::Dot, _) => Ok(Term::Dot),
-            (Kind::String, _) => Ok(Term::Constant(self.string(token)?.into())),
+            (Kind::String, _) => Ok(Term::Constant(Literal::Str(self.string(token)?))),
             (Kind::Number, _) => number(Number::parse(&text::lossy(written))),
             (Kind::Character, _) => number(Number::from_character(written)),
             (Kind::Variable, _) => match self.variable(token) {
@@ -142,7 +142,9 @@ impl Parser<'_> {
                 _ => Err(refuse("variable", "is not defined")),
             },
             (Kind::Word, b"nil") => Ok(Term::Nil),
-            (Kind::Word, b"true" | b"false") => Ok(Term::Constant((written == b"true").into())),
+            (Kind::Word, b"true" | b"false") => {
+                Ok(Term::Constant(Literal::Bool(written == b"true")))
+            }
             (Kind::Word, b"define") => Err(refuse("a", "cannot stand inside another block")),
             (Kind::Word, b"if" | b"else" | b"end" | b"range" | b"with" | b"template") => {
                 Err(self.unexpected(token))
