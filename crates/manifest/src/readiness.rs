@@ -123,16 +123,12 @@ impl FromIterator<Self> for Readiness {
 pub(crate) const LISTED: usize = 5;
 
 pub(crate) fn listed<T, Line: From<String>>(
-    items: &[T],
-    describe: impl Fn(&T) -> Line,
+    items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+    describe: impl Fn(T) -> Line,
 ) -> Vec<Line> {
+    let items = items.into_iter();
     let rest = (items.len() > LISTED).then(|| format!("and {} more", items.len() - LISTED).into());
-    items
-        .iter()
-        .take(LISTED)
-        .map(describe)
-        .chain(rest)
-        .collect()
+    items.take(LISTED).map(describe).chain(rest).collect()
 }
 
 #[cfg(test)]

@@ -83,6 +83,12 @@ pub(super) fn trouble(status: &Value, is_init: bool) -> Option<Trouble> {
     Some(described(status, is_init, &state))
 }
 
+/// For a pod that has no other trouble. A first exit with 0 is none in itself, since it is how a Job's container ends.
+pub(super) fn clean_exit(status: &Value, is_init: bool) -> Option<Trouble> {
+    let how = ending(status.at("/state/terminated")).filter(|_| !is_init)?;
+    Some(described(status, is_init, &how))
+}
+
 /// Whether the runtime could not even start the process. Then its message is the cause, and there is no log.
 fn never_started(run: &Value) -> bool {
     ["StartError", "ContainerCannotRun"].contains(&run.text("/reason"))

@@ -5,20 +5,15 @@
 use std::collections::BTreeSet;
 
 use super::{
-    counters::{available, count, pace},
+    counters::{available, pace},
     explain::progress,
     placement::untolerated,
-    pods::{Pod, has_current_template},
+    pods::has_current_template,
     view::View,
 };
 use crate::{Json, Object, Readiness, readiness::listed};
 
-pub(super) fn check(
-    set: &Object,
-    pods: &[&Pod],
-    view: &View,
-    warnings: &mut Vec<String>,
-) -> Readiness {
+pub(super) fn check(set: &Object, view: &View, warnings: &mut Vec<String>) -> Readiness {
     let wanted = set.count("/status/desiredNumberScheduled");
     let (ready, updated) = (
         set.count("/status/numberReady"),
@@ -35,10 +30,9 @@ pub(super) fn check(
         return Readiness::Ready;
     }
     // The counters include unreachable nodes, so with any of those the pods have to be counted.
-    let (mut reachable, mut cut_off, mut excused) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-    for &pod in pods {
+    let (pods, mut cut_off, mut excused) = (view.owned_by(set), BTreeSet::new(), BTreeSet::new());
+    for pod in pods.cut_off() {
         let Some(node) = view.unreachable_node(pod) else {
-            reachable.push(pod);
             continue;
         };
         cut_off.insert(&node.name);
@@ -50,26 +44,25 @@ pub(super) fn check(
                 .then_some(&node.name),
         );
     }
-    let is_current = has_current_template(set, &reachable);
-    let is_updated = |pod: &&Pod| is_manual || updated >= wanted || is_current(pod);
+    let reachable = pods.all().len() - pods.cut_off().len();
     let is_idle = !cut_off.is_empty()
-        && !reachable.is_empty()
-        && count(&reachable) + count(&excused) >= wanted
-        && reachable.iter().all(|pod| pod.is_ready);
-    let are_updated = is_idle && reachable.iter().all(is_updated);
+        && reachable > 0
+        && usize::try_from(wanted).is_ok_and(|wanted| reachable + excused.len() >= wanted)
+        && pods.unready().len() == 0;
+    let are_updated = is_idle && (is_manual || updated >= wanted || are_current(set, view));
     if are_updated && !excused.is_empty() && available >= ready {
         return Readiness::Ready;
     }
     let outdated = if is_manual { 0 } else { wanted - updated };
     let state = progress(set, wanted, ready, updated, outdated);
-    let mut reason = view.explain(set, &state, reachable);
+    let mut reason = view.explain(set, &state, pods.unready());
     if is_manual && updated < wanted {
         reason.causes.push(
             "It is updated OnDelete, so a pod of the old version stays until you delete it.".into(),
         );
     }
     if is_idle && !are_updated && cut_off.len() >= pace(set) {
-        let names = listed(&Vec::from_iter(&cut_off), ToString::to_string).join(", ");
+        let names = listed(&cut_off, ToString::to_string).join(", ");
         reason.causes.push(format!(
             "The rollout has stopped, because pods on unreachable nodes use up all that may be unavailable ({}): {names}. \
              Bring those nodes back, delete their Node objects, or raise the DaemonSet's maxUnavailable.",
@@ -77,4 +70,9 @@ pub(super) fn check(
         ));
     }
     Readiness::pending(reason)
+}
+
+fn are_current(set: &Object, view: &View) -> bool {
+    let pods = view.reachable_pods_of(set);
+    pods.iter().copied().all(has_current_template(set, &pods))
 }

@@ -12,9 +12,13 @@ use crate::{
 };
 
 impl View {
-    /// One reason: the workload's own line, then a line for each of `pods` that is not ready.
-    pub(super) fn explain(&self, workload: &Object, state: &str, mut pods: Vec<&Pod>) -> Reason {
-        pods.retain(|pod| !pod.is_ready);
+    /// One reason: the workload's own line, then a line for each of its `unready` pods.
+    pub(super) fn explain<'a>(
+        &self,
+        workload: &Object,
+        state: &str,
+        unready: impl IntoIterator<Item = &'a Pod, IntoIter: ExactSizeIterator>,
+    ) -> Reason {
         let refusal = workload
             .condition("ReplicaFailure")
             .filter(|failure| failure.status == "True");
@@ -22,7 +26,7 @@ impl View {
         let causes = refusal
             .map(|failure| failure.message.to_owned())
             .into_iter()
-            .chain(listed(&pods, |pod| self.trouble(pod)));
+            .chain(listed(unready, |pod| self.trouble(pod)));
         Reason {
             causes: causes.collect(),
             ..Reason::about(workload, own)
@@ -54,10 +58,8 @@ impl View {
                 continue;
             }
             owners.extend(self.get(&object.reference()));
-            let mut pods = self.pods_of(object);
-            pods.retain(|pod| {
-                pod.phase != Phase::Succeeded && self.unreachable_node(pod).is_none()
-            });
+            let mut pods = self.reachable_pods_of(object);
+            pods.retain(|pod| pod.phase != Phase::Succeeded);
             pods.retain(|pod| !pod.is_ready || pod.restart.is_some());
             pods.sort_by_key(|pod| pod.is_ready);
             suspects.extend(pods.into_iter().take(LISTED));

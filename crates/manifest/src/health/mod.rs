@@ -9,6 +9,7 @@ mod daemon_set;
 mod events;
 mod explain;
 mod nodes;
+mod owned;
 mod placement;
 mod pods;
 mod replicas;

@@ -71,20 +71,25 @@ impl fmt::Display for Node {
 #[derive(Default)]
 pub struct Nodes {
     all: BTreeMap<String, Node>,
-    /// Each pod is looked up in this, so it is kept apart.
     unreachable: BTreeSet<String>,
+    /// Those of the others that have no pod network.
+    unnetworked: BTreeSet<String>,
 }
 
 impl Nodes {
+    /// One of the same name must have been removed.
     pub(super) fn insert(&mut self, node: Node) {
-        self.remove(&node.name);
-        self.unreachable
-            .extend(node.is_unreachable.then(|| node.name.clone()));
+        if node.is_unreachable {
+            self.unreachable.insert(node.name.clone());
+        } else if node.network_trouble.is_some() {
+            self.unnetworked.insert(node.name.clone());
+        }
         self.all.insert(node.name.clone(), node);
     }
 
     pub(super) fn remove(&mut self, name: &str) {
         self.unreachable.remove(name);
+        self.unnetworked.remove(name);
         self.all.remove(name);
     }
 
@@ -101,15 +106,14 @@ impl Nodes {
         self.get(self.unreachable.get(name)?)
     }
 
-    pub(super) fn without_network(&self) -> impl Iterator<Item = &Node> {
-        self.reachable()
-            .filter(|node| node.network_trouble.is_some())
+    pub(super) fn any_lacks_network(&self) -> bool {
+        !self.unnetworked.is_empty()
     }
 
     /// Whether there are nodes, and none has a pod network.
     pub fn await_a_cni(&self) -> bool {
-        self.reachable().next().is_some()
-            && self.reachable().all(|node| node.network_trouble.is_some())
+        self.any_lacks_network()
+            && self.unnetworked.len() + self.unreachable.len() == self.all.len()
     }
 
     pub(super) fn readiness(
@@ -117,8 +121,9 @@ impl Nodes {
         expected: Option<usize>,
         warnings: &mut Vec<String>,
     ) -> Readiness {
-        let waiting: Vec<_> = self.without_network().collect();
-        let mut reasons = listed(&waiting, |node| node.lacks_network().unwrap_or_default());
+        let mut reasons = listed(&self.unnetworked, |name| {
+            (self.get(name).and_then(Node::lacks_network)).unwrap_or_default()
+        });
         let count = self.all.len();
         match expected {
             Some(0) => {}
@@ -141,7 +146,7 @@ impl Nodes {
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        listed(&Vec::from_iter(&self.unreachable), |name| {
+        listed(&self.unreachable, |name| {
             format!("Node {name} is unreachable, so its pods were not awaited")
         })
     }

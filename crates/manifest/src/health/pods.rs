@@ -206,7 +206,9 @@ fn trouble(pod: &Object) -> Trouble {
         return plain(format!("not scheduled: {}", scheduled.message));
     }
     let first = statuses(pod).find_map(|(status, is_init)| containers::trouble(status, is_init));
-    first.unwrap_or_else(|| {
+    let exit =
+        || statuses(pod).find_map(|(status, is_init)| containers::clean_exit(status, is_init));
+    first.or_else(exit).unwrap_or_else(|| {
         let words =
             ["/status/phase", "/status/reason", "/status/message"].map(|part| pod.text(part));
         plain(words.join(" ").trim_end().to_owned())

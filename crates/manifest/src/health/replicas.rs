@@ -9,12 +9,7 @@ use super::{
 };
 use crate::{Json, Object, Readiness, readiness::listed};
 
-pub(super) fn check(
-    workload: &Object,
-    pods: &[&Pod],
-    view: &View,
-    warnings: &mut Vec<String>,
-) -> Readiness {
+pub(super) fn check(workload: &Object, view: &View, warnings: &mut Vec<String>) -> Readiness {
     let wanted = workload.integer("/spec/replicas").unwrap_or(1);
     let (ready, updated) = (
         workload.count("/status/readyReplicas"),
@@ -25,11 +20,8 @@ pub(super) fn check(
     if workload.flag("/spec/paused") || (available >= wanted && outdated == 0) {
         return Readiness::Ready;
     }
-    let pods: Vec<&Pod> = pods
-        .iter()
-        .copied()
-        .filter(|pod| !pod.has_ended())
-        .collect();
+    let mut pods = view.pods_of(workload);
+    pods.retain(|pod| !pod.has_ended());
     if available >= ready
         && is_settled(workload, wanted, &pods, view)
         && let Some(excuses) = excuses(&pods, view)
@@ -43,6 +35,7 @@ pub(super) fn check(
         return Readiness::Ready;
     }
     let state = progress(workload, wanted, ready, updated, outdated);
+    pods.retain(|pod| !pod.is_ready);
     Readiness::pending(view.explain(workload, &state, pods))
 }
 

@@ -82,14 +82,16 @@ impl<'a> Rollout<'a> {
         let is_before_cni = self.is_cloud_controller && view.nodes.await_a_cni();
         let (mut readiness, mut warnings) = (Readiness::Ready, Vec::new());
         for &object in &self.objects {
-            let pods = view.pods_of(object);
-            let mut own = workloads::check(object, &pods, view, &mut warnings);
-            if is_before_cni && matches!(own, Readiness::Pending(_)) && needs_cni(&pods) {
+            let mut own = workloads::check(object, view, &mut warnings);
+            if is_before_cni
+                && matches!(own, Readiness::Pending(_))
+                && needs_cni(&view.pods_of(object))
+            {
                 warnings.push(format!("{object} will start once a CNI is installed"));
                 continue;
             }
             if let Some(now) = now.filter(|_| object.kind() != "Job") {
-                own = has_stayed_up(&mut self.uptimes, object, own, pods, view, now);
+                own = has_stayed_up(&mut self.uptimes, object, own, view, now);
             }
             if let Some(now) = now.filter(|_| is_fleeting(object)) {
                 own = unless_cut_short(&mut self.running, object, own, view, now);
@@ -101,12 +103,11 @@ impl<'a> Rollout<'a> {
         } else if self.expectations.node_network {
             readiness = readiness.and(view.nodes.readiness(self.expectations.nodes, &mut warnings));
             if let Some(now) = now.filter(|_| self.is_cni) {
-                let first = self.first_pods(view, now);
-                readiness = if readiness.is_ready() {
-                    first
-                } else {
-                    readiness
-                };
+                if view.nodes.any_lacks_network() {
+                    self.unnetworked = Some(now);
+                } else if readiness.is_ready() {
+                    readiness = self.first_pods(view, now);
+                }
             }
         }
         if self.expectations.node_network
@@ -125,20 +126,14 @@ impl<'a> Rollout<'a> {
 
     /// A node turns Ready as soon as it has a CNI configuration, even one that cannot work. Only a
     /// pod shows that, so those that were waiting for the network get a moment to try it.
-    fn first_pods(&mut self, view: &View, now: Timestamp) -> Readiness {
-        if view.nodes.without_network().next().is_some() {
-            self.unnetworked = Some(now);
-        }
+    fn first_pods(&self, view: &View, now: Timestamp) -> Readiness {
         if self
             .unnetworked
             .is_none_or(|last| now.duration_since(last) >= SETTLING)
         {
             return Readiness::Ready;
         }
-        let dns: Vec<&Pod> = view
-            .pods()
-            .filter(|pod| pod.is_dns && !pod.is_host_network)
-            .collect();
+        let dns = view.dns_pods();
         let is_untried = match dns[..] {
             [] => self.objects.iter().any(|object| is_unprobed_agent(object)),
             _ => dns.iter().all(|pod| pod.awaits_network),
@@ -183,11 +178,15 @@ fn has_stayed_up(
     uptimes: &mut Uptimes,
     object: &Object,
     own: Readiness,
-    mut pods: Vec<&Pod>,
     view: &View,
     now: Timestamp,
 ) -> Readiness {
-    pods.retain(|pod| view.unreachable_node(pod).is_none());
+    // Until the counters say ready, the only clocks that run are those of pods that have restarted.
+    let mut pods = if own.is_ready() && (is_unprobed_agent(object) || object.kind() == "Pod") {
+        view.reachable_pods_of(object)
+    } else {
+        view.owned_by(object).restarted().collect()
+    };
     let unproven = uptimes.unproven(object, &pods, now);
     let live = view.get(&object.reference());
     let has_none = live.is_some_and(|live| live.count("/status/numberReady") == 0);

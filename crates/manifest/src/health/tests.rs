@@ -172,6 +172,47 @@ fn an_unreachable_node_is_excused_but_excuses_no_other() {
 }
 
 #[test]
+fn a_verdict_depends_on_what_is_there_and_not_on_how_it_came() {
+    let set = agents(3, 2, 3);
+    let verdict = |view: &View| {
+        Rollout::new(
+            &[&set],
+            Expectations {
+                node_network: true,
+                ..Expectations::default()
+            },
+        )
+        .verdict(view, None)
+    };
+    let (mut random, mut ready) = (fastrand::Rng::with_seed(1), 0);
+    let (mut live, mut there) = (view([set.clone()]), std::collections::BTreeMap::new());
+    for _ in 0..5000 {
+        let name = format!("n{}", random.u8(..3));
+        let next = if random.bool() {
+            pod(&name, AGENT, Some(&name), random.u8(..4) > 0)
+        } else {
+            node(
+                &name,
+                ["True", "True", "False", "Unknown"][random.usize(..4)],
+                "no cni",
+                None,
+            )
+        };
+        if random.u8(..10) == 0 {
+            there.remove(&next.key());
+            live.forget(&next.key());
+        } else {
+            there.insert(next.key(), next.clone());
+            live.put(next);
+        }
+        let anew = view(there.values().cloned().chain([set.clone()]));
+        assert_eq!(verdict(&live), verdict(&anew));
+        ready += usize::from(verdict(&live).readiness.is_ready());
+    }
+    assert!(ready > 50, "{ready}");
+}
+
+#[test]
 fn an_unreachable_node_that_stops_the_rollout_is_named() {
     let said = |most: Value| {
         let set = with(
@@ -250,6 +291,11 @@ fn a_container_gives_its_cause_and_the_command_for_its_log_if_it_has_one() {
             "containerStatuses",
             backing_off(json!({"exitCode": 0})),
             format!("keeps exiting with code 0, although it has to keep running{log}"),
+        ),
+        (
+            "containerStatuses",
+            json!({"state": {"terminated": {"exitCode": 0, "reason": "Completed"}}}),
+            format!("exited with code 0 (Completed){log}"),
         ),
         (
             "initContainerStatuses",

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{
     events::{Event, Events},
     nodes::{Node, Nodes},
+    owned::{NO_PODS, Owned},
     pods::Pod,
     store::{Fields, Store},
 };
@@ -15,8 +16,8 @@ pub struct View {
     /// Workloads, Jobs and CRDs.
     objects: Snapshot,
     pods: BTreeMap<(String, String), Arc<Pod>>,
-    /// The same by their workloads, and then by name.
-    owned: BTreeMap<[String; 3], BTreeMap<String, Arc<Pod>>>,
+    /// The same by their workloads.
+    owned: BTreeMap<[String; 3], Owned>,
     pub nodes: Nodes,
     pub events: Events,
 }
@@ -35,23 +36,38 @@ impl View {
         self.pods.values().map(Arc::as_ref)
     }
 
-    /// The pods of a workload or a Job, or the pod that `owner` is.
-    pub fn pods_of(&self, owner: &Object) -> Vec<&Pod> {
-        let (kind, namespace, name) = (owner.kind(), owner.namespace(), owner.name());
-        if kind == "Pod" {
-            return Vec::from_iter(self.pod(namespace, name));
-        }
-        let pods = self.owned.get(&[namespace, kind, name].map(str::to_owned));
-        pods.map_or_else(Vec::new, |pods| pods.values().map(Arc::as_ref).collect())
+    /// The cluster's DNS pods, where they use the pod network.
+    pub(super) fn dns_pods(&self) -> Vec<&Pod> {
+        let needs_network = |pod: &&Pod| pod.is_dns && !pod.is_host_network;
+        self.pods().filter(needs_network).collect()
     }
 
-    fn insert_pod(&mut self, pod: Pod) {
+    /// The pods of a workload or a Job, or the pod that `owner` is.
+    pub fn pods_of(&self, owner: &Object) -> Vec<&Pod> {
+        if owner.kind() == "Pod" {
+            return Vec::from_iter(self.pod(owner.namespace(), owner.name()));
+        }
+        self.owned_by(owner).all().collect()
+    }
+
+    /// The same, less those on unreachable nodes.
+    pub(super) fn reachable_pods_of(&self, owner: &Object) -> Vec<&Pod> {
+        let mut pods = self.pods_of(owner);
+        pods.retain(|pod| self.unreachable_node(pod).is_none());
+        pods
+    }
+
+    pub(super) fn owned_by(&self, owner: &Object) -> &Owned {
+        let key = [owner.namespace(), owner.kind(), owner.name()].map(str::to_owned);
+        self.owned.get(&key).unwrap_or(NO_PODS)
+    }
+
+    fn insert_pod(&mut self, pod: Arc<Pod>) {
         // It may have had another owner.
         self.remove_pod(&pod.namespace, &pod.name);
-        let pod = Arc::new(pod);
+        let is_cut_off = self.unreachable_node(&pod).is_some();
         for owner in pod.owners() {
-            let pods = self.owned.entry(owner).or_default();
-            pods.insert(pod.name.clone(), pod.clone());
+            (self.owned.entry(owner).or_insert_with(Owned::new)).insert(&pod, is_cut_off);
         }
         self.pods
             .insert((pod.namespace.clone(), pod.name.clone()), pod);
@@ -60,7 +76,23 @@ impl View {
     fn remove_pod(&mut self, namespace: &str, name: &str) {
         let pod = self.pods.remove(&(namespace.to_owned(), name.to_owned()));
         for owner in pod.iter().flat_map(|pod| pod.owners()) {
-            self.owned.entry(owner).or_default().remove(name);
+            self.owned.entry(owner).and_modify(|pods| pods.remove(name));
+        }
+    }
+
+    /// Puts `node` in the place of the node called `name`, and files its pods anew if that cuts them off or brings them back.
+    fn replace_node(&mut self, name: &str, node: Option<Node>) {
+        let was_unreachable = self.nodes.unreachable(name).is_some();
+        self.nodes.remove(name);
+        if let Some(node) = node {
+            self.nodes.insert(node);
+        }
+        if was_unreachable != self.nodes.unreachable(name).is_some() {
+            let is_there = |pod: &&Arc<Pod>| pod.node.as_deref() == Some(name);
+            let pods: Vec<_> = self.pods.values().filter(is_there).cloned().collect();
+            for pod in pods {
+                self.insert_pod(pod);
+            }
         }
     }
 
@@ -194,8 +226,8 @@ impl Store for View {
 
     fn put(&mut self, object: Object) {
         match (object.group(), object.kind()) {
-            ("", "Pod") => self.insert_pod(Pod::of(&object)),
-            ("", "Node") => self.nodes.insert(Node::of(&object)),
+            ("", "Pod") => self.insert_pod(Arc::new(Pod::of(&object))),
+            ("", "Node") => self.replace_node(object.name(), Some(Node::of(&object))),
             ("", "Event") => self.events.insert(object.key(), Event::of(&object)),
             _ => self.objects.insert(object),
         }
@@ -204,7 +236,7 @@ impl Store for View {
     fn forget(&mut self, key: &ObjectKey) {
         match (key.group.as_str(), key.kind.as_str()) {
             ("", "Pod") => self.remove_pod(&key.namespace, &key.name),
-            ("", "Node") => self.nodes.remove(&key.name),
+            ("", "Node") => self.replace_node(&key.name, None),
             ("", "Event") => self.events.remove(key),
             _ => drop(self.objects.remove(key)),
         }

@@ -30,19 +30,13 @@ pub fn check_hook(hook: &Object, view: &View) -> Readiness {
             format!("{hook} was deleted before it was seen to succeed"),
         )),
         [only] if hook.is("", "Pod") => pod(only, view, false),
-        pods => check(hook, pods, view, &mut Vec::new()),
+        _ => check(hook, view, &mut Vec::new()),
     }
 }
 
-/// `pods` are the object's own.
-pub(super) fn check(
-    written: &Object,
-    pods: &[&Pod],
-    view: &View,
-    warnings: &mut Vec<String>,
-) -> Readiness {
+pub(super) fn check(written: &Object, view: &View, warnings: &mut Vec<String>) -> Readiness {
     let Some(live) = view.get(&written.reference()) else {
-        return match pods {
+        return match &view.pods_of(written)[..] {
             [only] if written.is("", "Pod") => pod(only, view, true),
             _ if is_fleeting(written) => Readiness::Ready,
             _ => Readiness::failed(Reason::about(written, format!("{written} was deleted"))),
@@ -50,18 +44,20 @@ pub(super) fn check(
     };
     match live.kind() {
         "CustomResourceDefinition" => crd(live),
-        "Job" => job(live, pods, view),
+        "Job" => job(live, view),
         _ if !live.is_observed() => Readiness::pending(Reason::about(
             live,
             format!("{live} has not been seen by its controller"),
         )),
-        "DaemonSet" => daemon_set::check(live, pods, view, warnings),
-        _ => replicas::check(live, pods, view, warnings),
+        "DaemonSet" => daemon_set::check(live, view, warnings),
+        _ => replicas::check(live, view, warnings),
     }
 }
 
-fn job(job: &Object, pods: &[&Pod], view: &View) -> Readiness {
-    let explain = |state: &str| view.explain(job, state, pods.to_vec());
+fn job(job: &Object, view: &View) -> Readiness {
+    let mut pods = view.pods_of(job);
+    pods.retain(|pod| !pod.is_ready);
+    let explain = |state: &str| view.explain(job, state, pods);
     match job
         .condition("Failed")
         .filter(|failed| failed.status == "True")

@@ -37,6 +37,7 @@ pub struct Watch<'a> {
     judges_sandboxes: bool,
     /// The UIDs of the pods that got none before it either. `None` until the first look.
     failed_before: Option<BTreeSet<String>>,
+    was_deployed: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -65,6 +66,7 @@ impl<'a> Watch<'a> {
                 && plan.action != Action::Rollback
                 && objects.iter().any(|object| is_cni_agent(object)),
             failed_before: (!was_deployed).then(BTreeSet::new),
+            was_deployed,
             objects,
             expectations,
         }
@@ -133,6 +135,9 @@ impl<'a> Watch<'a> {
     ) -> Result<(), Error> {
         let excused = self.failed_before.clone().unwrap_or_default();
         let mut sandboxes = Sandboxes::suspect(&self.view, &excused, self.clock.now());
+        if !self.was_deployed {
+            sandboxes.suspect_silent(&self.view);
+        }
         let mut optional: Vec<Query> = sandboxes.pods().map(Query::one).collect();
         if optional.is_empty() {
             return Ok(());

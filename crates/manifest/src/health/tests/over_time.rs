@@ -162,3 +162,26 @@ fn a_pod_fails_the_rollout_only_if_it_still_gets_no_network_once_the_cni_is_in_p
         [0, 0]
     );
 }
+
+#[test]
+fn dns_pods_whose_events_are_dropped_must_still_get_an_address() {
+    let dns = |name, node: Option<&str>, address: Option<&str>| {
+        let metadata =
+            json!({"uid": name, "namespace": "kube-system", "labels": {"k8s-app": "kube-dns"}});
+        let pod =
+            json!({"metadata": metadata, "spec": {"nodeName": node}, "status": {"podIP": address}});
+        object("v1", "Pod", name, &pod)
+    };
+    let beside = |address| view([dns("a", Some("n1"), None), dns("b", Some("n2"), address)]);
+    let suspected = |view| {
+        let mut sandboxes = Sandboxes::suspect(&view, &BTreeSet::new(), at(0));
+        sandboxes.suspect_silent(&view);
+        sandboxes
+    };
+    let verdict = |view, second| suspected(beside(None)).verdict(&view, |_| true, at(second));
+    assert!(matches!(verdict(beside(None), 130), Readiness::Pending(_)));
+    assert!(matches!(verdict(beside(None), 150), Readiness::Failed(_)));
+    assert!(verdict(beside(Some("10.0.0.1")), 150).is_ready());
+    assert_eq!(suspected(beside(Some("10.0.0.1"))).pods().count(), 0);
+    assert_eq!(suspected(view([dns("a", None, None)])).pods().count(), 0);
+}
