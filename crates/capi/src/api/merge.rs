@@ -79,6 +79,27 @@ fn without_at(key: &str, whole: &Value, part: &Value) -> Option<Value> {
     (!is_empty(&rest)).then_some(rest)
 }
 
+/// Takes out of `whole` the named items that `last` has and `next` lacks. What was defaulted in such an item goes with it.
+pub fn drop_items(whole: &mut Value, last: &Value, next: &Value) {
+    for (key, field) in whole.as_object_mut().into_iter().flatten() {
+        let (earlier, later) = (last[key].items(""), next[key].items(""));
+        match field {
+            Value::Array(items) if is_by_name(key, [items, earlier]) => {
+                items.retain_mut(
+                    |item| match [earlier, later].map(|list| namesake(list, item)) {
+                        [Some(was), Some(is)] => {
+                            drop_items(item, &earlier[was], &later[is]);
+                            true
+                        }
+                        [was, _] => was.is_none(),
+                    },
+                );
+            }
+            other => drop_items(other, &last[key], &next[key]),
+        }
+    }
+}
+
 /// The fields to which both give a value, but not the same.
 pub fn conflicts(one: &Value, other: &Value) -> Vec<FieldPath> {
     conflicts_at("", &FieldPath::default(), one, other)

@@ -4,7 +4,10 @@
 //! seconds after a change every counter reads "done" for the new generation. So these read the
 //! control plane, the pools, their MachineSets and the Machines.
 
+mod on_delete;
+
 use manifest::{Json, Object, Readiness, Reason};
+use on_delete::{Stalled, is_on_delete};
 use serde_json::Value;
 
 use super::{
@@ -53,6 +56,7 @@ pub fn check_unattended(
         revision,
         reasons: Vec::new(),
         postponed: Vec::new(),
+        stalled: Stalled::of(family),
         is_on_delete: false,
     };
     check.answering();
@@ -164,6 +168,7 @@ struct Check<'a> {
     revision: Option<&'a str>,
     reasons: Vec<String>,
     postponed: Vec<Reason>,
+    stalled: Stalled<'a>,
     /// Whether the group that is being checked rolls `OnDelete`.
     is_on_delete: bool,
 }
@@ -186,18 +191,22 @@ impl Check<'_> {
         }
     }
 
-    /// Whether the pool is behind the topology's version, and is told to stay there.
-    /// Cluster API then passes it no other change either.
-    fn is_deferred(&self, kind: PoolKind, pool: &Object) -> bool {
+    /// Why the pool stays behind the topology's version until a person acts. Cluster API then passes it no other change either.
+    fn held_back(&self, kind: PoolKind, pool: &Object) -> Option<String> {
         let cluster = self.family.cluster;
         let (own, wanted) = (
             pool.text("/spec/template/spec/version"),
             cluster.text("/spec/topology/version"),
         );
-        !version::same(own, wanted)
-            && pool
-                .label(kind.label())
-                .is_some_and(|name| cluster::is_deferred(cluster, kind, name))
+        let name = (pool.label(kind.label())).filter(|_| !version::same(own, wanted))?;
+        if cluster::is_deferred(cluster, kind, name) {
+            return Some(format!("{} has its upgrade deferred", title(pool)));
+        }
+        let ahead = title(self.stalled.ahead_of(kind)?);
+        Some(format!(
+            "{} upgrades only after {ahead} (OnDelete)",
+            title(pool)
+        ))
     }
 
     fn answering(&mut self) {
@@ -228,13 +237,11 @@ impl Check<'_> {
             });
         };
         // It stays false until the workers have been upgraded too.
-        let is_deferred = self
-            .family
-            .pools()
-            .any(|(kind, pool)| self.is_deferred(kind, pool));
+        let is_held_back = !self.stalled.is_empty()
+            || (self.family.pools()).any(|(kind, pool)| self.held_back(kind, pool).is_some());
         // Lifting the pause annotation raises no generation, so the reason can be from before that.
         let is_waking = reconciled.reason.ends_with("Paused") && !cluster::is_paused(cluster);
-        let is_enough = (self.goal == Goal::ControlPlane || is_deferred)
+        let is_enough = (self.goal == Goal::ControlPlane || is_held_back)
             && topology_failure(cluster).is_none()
             && !is_waking;
         let why = || {
@@ -301,11 +308,10 @@ impl Check<'_> {
                 cluster::pools(cluster).find(is_wanted),
                 cluster::class_of(cluster),
             ) {
-                (Some(_), _) if self.is_deferred(kind, pool) => {
-                    self.postponed
-                        .push(format!("{} has its upgrade deferred", title(pool)).into());
-                }
-                (Some((_, wanted)), _) => self.pool(kind, pool, wanted.integer("/replicas")),
+                (Some((_, wanted)), _) => match self.held_back(kind, pool) {
+                    Some(reason) => self.postponed.push(reason.into()),
+                    None => self.pool(kind, pool, wanted.integer("/replicas")),
+                },
                 (None, None) => self.pool(kind, pool, None),
                 // Without the label, someone added it beside the topology, and it is theirs to await.
                 (None, Some(_)) => self.require(pool.label(kind.label()).is_none(), pool, || {
@@ -366,15 +372,7 @@ impl Check<'_> {
 
     /// What control planes and pools have in common, as far as each reports it.
     fn group(&mut self, group: &Object, replicas: Option<i64>) {
-        // Where v1beta2, v1beta1 and Talos keep it.
-        let strategies = [
-            "/spec/rollout/strategy",
-            "/spec/strategy",
-            "/spec/rolloutStrategy",
-        ];
-        self.is_on_delete = strategies
-            .iter()
-            .any(|at| group.at(at)["type"] == "OnDelete");
+        self.is_on_delete = is_on_delete(group);
         self.require(!group.is_terminating(), group, || "is being deleted".into());
         if let Some(revision) = self.revision {
             self.require(group.annotation(REVISION) == Some(revision), group, || {

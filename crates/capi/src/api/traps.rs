@@ -48,6 +48,16 @@ pub fn in_documents(bundle: &Bundle, has_orc: bool) -> Vec<String> {
             ));
         }
     }
+    let pools = bundle
+        .root
+        .items("/spec/topology/workers/machinePools")
+        .iter();
+    found.extend(pools.filter(|pool| !pool.items("/taints").is_empty()).map(|pool| {
+        format!(
+            "The machine pool {} has taints. Cluster API v1.13 refuses those, and then passes on no other edit of the cluster. Set them in the pool's template instead.",
+            pool.text("/name")
+        )
+    }));
     if !has_orc
         && bundle
             .objects()
@@ -265,6 +275,18 @@ mod tests {
         .collect();
         let nodes: Vec<_> = seen.all("", "Node").cloned().collect();
         in_cluster(&Family::of(&seen, "ns", "c").unwrap(), &nodes).join("\n")
+    }
+
+    #[test]
+    fn a_machine_pool_takes_no_taints() {
+        for (list, warnings) in [("machinePools", 1), ("machineDeployments", 0)] {
+            let topology = format!(
+                "spec: {{topology: {{workers: {{{list}: [{{name: m, taints: [{{key: k}}]}}]}}}}, "
+            );
+            let cluster = object(&CLUSTER.replace("spec: {", &topology));
+            let bundle = Bundle::new("Cluster", &"ns/c".parse().unwrap(), vec![cluster]);
+            assert_eq!(in_documents(&bundle.unwrap(), true).len(), warnings);
+        }
     }
 
     #[test]

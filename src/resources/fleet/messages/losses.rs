@@ -22,7 +22,14 @@ pub fn warning(owner: &Owner, losses: &[Loss]) -> Message {
     } else {
         "replaces machines later"
     };
-    Message::warning(format!("This edit of {owner} {effect}"), detail(losses))
+    let message = Message::warning(format!("This edit of {owner} {effect}"), detail(losses));
+    if !losses.iter().any(Loss::is_unreported) {
+        return message;
+    }
+    message.advice(
+        "Cluster API does not report when a machine pool's machines have taken a new template, so that is not awaited. \
+         With `rollout`, give each wave a `soak` that is long enough for the cloud to replace them.",
+    )
 }
 
 pub fn over_limit(owner: &Owner, limit: Limit, losses: &[Loss]) -> Message {

@@ -12,7 +12,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 pub use topology::{Edit, Side, copies, is_behind, templates, updated};
 
-use super::{Family, cluster, family::has_machines};
+use super::{
+    Family,
+    cluster::{self, PoolKind},
+    family::has_machines,
+};
 
 /// Machines that one group of one cluster loses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +28,7 @@ pub struct Loss {
     pub machines: Option<u32>,
     pub causes: Vec<Cause>,
     pub timing: Timing,
+    pub is_machine_pool: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +88,12 @@ impl Loss {
     pub fn is_replacement_now(&self) -> bool {
         self.timing == Timing::Now
             && !matches!(self.causes[..], [Cause::Removed | Cause::ScaledDown])
+    }
+
+    /// Whether no wait can see it. Cluster API reports a MachinePool as up to date whatever its machines were made from.
+    pub fn is_unreported(&self) -> bool {
+        let is_seen = |cause: &Cause| matches!(cause, Cause::Version(_) | Cause::NewCluster);
+        self.is_machine_pool && self.is_replacement_now() && !self.causes.iter().any(is_seen)
     }
 
     pub fn is_certain(&self) -> bool {
@@ -185,6 +196,7 @@ impl Change<'_> {
             machines: machines.map(|count| count.try_into().unwrap_or(u32::MAX)),
             causes,
             timing,
+            is_machine_pool: (self.live).is_some_and(|live| live.kind() == PoolKind::Pool.kind()),
         };
         let mut losses = Vec::new();
         // Shrinking waits for no one to delete a Machine.

@@ -379,3 +379,20 @@ fn manifests_are_judged_by_their_groups() {
         assert_eq!(outline(&losses), expected, "{from} to {to}");
     }
 }
+
+#[test]
+fn a_default_inside_a_variable_stays_with_it_and_goes_with_it() {
+    let cluster = |net: &str, overrides: &str| {
+        object(&format!(
+            "{{spec: {{topology: {{variables: [{{name: net, value: {net}}}], workers: {{machineDeployments: [{{name: a, class: k, {overrides}}}]}}}}}}}}"
+        ))
+    };
+    let overriding = |net: &str| format!("variables: {{overrides: [{{name: net, value: {net}}}]}}");
+    let live = cluster("{name: x, mtu: 1500}", &overriding("{name: o, mtu: 9000}"));
+    let last = cluster("{name: x}", &overriding("{name: o}"));
+    assert_eq!(updated(&live, last.json(), &last), live);
+    assert_eq!(
+        updated(&live, last.json(), &cluster("{name: x}", "")),
+        cluster("{name: x, mtu: 1500}", "")
+    );
+}

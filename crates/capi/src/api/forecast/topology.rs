@@ -69,7 +69,9 @@ pub fn copies(family: &Family) -> Vec<Ref> {
 
 /// The live Cluster as an apply of `wanted` will leave it. `last` is what the apply replaces.
 pub fn updated(live: &Object, last: &Value, wanted: &Object) -> Object {
-    let mut cluster = Object::from(merge::without(live.json(), last));
+    let mut kept = live.json().clone();
+    merge::drop_items(&mut kept, last, wanted.json());
+    let mut cluster = Object::from(merge::without(&kept, last));
     merge::over(cluster.json_mut(), wanted.json());
     for kind in PoolKind::ALL {
         let pointer = format!("/spec/topology/workers/{}", kind.field());

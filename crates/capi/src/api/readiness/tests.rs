@@ -266,6 +266,46 @@ fn machines_that_roll_on_delete_are_not_awaited() {
 }
 
 #[test]
+fn a_pool_that_is_queued_behind_one_that_rolls_on_delete_is_not_awaited() {
+    let set = "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, spec: {template: {spec: {version: v1.33.1}}},
+        metadata: {name: s, namespace: n1, labels: {cluster.x-k8s.io/cluster-name: c, cluster.x-k8s.io/deployment-name: a}}}";
+    let worker =
+        (MACHINE.replace("control-plane: ''", "set-name: s")).replace("v1.34.0", "v1.33.1");
+    for (pools, concurrency, strategy, is_done, is_queued) in [
+        (vec!["a"], "1", "OnDelete", true, false),
+        (vec!["a", "b"], "1", "OnDelete", true, true),
+        (vec!["a", "b"], "2", "OnDelete", false, false),
+        (vec!["a", "b"], "1", "RollingUpdate", false, false),
+    ] {
+        let mut cluster = object(&CLUSTER.replace(
+            "conditions: [",
+            "conditions: [{type: TopologyReconciled, status: 'False', reason: ClusterUpgrading, observedGeneration: 1},",
+        ));
+        let entries: Vec<_> =
+            (pools.iter().map(|name| serde_json::json!({"name": name}))).collect();
+        cluster.set(
+            &["spec", "topology"],
+            serde_json::json!({"classRef": {"name": "k"}, "version": "v1.34.0", "workers": {"machineDeployments": entries}}),
+        );
+        cluster.set_annotation("topology.cluster.x-k8s.io/upgrade-concurrency", concurrency);
+        let mut seen = seen(KAMAJI, &[SECRET, set, &worker]);
+        let spec = format!(
+            "replicas: 1, strategy: {{type: {strategy}}}, template: {{spec: {{version: v1.34.0}}}}"
+        );
+        seen.extend([cluster, pool("a", &spec)]);
+        seen.extend((pools.get(1)).map(|name| pool(name, "template: {spec: {version: v1.33.1}}")));
+        let (found, postponed) = unattended(&seen);
+        let queued =
+            "MachineDeployment b upgrades only after MachineDeployment a (OnDelete)".to_owned();
+        assert_eq!(
+            (found, postponed.contains(&queued)),
+            (is_done, is_queued),
+            "{pools:?} {concurrency} {strategy}"
+        );
+    }
+}
+
+#[test]
 fn a_replacement_that_is_due_is_awaited_and_one_in_the_future_is_not() {
     let mut seen = seen(KAMAJI, &[SECRET]);
     seen.extend([pool("a", "rollout: {after: '2030-01-01T00:00:00Z'}")]);

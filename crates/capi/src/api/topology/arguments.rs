@@ -109,7 +109,7 @@ pub struct MachinePool {
     pub order: Option<i32>,
     /// Keep the pool on its Kubernetes version while the rest is upgraded. While it is behind, it takes no other change either.
     pub hold_upgrade: Option<bool>,
-    /// Taints that Cluster API keeps on the pool's Nodes. They need its feature gate `MachineTaintPropagation`.
+    /// Taints for the pool's Nodes. Cluster API v1.13 has the field but refuses it, so the plan warns.
     pub taints: Option<Vec<Taint>>,
     /// How long a new machine must be Ready before it counts as available.
     pub min_ready_seconds: Option<u32>,
