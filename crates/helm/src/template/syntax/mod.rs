@@ -4,6 +4,7 @@
 
 mod cache;
 mod lex;
+mod literal;
 mod number;
 mod parse;
 mod pipeline;
@@ -11,6 +12,7 @@ mod pipeline;
 use std::sync::Arc;
 
 pub use cache::Trees;
+pub use literal::Literal;
 pub use number::Number;
 pub use parse::parse;
 
@@ -18,7 +20,6 @@ use super::{
     error::{Error, Fault, Place},
     functions::Function,
     go::text,
-    value::Value,
 };
 
 /// Any bytes, usually UTF-8.
@@ -174,24 +175,4 @@ pub enum Term {
     Variable(Variable),
     Function(&'static Function),
     Group(Box<Pipeline>),
-}
-
-pub enum Literal {
-    Bool(bool),
-    Int(i64),
-    Float(f64),
-    Complex(f64, f64),
-    Str(Text),
-}
-
-impl From<&Literal> for Value {
-    fn from(literal: &Literal) -> Self {
-        match *literal {
-            Literal::Bool(flag) => Self::Bool(flag),
-            Literal::Int(int) => Self::int(int),
-            Literal::Float(float) => Self::Float(float),
-            Literal::Complex(real, imaginary) => Self::Complex(real, imaginary),
-            Literal::Str(ref text) => (**text).into(),
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Numeric literals, which are untyped constants as in Go.
 
-use super::Literal;
+use super::literal::Literal;
 use crate::template::go::{number, quote};
 
 /// A numeric literal, which takes whichever of these types its parameter asks for.
