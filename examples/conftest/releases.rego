@@ -18,6 +18,15 @@ deny contains message if {
 	message := sprintf("%s deletes %s", [release.address, change.object])
 }
 
+# A destroy or a replacement has no `changes` for what it uninstalls.
+deny contains message if {
+	some release in releases
+	"delete" in release.change.actions
+	some line in release.change.before.on_destroy
+	startswith(line, "delete PersistentVolumeClaim ")
+	message := sprintf("%s is uninstalled, and would %s", [release.address, line])
+}
+
 deny contains message if {
 	some release in releases
 	some change in release.change.after.changes
@@ -31,4 +40,10 @@ warn contains message if {
 	some release in releases
 	release.change.after_unknown.changes == true
 	message := sprintf("%s cannot say what it changes until apply", [release.address])
+}
+
+warn contains message if {
+	some release in releases
+	release.change.after.review == null
+	message := sprintf("%s has no `review`, so its changes are not checked", [release.address])
 }

@@ -88,6 +88,15 @@ impl Attributes {
         true
     }
 
+    /// Sets a field of one entry of a list, if there is such an entry.
+    pub fn set_in_entry(&mut self, name: &str, index: usize, field: &str, value: impl Serialize) {
+        if let Some(Value::List(entries)) = self.0.get_mut(name)
+            && let Some(Value::Map(entry)) = entries.get_mut(index)
+        {
+            entry.insert(field.to_owned(), Value::of(value));
+        }
+    }
+
     /// Decodes a part, unless some of it is unknown.
     pub fn known<T: Part>(&self) -> Result<Option<T>, Diagnostic> {
         let names = names_of::<T>();

@@ -323,6 +323,14 @@ impl<P: Send + Sync + 'static, R: Resource<P>> Managed<P> for Lifecycle<P, R> {
                 let fields = self.as_promised(cx, &planned, &status)?;
                 Ok(applied(Value::Map(fields), None))
             }
+            Outcome::Untouched => {
+                let fields = self.schema.recorded(planned.0)?;
+                let notes = prior.map(|prior| prior.private).unwrap_or_default();
+                Ok(Applied {
+                    instance: Private::with_notes(notes).beside(Value::Map(fields)),
+                    error: None,
+                })
+            }
             Outcome::Failed { error, status } => {
                 let Some(status) = status else {
                     return Err(error);

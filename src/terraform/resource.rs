@@ -65,6 +65,8 @@ impl<S> State<S> {
 #[derive(Debug)]
 pub enum Outcome<S> {
     Done(S),
+    /// An update of settings alone. The status is as planned, and the private notes stay.
+    Untouched,
     /// A create with a status is saved as tainted, and one without is forgotten. An update keeps
     /// its prior arguments, so that the next plan shows the change again.
     Failed {

@@ -70,6 +70,73 @@ fn ignore_changes_leaves_alone_what_it_names() {
 }
 
 #[test]
+fn an_ignored_entry_keeps_what_helm_has_set_through_a_repair() {
+    for (cli, name, argument, value) in [
+        (Cli::Tofu, "entry-a", "set", "\"ours\""),
+        (Cli::Terraform, "entry-b", "set_sensitive", "\"private\""),
+        (Cli::Tofu, "entry-c", "set_list", "[\"ours\"]"),
+    ] {
+        let site = Site::with(cli, name);
+        let entry = format!("{argument} = [{{ name = \"b\", value = {value} }}]");
+        let ignoring = format!("{entry}\nlifecycle {{ ignore_changes = [version, {argument}] }}");
+        let (configure, two) = installed(&site, &ignoring);
+        site.helm(&["upgrade", name, path(&two), "--set", "a=ours,b=theirs"]);
+        site.assert_empty_plan();
+        edit(&site);
+        site.apply().assert_never_says("theirs");
+        assert_eq!(
+            site.data("m"),
+            json!({"version": "2.0.0", "a": "ours", "b": "theirs", "fixed": "x"})
+        );
+        site.assert_empty_plan();
+        assert!(!site.state().to_string().contains("theirs"));
+
+        configure(&entry);
+        site.apply();
+        assert_ne!(site.data("m")["b"], "theirs");
+    }
+}
+
+#[test]
+fn an_ignored_version_stands_although_the_local_chart_is_another() {
+    let site = Site::new("local-version");
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata: {a: '{{ .Chart.Version }}', fixed: x}\n";
+    let [one, two] = ["1.0.0", "2.0.0"]
+        .map(|version| chart::write("app", version, &[("templates/m.yaml", template)]));
+    site.configure(path(&one), "lifecycle { ignore_changes = [version] }");
+    site.apply();
+    site.helm(&["upgrade", "local-version", path(&two)]);
+    edit(&site);
+    site.assert_empty_plan();
+    site.configure(path(&one), "");
+    site.apply();
+    assert_eq!(site.data("m"), json!({"a": "1.0.0", "fixed": "x"}));
+}
+
+#[test]
+fn an_import_with_ignored_values_keeps_helms() {
+    for (cli, name) in Cli::BOTH.into_iter().zip(["kept-a", "kept-b"]) {
+        let site = Site::with(cli, name);
+        let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata: {a: '{{ .Values.a }}', b: '{{ .Values.b }}'}\n";
+        let chart = chart::write("app", "1.0.0", &[("templates/m.yaml", template)]);
+        site.helm(&["install", name, path(&chart), "--set", "a=theirs"]);
+        site.file(
+            "import.tf",
+            format!("import {{\nto = {RELEASE}\nid = \"{name}/{name}\"\n}}\n"),
+        );
+        for b in ["1", "2"] {
+            site.configure(
+                path(&chart),
+                &format!("values = {{ a = \"ours\" }}\nset = [{{ name = \"b\", value = {b} }}]\nlifecycle {{ ignore_changes = [values] }}"),
+            );
+            site.apply();
+            assert_eq!(site.data("m"), json!({"a": "theirs", "b": b}));
+            site.assert_empty_plan();
+        }
+    }
+}
+
+#[test]
 fn reported_drift_is_listed_and_never_mended() {
     let (site, report) = (Site::new("report"), "on_drift = \"report\"");
     let (configure, two) = installed(&site, report);
@@ -88,8 +155,22 @@ fn reported_drift_is_listed_and_never_mended() {
         (&json!("edited"), &json!("new"))
     );
 
-    site.helm(&["upgrade", "report", path(&two), "--force-conflicts"]);
+    site.helm(&[
+        "upgrade",
+        "report",
+        path(&two),
+        "--force-conflicts",
+        "--set",
+        "a=theirs",
+    ]);
     site.apply().assert_says("0 added, 0 changed");
+    configure(&format!(
+        "{report}\nset = [{{ name = \"b\", value = \"new\" }}]\ntimeout = 99"
+    ));
+    site.apply().assert_says("0 added, 1 changed");
+    site.plan()
+        .assert_says("its chart is version 2.0.0, but this state applied 1.0.0")
+        .assert_says("its values are not those that this state applied");
     assert_eq!(site.release()["metadata"]["version"], "2.0.0");
     site.helm(&["uninstall", "report"]);
     site.apply().assert_says("1 added");

@@ -221,8 +221,9 @@ fn an_old_value_that_came_from_a_secret_or_from_chance_is_hidden_when_its_field_
         );
     };
     configure(&old, r#"{ key = "a" }"#);
-    site.apply()
-        .assert_says("The cluster has no such kind: - delete:pvc");
+    site.apply().assert_says(
+        "The cluster has no such kind, or the release has no such object: - delete:pvc",
+    );
     configure(&new, r#"{ key = "b", token = "mine" }"#);
     let plan = site.plan();
     plan.assert_says(r#"- data.plain-a: "open""#)

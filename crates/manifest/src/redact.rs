@@ -36,8 +36,9 @@ impl Redactor {
         self.secrets.extend(spellings(secret));
         // Passwords turn up so in logs and refusals. A whole file does not.
         if secret.len() <= LONGEST_PASSWORD {
+            let forms = encodings(secret).chain([secret.to_uppercase(), secret.to_lowercase()]);
             self.secrets
-                .extend(encodings(secret).filter(|form| form.len() >= SHORT));
+                .extend(forms.filter(|form| form.len() >= SHORT));
         }
     }
 

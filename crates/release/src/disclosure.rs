@@ -36,9 +36,9 @@ impl<'a> Disclosure<'a> {
     pub fn new(decoy: Option<&'a Decoy>, redactor: &Redactor) -> Self {
         let digests = |secret: &str| {
             let algorithms = [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256, &SHA512];
-            algorithms
-                .map(|algorithm| hex::encode(digest(algorithm, secret.as_bytes())))
-                .into()
+            let digests =
+                algorithms.map(|algorithm| hex::encode(digest(algorithm, secret.as_bytes())));
+            digests.into_iter().chain([hex::encode(secret)]).collect()
         };
         Self {
             decoy,

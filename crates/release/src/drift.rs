@@ -21,6 +21,13 @@ pub enum Drift {
         revision: u32,
         applied: u32,
     },
+    /// That revision has another version of the chart.
+    OtherVersion {
+        found: String,
+        applied: String,
+    },
+    /// That revision has other values.
+    OtherValues,
     /// Another tool has installed it again.
     Reinstalled,
     /// It stays until an apply succeeds, since the cluster alone may show no trace of the failure.

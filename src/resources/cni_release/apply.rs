@@ -10,11 +10,11 @@ use super::{
     inputs, messages,
     preview::Preview,
     review,
-    schema::{Behaviour, Outlook, Promise, Status, TargetArguments},
+    schema::{Behaviour, Outlook, Promise, Status, TargetArguments, allowed},
     state,
 };
 use crate::{
-    resources::{arguments::Operation, clusters::Clusters},
+    resources::{arguments::Operation, clusters::Clusters, report::Reporter},
     terraform::{Attributes, Context, Diagnostic, Outcome, State, Successor},
 };
 
@@ -26,7 +26,7 @@ pub async fn apply(
     let arguments: TargetArguments = planned.get()?;
     let call = Call::new(cx, state::id(planned)?, arguments.tenant.clone());
     let (verb, operation) = operation(prior);
-    let deadline = Instant::now() + state::allowed(planned, operation)?;
+    let deadline = Instant::now() + allowed(planned, operation)?;
     // The failed create that this one resumes. Terraform has dropped its state, so a failure must save it again.
     let spared = call.place(&arguments).filter(|_| prior.is_none());
     let spared = spared.and_then(|place| cx.provider.spared.lock().remove(&call.key(&place)));
@@ -127,7 +127,7 @@ async fn apply_at(
             };
             if let Some(metadata) = status.metadata.as_mut().filter(|_| spec.decoys.is_some()) {
                 metadata.values =
-                    as_go_writes(state::public_values(planned, None)?.into()).to_string();
+                    shown(state::public_values(planned, None)?.into(), &call.reporter).to_string();
                 metadata.notes =
                     release::open_notes(&engine, session, &spec, &mut chart, &reached.record).await;
             }
@@ -146,7 +146,7 @@ async fn apply_at(
                 .reached
                 .is_some_and(|reached| reached.is_rolled_back)
             {
-                message = message.advice(messages::ROLLED_BACK);
+                message = message.advice(messages::rolled_back(is_late));
                 if !spec.options.gates.show_logs {
                     message.advice += messages::LOGS_ARE_GONE;
                 }
@@ -162,18 +162,24 @@ async fn apply_at(
     })
 }
 
-/// Helm reads every number in YAML as a float, and Go writes a whole one with no fraction.
-fn as_go_writes(value: Value) -> Value {
+/// A value as `metadata` has it.
+fn shown(value: Value, reporter: &Reporter) -> Value {
     match value {
+        // The chart may have made it a Secret's data.
+        Value::String(text) => reporter.redact_text(&text).into(),
+        // Helm reads every number in YAML as a float, and Go writes a whole one with no fraction.
         Value::Number(ref number) => (number.to_string().strip_suffix(".0"))
             .and_then(|whole| whole.parse::<i64>().ok())
             .map_or(value, Value::from),
-        Value::Array(items) => items.into_iter().map(as_go_writes).collect(),
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| shown(item, reporter))
+            .collect(),
         Value::Object(map) => map
             .into_iter()
-            .map(|(key, item)| (key, as_go_writes(item)))
+            .map(|(key, item)| (key, shown(item, reporter)))
             .collect(),
-        Value::Null | Value::Bool(_) | Value::String(_) => value,
+        Value::Null | Value::Bool(_) => value,
     }
 }
 

@@ -10,7 +10,8 @@ use tokio::time::Instant;
 use super::{
     call::Call,
     fault::Fault,
-    schema::{Status, TargetArguments},
+    marks,
+    schema::{Status, TargetArguments, allowed},
     state::{self, note},
 };
 use crate::{
@@ -83,7 +84,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
         tenant_host: None,
         kubernetes: None,
     };
-    let deadline = Instant::now() + state::allowed(&arguments, Operation::Read)?;
+    let deadline = Instant::now() + allowed(&arguments, Operation::Read)?;
     let found = async {
         let session = call.resolve(&target, deadline).await?.session;
         let Some((record, token)) = release::newest(&session, &id).await? else {
@@ -107,6 +108,8 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
         }
         let arguments = (arguments.with("chart", record.chart_name()))
             .with("version", record.chart_version())
+            // Where `ignore_changes` names `values`, the CLI hands this back in their place.
+            .with("values", has_values.then_some(marks::IMPORTED))
             .with("reuse_values", has_values.then_some(true));
         Ok(unbound(arguments, status))
     };

@@ -1,7 +1,7 @@
 //! The engine's `Spec`: the arguments, with what only the cluster can add to them.
 
 use apiserver::Session;
-use helm::values;
+use helm::values::{self, Values};
 use manifest::{Json, ObjectRef};
 use serde_json::Value;
 use url::{Host, Url};
@@ -9,7 +9,7 @@ use url::{Host, Url};
 use super::{
     call::Call,
     fault::Fault,
-    outside,
+    marks,
     schema::{Revising, TargetArguments},
     state,
 };
@@ -28,7 +28,7 @@ pub async fn spec(
     operation: Operation,
     session: Option<&Session>,
 ) -> Result<Option<release::Spec>, Fault> {
-    let has_mark = outside::has_mark(arguments);
+    let has_mark = marks::is_on_values(arguments);
     let unmarked = has_mark.then(|| arguments.clone().with("values", ()));
     let arguments = unmarked.as_ref().unwrap_or(arguments);
     let read = |server: Option<&str>| state::spec(arguments, operation, server, &call.reporter);
@@ -36,23 +36,27 @@ pub async fn spec(
         return Ok(None);
     };
     let Some(session) = session else {
+        spec.values = marks::fill(&spec.values, &Values::new());
         return Ok(Some(spec));
     };
+    let mut server = None;
     if arguments.get::<ValueArguments>()?.preset == Some(Preset::Kubeadm)
         && lacks_api_endpoint(&spec.values)
     {
-        let server = address_for_nodes(call, session, &arguments.get()?).await?;
-        spec = read(Some(&server))?.unwrap_or(spec);
+        server = Some(address_for_nodes(call, session, &arguments.get()?).await?);
+        spec = read(server.as_deref())?.unwrap_or(spec);
     }
-    if has_mark || (revising.reuse_values == Some(true) && revising.reset_values != Some(true)) {
+    let is_reused =
+        has_mark || (revising.reuse_values == Some(true) && revising.reset_values != Some(true));
+    if is_reused || marks::are_in(&spec.values) {
         let deployed = release::deployed_values(&call.engine(None), session, &spec.values).await?;
-        let over = |mut base, top| {
-            values::merge(&mut base, top);
-            base
-        };
-        spec.decoys =
-            (spec.decoys).map(|decoys| over(release::decoys(&deployed, &spec.values), decoys));
-        spec.values = over(deployed, spec.values);
+        let ours = marks::fill(&spec.values, &deployed);
+        spec.values = if is_reused { deployed } else { Values::new() };
+        values::merge(&mut spec.values, ours);
+        if spec.decoys.is_some() {
+            let public = state::public_values(arguments, server.as_deref())?;
+            spec.decoys = Some(release::decoys(&spec.values, &public));
+        }
     }
     Ok(Some(spec))
 }

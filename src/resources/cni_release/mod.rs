@@ -8,6 +8,7 @@ pub(super) mod fault;
 mod gates;
 mod import;
 mod inputs;
+mod marks;
 pub(super) mod messages;
 mod outside;
 mod plan;
@@ -163,9 +164,9 @@ impl Resource<Clusters> for CniRelease {
         planned: &Attributes,
         prior: &State<Status>,
     ) -> Outcome<Status> {
-        match planned.known() {
+        match planned.known::<Status>() {
             // The plan found that only settings change.
-            Ok(Some(status)) => Outcome::Done(status),
+            Ok(Some(_)) => Outcome::Untouched,
             Ok(None) => Box::pin(apply::apply(cx, planned, Some(prior)))
                 .await
                 .unwrap_or_else(Into::into),

@@ -10,38 +10,24 @@ use helm::{
 };
 use manifest::Ownership;
 use release::Drift;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::{
+    marks,
     messages::drift_entry,
     schema::{DriftArguments, OnDrift, Status},
     state::{self, note},
 };
-use crate::terraform::{Attributes, Diagnostic, Dynamic, State};
+use crate::{
+    resources::charts::UserValues,
+    terraform::{Attributes, Diagnostic, State},
+};
 
-/// Added to `values` in the state. The live values themselves are not, since they may be secret.
-const MARK: &str = "# Helm has changed the values of this release.";
-
-#[derive(Deserialize, JsonSchema)]
-struct ValuesArgument {
-    values: Option<Dynamic>,
-}
-
-/// Whether `values` is ignored and Helm has changed them, so that the deployed ones stand in its place.
-pub fn has_mark(arguments: &Attributes) -> bool {
-    let given = arguments.known::<ValuesArgument>().ok().flatten();
-    given
-        .and_then(|given| given.values)
-        .is_some_and(|values| values.0.to_string().contains(MARK))
-}
-
-/// Notes in the state what a refresh has found. `stated` are the values that the state would apply.
+/// Notes in the state what a refresh has found. `is_local` says that the chart is a folder or a file.
 pub fn record(
     state: &mut State<Status>,
     newest: &Record,
-    stated: &Values,
-    drift: &[Drift],
+    is_local: bool,
+    drift: &mut Vec<Drift>,
 ) -> Result<(), Diagnostic> {
     state.private.remove(note::EXPLAINED);
     state.private.remove(note::INTERRUPTED);
@@ -57,20 +43,14 @@ pub fn record(
     let is_helms =
         |drift: &Drift| matches!(drift, Drift::OtherRevision { .. } | Drift::Reinstalled);
     if drift.iter().any(is_helms) && !drift.contains(&Drift::UnfinishedUpdate) {
-        let version = newest.chart_version();
-        if state
-            .status
-            .chart_version
-            .as_ref()
-            .is_some_and(|known| known != version)
+        note_chart(state, newest);
+        // A local chart has one version, so a repair would undo Helm's.
+        let is_beyond_repair = is_local && state.private.contains_key(note::OTHER_CHART);
+        if !is_repaired {
+            drift.splice(1..1, helms_changes(state, newest));
+        } else if explain(state, newest, is_local)?
+            && (is_beyond_repair || drift.iter().all(is_helms))
         {
-            state.status.chart_version = Some(version.to_owned());
-            state.status.app_version = Some(newest.app_version().to_owned());
-            state
-                .private
-                .insert(note::OTHER_CHART.to_owned(), String::new());
-        }
-        if is_repaired && explain(state, newest, stated) && drift.iter().all(is_helms) {
             state
                 .private
                 .insert(note::EXPLAINED.to_owned(), String::new());
@@ -90,20 +70,61 @@ pub fn record_other_files(state: &mut State<Status>) {
     }
 }
 
-/// Writes Helm's change into `version` and `values`. Returns whether those now show all of it.
-fn explain(state: &mut State<Status>, newest: &Record, stated: &Values) -> bool {
-    let has_other_chart = state.private.contains_key(note::OTHER_CHART);
-    let arguments = &mut state.arguments;
-    let shows_version = has_other_chart && arguments.is_set("version");
-    if shows_version {
-        *arguments = std::mem::take(arguments).with("version", newest.chart_version());
+fn note_chart(state: &mut State<Status>, newest: &Record) {
+    let (status, version) = (&mut state.status, newest.chart_version());
+    if let Some(applied) = status.chart_version.take_if(|known| known != version) {
+        status.chart_version = Some(version.to_owned());
+        status.app_version = Some(newest.app_version().to_owned());
+        (state.private.entry(note::OTHER_CHART.to_owned())).or_insert(applied);
     }
-    let has_other_values = as_stored(&newest.config) != as_stored(stated);
-    let shows_values =
-        has_mark(arguments) || (has_other_values && arguments.append("values", "#", MARK));
-    (shows_version || shows_values)
-        && shows_version == has_other_chart
-        && (shows_values || !has_other_values)
+}
+
+/// The values that the state would apply. A create that failed on its values has stored those too.
+fn stated(state: &State<Status>) -> Values {
+    let server = state.status.cluster_address.as_deref();
+    let read = (state.arguments.get()).and_then(|given| UserValues::new(&given, &[], server));
+    read.map(|read| read.values).unwrap_or_default()
+}
+
+fn has_other_values(state: &State<Status>, newest: &Record) -> bool {
+    as_stored(&marks::fill(&stated(state), &newest.config)) != as_stored(&newest.config)
+}
+
+/// What Helm has changed, for a report.
+fn helms_changes(state: &State<Status>, newest: &Record) -> Vec<Drift> {
+    let found = newest.chart_version();
+    let applied = (state.private.get(note::OTHER_CHART))
+        .filter(|applied| !applied.is_empty() && *applied != found);
+    let version = applied.map(|applied| Drift::OtherVersion {
+        found: found.to_owned(),
+        applied: applied.clone(),
+    });
+    // The state does not have those of `set_wo`, and so cannot tell.
+    let is_known =
+        state.arguments.is_null("set_wo_revision") && !marks::is_on_values(&state.arguments);
+    let values = (is_known && has_other_values(state, newest)).then_some(Drift::OtherValues);
+    version.into_iter().chain(values).collect()
+}
+
+/// Writes Helm's change into the arguments that it concerns. Returns whether those now show all of it.
+fn explain(state: &mut State<Status>, newest: &Record, is_local: bool) -> Result<bool, Diagnostic> {
+    let has_other_chart = state.private.contains_key(note::OTHER_CHART);
+    // Without `version`, a remote chart stays at the one that is installed.
+    let shows_version = has_other_chart && (is_local || state.arguments.is_set("version"));
+    if shows_version {
+        state.arguments =
+            std::mem::take(&mut state.arguments).with("version", newest.chart_version());
+    }
+    let before = stated(state);
+    marks::put_on_entries(&mut state.arguments, &before, &newest.config)?;
+    let has_other_values = has_other_values(state, newest);
+    let shows_values = marks::is_on_values(&state.arguments)
+        || (has_other_values && marks::put_on_values(&mut state.arguments));
+    Ok(
+        (shows_version || shows_values || marks::are_in(&stated(state)))
+            && shows_version == has_other_chart
+            && (shows_values || !has_other_values),
+    )
 }
 
 /// Whether a plan whose content is that of `prior` needs no write for its drift.

@@ -14,7 +14,9 @@ use super::{
     preview::{self, Preview},
     refresh,
     review::Entry,
-    schema::{Behaviour, Manifests, Pin, Placement, Revising, Status, TargetArguments, WriteOnly},
+    schema::{
+        Behaviour, Manifests, Pin, Placement, Revising, Status, TargetArguments, WriteOnly, allowed,
+    },
     state::{self, note},
 };
 use crate::{
@@ -81,7 +83,7 @@ pub async fn plan(
         prior,
         target,
         is_replacement,
-        deadline: Instant::now() + state::allowed(config, Operation::Read)?,
+        deadline: Instant::now() + allowed(config, Operation::Read)?,
     };
     match planning.run(plan).await {
         Err(fault @ Fault::Forbidden(_)) => Err(call.to_diagnostic("plan", fault)),
@@ -146,7 +148,7 @@ impl<'a> Planning<'a> {
                 self.pin(chart, plan);
             }
         }
-        let deadline = Instant::now() + state::allowed(self.config, Operation::Read)?;
+        let deadline = Instant::now() + allowed(self.config, Operation::Read)?;
         let reached = reached.map(|(session, uid)| {
             (
                 session.until(deadline),

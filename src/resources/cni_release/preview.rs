@@ -1,7 +1,7 @@
 //! Showing a reviewer what an apply or a destroy does, and refusing what `review` forbids.
 
 use apiserver::Session;
-use manifest::{ObjectRef, Ownership};
+use manifest::{Object, ObjectRef, Ownership};
 use release::{
     Chart, Disclosure, Spec,
     plan::{Action, Plan},
@@ -81,8 +81,11 @@ impl<'a> Preview<'a> {
                 (served.iter().map(|endpoint| &endpoint.kind))
                     .chain(plan.changes.iter().map(|one| &one.object.kind))
             };
-            let idle =
-                review.idle_rules(|kind| kinds().any(|known| known.eq_ignore_ascii_case(kind)));
+            let objects: Vec<_> = (plan.objects().iter().map(Object::reference))
+                .chain(plan.changes.iter().map(|one| one.object.clone()))
+                .collect();
+            let exists = |kind: &str| kinds().any(|known| known.eq_ignore_ascii_case(kind));
+            let idle = review.idle_rules(exists, &objects);
             if !idle.is_empty() {
                 call.warn(call.subject.idle_rules(&idle));
             }

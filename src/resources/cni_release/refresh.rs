@@ -9,7 +9,7 @@ use super::{
     fault::Fault,
     messages::drift_entry,
     outside,
-    schema::{DriftArguments, Metadata, OnDrift, Pin, Status, TargetArguments},
+    schema::{DriftArguments, Metadata, OnDrift, Pin, Status, TargetArguments, allowed},
     state::{self, note},
 };
 use crate::{
@@ -27,7 +27,7 @@ pub async fn read(
     }
     let arguments: TargetArguments = state.arguments.get()?;
     let call = Call::new(cx, state::id(&state.arguments)?, arguments.tenant.clone());
-    let deadline = Instant::now() + state::allowed(&state.arguments, Operation::Read)?;
+    let deadline = Instant::now() + allowed(&state.arguments, Operation::Read)?;
     let attempt = async {
         let target = call.resolve(&arguments, deadline).await?;
         let session = target.session.cached(&call.topic(Phase::Refresh));
@@ -135,7 +135,9 @@ pub async fn refreshed(
             drift.extend(state::lasting_drift(prior));
             drift.sort_by_key(|drift| matches!(drift, Drift::Object(_)));
             (state.status.revision, state.status.status) = (revision, status.to_string());
-            outside::record(&mut state, &record, &spec.values, &drift)?;
+            let chart = state::chart(&call.cx.provider, &state.arguments, Pin::default())?;
+            let is_local = chart.is_some_and(|chart| chart.is_local());
+            outside::record(&mut state, &record, is_local, &mut drift)?;
             let Metadata { values, notes, .. } = state.status.metadata.take().unwrap_or_default();
             state.status.metadata = Some(Metadata {
                 values,

@@ -1,13 +1,19 @@
 //! The attributes of `kaas_cni_release`, besides the chart and values arguments.
 
+use std::time::Duration;
+
 use manifest::{DnsLabel, FieldPattern, Id, NameError, PatternError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::review::Entry;
 use crate::{
-    resources::{charts::SetEntry, connection::Connection},
-    terraform::Dynamic,
+    resources::{
+        arguments::{Operation, Timing},
+        charts::SetEntry,
+        connection::Connection,
+    },
+    terraform::{Attributes, Diagnostic, Dynamic},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -212,7 +218,17 @@ fn yes() -> bool {
     true
 }
 
-pub fn five_minutes() -> u32 {
+/// How long an operation may take. Settings that are still unknown count as unset.
+pub fn allowed(arguments: &Attributes, operation: Operation) -> Result<Duration, Diagnostic> {
+    let given = (arguments.known::<Behaviour>()?).map(|behaviour| behaviour.timeout);
+    let timeout = given
+        .filter(|seconds| *seconds > 0)
+        .unwrap_or_else(five_minutes);
+    let timing: Timing = arguments.known()?.unwrap_or_default();
+    Ok(timing.allowed(operation, Duration::from_secs(timeout.into())))
+}
+
+fn five_minutes() -> u32 {
     300
 }
 

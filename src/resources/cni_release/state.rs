@@ -1,6 +1,6 @@
 //! From arguments and state to what the engine takes, and from its outcome back to state. No I/O.
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
 
 use helm::{record::Record, source::Request, values::Values};
 use manifest::{Id, Object, Ownership, Token};
@@ -11,12 +11,12 @@ use super::{
     review::{self, ReviewArguments},
     schema::{
         Behaviour, DriftArguments, Manifests, Metadata, Pin, Placement, Revising, Status, Switches,
-        TargetArguments, WriteOnly, five_minutes,
+        TargetArguments, WriteOnly, allowed,
     },
 };
 use crate::{
     resources::{
-        arguments::{Adoption, Operation, Timing},
+        arguments::{Adoption, Operation},
         charts::{self, Name, PostRenderArguments, UserValues, ValueArguments},
         clusters::Clusters,
         manifests,
@@ -37,9 +37,9 @@ pub mod note {
     pub const UNSEEN: &str = "unseen";
     /// The revision that this state applied, once refresh has seen another.
     pub const APPLIED: &str = "applied_revision";
-    /// Helm has put another chart in place of the one that `chart_digest` names.
+    /// Helm has put another chart in place of the one that `chart_digest` names, whose version is the note's text.
     pub const OTHER_CHART: &str = "other_chart";
-    /// All the drift is a revision of Helm's, whose changes refresh has written into `version` and `values`.
+    /// All the drift is a revision of Helm's, whose changes refresh has written into the arguments.
     pub const EXPLAINED: &str = "explained";
     /// From the plan of a create to the delete that may come before it: the tenant or the URL that it is for.
     pub const NEXT_PLACE: &str = "next_place";
@@ -52,16 +52,6 @@ pub fn id(arguments: &Attributes) -> Result<Id, Diagnostic> {
         &arguments.get::<Placement>()?.namespace.0,
         &arguments.get::<Name>()?.name,
     ))
-}
-
-/// How long an operation may take. Settings that are still unknown count as unset.
-pub fn allowed(arguments: &Attributes, operation: Operation) -> Result<Duration, Diagnostic> {
-    let given = (arguments.known::<Behaviour>()?).map(|behaviour| behaviour.timeout);
-    let timeout = given
-        .filter(|seconds| *seconds > 0)
-        .unwrap_or_else(five_minutes);
-    let timing: Timing = arguments.known()?.unwrap_or_default();
-    Ok(timing.allowed(operation, Duration::from_secs(timeout.into())))
 }
 
 /// Settings that are still unknown count as off.

@@ -81,7 +81,7 @@ pub async fn refresh(
         status: record.info.status,
         drift,
         record: Box::new(record.clone()),
-        uninstall: plan::outline(record, &written, &spec.options),
+        uninstall: plan::outline(record, &written, &live, &spec.options),
     })
 }
 

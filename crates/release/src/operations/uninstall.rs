@@ -2,7 +2,7 @@
 
 use apiserver::Session;
 use helm::record::Record;
-use manifest::Token;
+use manifest::{Snapshot, Token};
 
 use crate::{
     context::Context,
@@ -76,7 +76,12 @@ pub async fn outline_uninstall(
     record: &Record,
 ) -> Result<Vec<ObjectChange>, Error> {
     let written = objects::written(&record.manifest, cx.id, Some(&*session.discover().await?))?;
-    Ok(plan::outline(record, &written, &spec.options))
+    Ok(plan::outline(
+        record,
+        &written,
+        &Snapshot::default(),
+        &spec.options,
+    ))
 }
 
 async fn decide(

@@ -89,6 +89,10 @@ pub enum Step {
 }
 
 impl Plan {
+    pub fn objects(&self) -> &[Object] {
+        &self.revision.objects
+    }
+
     /// The object as the chart has it.
     pub fn wanted(&self, object: &ObjectRef) -> Option<&Object> {
         let key = object.key();

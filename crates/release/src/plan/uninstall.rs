@@ -1,7 +1,7 @@
 //! The plan of a destroy. The newest record goes last, so one that is interrupted still knows what is left.
 
 use helm::record::{Record, Status};
-use manifest::{Id, Object};
+use manifest::{Id, Object, Snapshot};
 
 use super::{
     changes::{Change, ObjectChange, deletes, occupied},
@@ -93,9 +93,16 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
     .with_hooks(None)
 }
 
-/// The changes of an uninstall as far as the record tells them, whose objects are `written`.
-pub fn outline(record: &Record, written: &[Object], options: &Options) -> Vec<ObjectChange> {
-    let (kept, doomed): (Vec<_>, Vec<_>) = written.iter().partition(|one| outlives_uninstall(one));
+/// The changes of an uninstall as far as the record tells them, and those of its `written` objects that are `live`.
+pub fn outline(
+    record: &Record,
+    written: &[Object],
+    live: &Snapshot,
+    options: &Options,
+) -> Vec<ObjectChange> {
+    let is_spared =
+        |one: &&Object| outlives_uninstall(one) || live.get(&one.reference()).is_some_and(is_kept);
+    let (kept, doomed): (Vec<_>, Vec<_>) = written.iter().partition(is_spared);
     let events = ["pre-delete", "post-delete"].into_iter();
     let runs = (events.filter(|_| !options.disable_webhooks))
         .flat_map(|event| hooks::runs(record, event, None));

@@ -14,7 +14,7 @@ use release::gates::{
 
 pub use self::messages::{failure, notice};
 use self::schema::{Condition, Conditions, Logs, Network, Staging};
-use super::schema::Behaviour;
+use super::schema::{Behaviour, allowed};
 use crate::{
     resources::arguments::{Operation, Span, Timing},
     terraform::{Attributes, Diagnostic, Schema},
@@ -180,7 +180,7 @@ fn check_soak(config: &Attributes, soak: Duration) -> Option<Diagnostic> {
     // A timeout that is still unknown may be long enough.
     config.known::<Behaviour>().ok()??;
     config.known::<Timing>().ok()??;
-    let allowed = super::state::allowed(config, Operation::Update).ok()?;
+    let allowed = allowed(config, Operation::Update).ok()?;
     (soak >= allowed).then(|| {
         let detail = format!(
             "The soak takes {} s, but an update may take only {} s in all. Raise `timeout` or `timeouts.update`.",

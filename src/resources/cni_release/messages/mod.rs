@@ -283,8 +283,8 @@ impl Subject {
 
     pub fn values_not_imported(&self) -> Message {
         Message::warning(format!("The values of {self} are not imported"), "").advice(
-            "They may hold secrets, so the import does not copy them. `plan -generate-config-out` writes `reuse_values = true` to keep them. \
-             To manage them here, copy them from `helm get values` and take that argument out.",
+            "They may hold secrets, so the import does not copy them. They stay with `reuse_values = true`, which `plan -generate-config-out` writes, \
+             or with `ignore_changes = [values]`. To manage them here, copy them from `helm get values` into `values`, and use neither.",
         )
     }
 }
@@ -301,7 +301,14 @@ pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and ap
 pub const LOGS_ARE_GONE: &str =
     " The pods that failed are gone. To get their logs here, set `show_logs = true`.";
 
-pub const ROLLED_BACK: &str = "The release has been rolled back. Mend the cause, or allow more time in `timeouts`, and apply again.";
+pub fn rolled_back(is_late: bool) -> String {
+    let or_wait = if is_late {
+        ", or allow more time in `timeouts`,"
+    } else {
+        ""
+    };
+    format!("The release has been rolled back. Mend the cause{or_wait} and apply again.")
+}
 
 /// An entry of the `drift` attribute. State holds these, so they never change.
 pub fn drift_entry(drift: &Drift) -> String {
@@ -313,6 +320,12 @@ pub fn drift_entry(drift: &Drift) -> String {
             format!(
                 "release: revision {revision} is deployed, but this state applied revision {applied}"
             )
+        }
+        Drift::OtherVersion { found, applied } => {
+            format!("release: its chart is version {found}, but this state applied {applied}")
+        }
+        Drift::OtherValues => {
+            "release: its values are not those that this state applied".to_owned()
         }
         Drift::Reinstalled => "release: it was installed again by another tool".to_owned(),
         Drift::UnfinishedUpdate => "release: the last update did not finish".to_owned(),

@@ -61,7 +61,7 @@ impl Subject {
     }
 
     pub fn idle_rules(&self, rules: &[&review::Rule]) -> Message {
-        Message::warning(format!("Rules in `review.forbid` of {self} can match nothing"), format!("The cluster has no such kind:\n{}", listed(rules)))
+        Message::warning(format!("Rules in `review.forbid` of {self} can match nothing"), format!("The cluster has no such kind, or the release has no such object:\n{}", listed(rules)))
             .advice("Write the kind as in a manifest, such as `PersistentVolumeClaim`, with no plural and no short name.")
     }
 

@@ -104,12 +104,17 @@ impl Rule {
 }
 
 impl Review {
-    /// The rules whose kind is none that `exists`. They would let anything pass.
-    pub fn idle_rules(&self, exists: impl Fn(&str) -> bool) -> Vec<&Rule> {
-        self.forbid
-            .iter()
-            .filter(|rule| rule.kind != "*" && !exists(&rule.kind))
-            .collect()
+    /// The rules that would let anything pass: their kind is none that `exists`, or their name none of that kind among `objects`.
+    pub fn idle_rules(&self, exists: impl Fn(&str) -> bool, objects: &[ObjectRef]) -> Vec<&Rule> {
+        let is_idle = |rule: &&Rule| {
+            let is_alike = |object: &ObjectRef| rule.kind.eq_ignore_ascii_case(&object.kind);
+            // The others may be about what is yet to come.
+            let is_misnamed = ![Verb::Add, Verb::Hook].contains(&rule.verb)
+                && objects.iter().any(is_alike)
+                && !objects.iter().any(|object| rule.covers(object));
+            is_misnamed || (rule.kind != "*" && !exists(&rule.kind))
+        };
+        self.forbid.iter().filter(is_idle).collect()
     }
 
     /// Each object to which something forbidden happens, with the rule.
@@ -154,6 +159,21 @@ mod tests {
                 forbid: vec![rule.to_owned().try_into().unwrap()],
             };
             assert_eq!(review.breaches(&changes).len(), breaches, "{rule}");
+        }
+        let objects = changes.map(|one| one.object);
+        for (rule, is_idle) in [
+            ("restart:DaemonSet/a", false),
+            ("restart:DaemonSet/b", true),
+            ("add:DaemonSet/b", false),
+            ("delete:Secret/b", false),
+            ("delete:Secrets", true),
+        ] {
+            let review = Review {
+                show_values: false,
+                forbid: vec![rule.to_owned().try_into().unwrap()],
+            };
+            let idle = review.idle_rules(|kind| kind != "Secrets", &objects);
+            assert_eq!(!idle.is_empty(), is_idle, "{rule}");
         }
         for bad in [
             "",

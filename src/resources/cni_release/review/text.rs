@@ -105,7 +105,7 @@ pub fn text(plan: &Plan, spec: &Spec, disclosure: Option<&Disclosure>) -> Option
                     .push(Block(format!("> {object} ({event}{remark})"), lines));
             }
             _ => {
-                if let Some((section, head)) = headline(one, &plan.changes) {
+                if let Some((section, head)) = headline(one, &plan.changes, spec) {
                     sections
                         .entry(section)
                         .or_default()
@@ -147,11 +147,21 @@ pub fn text(plan: &Plan, spec: &Spec, disclosure: Option<&Disclosure>) -> Option
 fn headline(
     ObjectChange { object, change }: &ObjectChange,
     all: &[ObjectChange],
+    spec: &Spec,
 ) -> Option<(Section, String)> {
     let is_stopped = |one: &ObjectChange| {
         one.object == *object && matches!(one.change, Change::Shrink { to: 0, .. })
     };
     Some(match change {
+        Change::Delete
+            if object.kind == "CustomResourceDefinition"
+                && !spec.options.delete_foreign_objects =>
+        {
+            (
+                Section::Deletes,
+                format!("- {object}, which holds no one else's objects"),
+            )
+        }
         Change::Delete => (Section::Deletes, format!("- {object}{}", contents(object))),
         Change::Replace => (
             Section::Deletes,
