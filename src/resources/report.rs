@@ -175,9 +175,10 @@ fn advice(error: &Error) -> Option<&'static str> {
 
 /// An error's lower-case clause as a sentence.
 pub fn sentence(clause: &str) -> String {
+    let is_url = (clause.split(' ').next()).is_some_and(|word| word.contains("://"));
     let mut characters = clause.trim_end().chars();
-    let mut text: String = characters
-        .next()
+    let first = if is_url { None } else { characters.next() };
+    let mut text: String = first
         .into_iter()
         .flat_map(char::to_uppercase)
         .chain(characters)

@@ -577,6 +577,22 @@ async fn a_registrys_reasons_are_shown_without_what_we_sent() {
 }
 
 #[tokio::test]
+async fn docker_hubs_reason_is_shown_but_no_other_body() {
+    for (body, ending) in [
+        (r#"{"details": "wrong password"}"#, "says: wrong password"),
+        ("<html>Forbidden</html>", "it named no way to log in"),
+    ] {
+        let registry = Server::start(move |_| Reply::Whole {
+            status: 403,
+            header: None,
+            body: body.into(),
+        });
+        let message = refusal(fetch(&chart_at(cni_at(&registry).chart + ":1.0.0")).await);
+        assert!(message.ends_with(ending), "{message}");
+    }
+}
+
+#[tokio::test]
 async fn an_index_may_point_to_a_registry_which_does_not_get_the_repositorys_login() {
     let (public, private) = (Server::start(serve), Server::start(behind_basic));
     let through = async |link: String| {

@@ -113,3 +113,41 @@ fn a_canary_is_put_back_although_a_dead_node_stops_the_controller() {
         .map(|pod| &pod["spec"]["containers"][0]["image"]);
     assert_eq!(images.collect::<Vec<_>>(), ["good"; 3]);
 }
+
+#[test]
+fn a_hold_that_outlasts_helm_3s_rollback_is_lifted() {
+    let (site, chart) = (Site::new("helm-hold"), object_chart());
+    site.shorten_leases();
+    let configure = |image: &str, arguments: &str| {
+        let mut set = workload("DaemonSet", "agent", json!({}));
+        set["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+        site.configure_objects(&chart, &[&set], &format!("timeout = 300\n{arguments}"));
+    };
+    configure("held:1", "");
+    site.apply();
+    configure(
+        "held:2",
+        "canary = { node_selector = { \"kubernetes.io/hostname\" = \"node-2\" }, soak = \"4m\" }",
+    );
+    let apply = site.spawn_apply();
+    wait_until_lease_says(&site, "the canary's soak");
+    apply.kill();
+    site.helm_as(lab::Helm::v3(), &["rollback", "helm-hold"]);
+    let strategy = || {
+        site.cluster.object("DaemonSet", "helm-hold/agent")["spec"]["updateStrategy"]["type"].take()
+    };
+    assert_eq!(strategy(), "OnDelete");
+
+    configure("held:1", "");
+    site.run(&["apply", "-auto-approve", "-lock=false"])
+        .assert_success();
+    assert_eq!(strategy(), "RollingUpdate");
+    let mut pods = site.cluster.list("Pod", "helm-hold", "");
+    pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let images: Vec<_> = (pods
+        .iter()
+        .map(|pod| &pod["spec"]["containers"][0]["image"]))
+    .collect();
+    assert_eq!(images, ["held:1"; 2]);
+    site.assert_empty_plan();
+}

@@ -210,14 +210,14 @@ fn a_generated_configuration_keeps_the_version_and_the_values() {
     site.assert_empty_plan();
 
     std::fs::remove_file(site.path().join("generated.tf")).unwrap();
+    site.configure("./app", "");
+    site.plan().assert_says("loses them in this apply: - a");
     let rival = site.rival();
     rival.configure(
         site.path().join("app").to_str().unwrap(),
         "take_ownership = true",
     );
-    rival
-        .plan()
-        .assert_says("loses them when it is taken over: - a");
+    rival.plan().assert_says("loses them in this apply: - a");
 }
 
 #[test]
@@ -278,4 +278,31 @@ fn an_import_that_cannot_find_its_chart_changes_nothing_until_it_can() {
         assert_eq!(site.data("m")["a"], "ours");
         site.assert_empty_plan();
     }
+}
+
+#[test]
+fn a_saved_destroy_refuses_what_helm_has_added_since() {
+    let site = Site::new("late-destroy");
+    let template = "{{ range .Values.names }}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: map-{{ len . }} }\n{{ end }}";
+    let chart = chart::write("app", "1.0.0", &[("templates/m.yaml", template)]);
+    site.configure(path(&chart), "values = { names = [\"a\"] }");
+    site.apply();
+    site.run(&["plan", "-destroy", "-out=saved"])
+        .assert_success();
+    site.helm(&[
+        "upgrade",
+        "late-destroy",
+        path(&chart),
+        "--set",
+        "names={a,bb}",
+    ]);
+    site.run(&["apply", "saved"])
+        .assert_says("may not have shown: - ConfigMap late-destroy/map-2");
+    let left = || {
+        site.cluster
+            .names("ConfigMap", "late-destroy", "app.kubernetes.io/managed-by")
+    };
+    assert_eq!(left(), ["map-1", "map-2"]);
+    site.destroy();
+    assert_eq!(left(), [""; 0]);
 }

@@ -402,3 +402,24 @@ fn a_preview_tells_what_the_cluster_loses_besides_what_the_chart_drops() {
         .assert_says("does not make them: - losses-typo")
         .assert_says("match no object");
 }
+
+#[test]
+fn a_replacement_adds_what_its_uninstall_deletes_and_names_only_what_stays_as_in_its_way() {
+    let site = Site::new("renamed");
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: plain}\n---\n\
+                    apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}\n";
+    let chart = lab::chart::write("app", "1.0.0", &[("templates/m.yaml", template)]);
+    site.configure(crate::site::path(&chart), "");
+    site.apply();
+    let before = std::fs::read_to_string(site.path().join("main.tf")).unwrap();
+    let (head, tail) = before.split_once("\"renamed\"").unwrap();
+    site.file("main.tf", format!("{head}\"other\"{tail}"));
+    site.plan()
+        .assert_says("Additions: + ConfigMap renamed/plain")
+        .assert_says("ConfigMap renamed/kept, of release")
+        .assert_never_says("ConfigMap renamed/plain, of release");
+
+    site.file("main.tf", before);
+    site.run(&["taint", crate::site::RELEASE]).assert_success();
+    site.plan().assert_says("Additions: + ConfigMap plain");
+}

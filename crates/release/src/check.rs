@@ -116,7 +116,7 @@ pub fn is_update(write: &Write) -> bool {
 pub async fn writes(
     session: &Session,
     plan: &Plan,
-    is_chosen: fn(&Write) -> bool,
+    is_chosen: impl Fn(&Write) -> bool,
 ) -> Result<Findings, Error> {
     let left = session
         .deadline()

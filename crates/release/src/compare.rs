@@ -8,10 +8,15 @@ use std::{
 use apiserver::Session;
 use futures::future::join_all;
 use manifest::{
-    Id, Object, Snapshot, diff::FieldChange, drift::repairs, is_built_in, open_api::OpenApi,
+    Id, Object, Snapshot,
+    diff::{FieldChange, changes},
+    drift::repairs,
+    is_built_in,
+    open_api::OpenApi,
 };
 
 use crate::{
+    gates::canary::{is_held, release},
     objects::{is_helm, mark, our_managers, release_of},
     spec::{IgnoredFields, Options},
 };
@@ -54,11 +59,20 @@ impl Comparison<'_> {
             .and_then(|api| api.of(&written))
             .filter(|_| is_built_in(written.group()) || !self.do_crds_change);
         let fitted = schema.map(|schema| schema.fit(&written).0);
-        repairs(
+        let mut found = repairs(
             fitted.as_ref().unwrap_or(&written),
             live,
             &our_managers(live, self.id),
-        )
+        );
+        // Helm 3's rollback leaves a canary's hold in place, and many charts do not write the field.
+        if is_held(live) && !is_held(&written) {
+            let mut released = live.clone();
+            release(&mut released, &written);
+            let mut undone = changes(live.json(), released.json());
+            undone.retain(|change| found.iter().all(|other| other.path != change.path));
+            found.extend(undone);
+        }
+        found
     }
 }
 

@@ -50,7 +50,7 @@ pub enum Event {
     StaleCrds(Vec<ObjectRef>),
     /// The server refuses these dry runs, although something in the same run may cure that.
     Doubted(Vec<apiserver::Error>),
-    /// The release that is being taken over has these values, and the arguments do not.
+    /// The release that is being taken over, or that has reused its values, has these, and the arguments do not.
     DropsValues(Vec<manifest::FieldPath>),
     /// A failed upgrade had made these, and has deleted them again.
     CleanedUp(Vec<ObjectRef>),

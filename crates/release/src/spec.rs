@@ -10,7 +10,7 @@ use helm::{
     render::Rendered,
     values::{Values, as_stored},
 };
-use manifest::{FieldPattern, Id, Object};
+use manifest::{FieldPattern, Id, Object, ObjectKey};
 use serde_json::{Value, json};
 
 use crate::verb::Verb;
@@ -33,6 +33,10 @@ pub struct Spec {
     pub applied: Option<u32>,
     /// The newest revision that the plan had seen, where an apply can know that.
     pub reviewed: Option<u32>,
+    /// For a preview: the objects that the same apply deletes first, with the release that this one replaces.
+    pub going: BTreeSet<ObjectKey>,
+    /// Whether the state has relied on the deployed values.
+    pub was_reusing: bool,
     /// The values in state, if `set_wo` is in use. What stored revisions hold beyond these may be an earlier secret.
     pub stated: Option<Values>,
     /// What `changes` has promised, if anything: each action with its object, as users read it.

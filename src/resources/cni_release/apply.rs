@@ -141,11 +141,13 @@ async fn apply_at(
                 stopped.error,
                 release::Error::Cluster(apiserver::Error::TimedOut { .. })
             );
+            let is_network =
+                matches!(&stopped.error, release::Error::Gate(failure) if failure.is_of_network());
             let mut message = call.subject.fault(verb, stopped.error.into());
-            if stopped
-                .reached
-                .is_some_and(|reached| reached.is_rolled_back)
-            {
+            let is_rolled_back = (stopped.reached).is_some_and(|reached| reached.is_rolled_back);
+            if is_rolled_back && is_network {
+                message = message.and_advice("The release has been rolled back.");
+            } else if is_rolled_back {
                 message = message.advice(messages::rolled_back(is_late));
                 if !spec.options.gates.show_logs {
                     message.advice += messages::LOGS_ARE_GONE;
@@ -226,7 +228,8 @@ pub async fn delete(
         return Ok(());
     }
     check_bound(prior)?;
-    let spec = state::stored_spec(prior, Operation::Delete, &call.reporter)?;
+    let mut spec = state::stored_spec(prior, Operation::Delete, &call.reporter)?;
+    spec.reviewed = state::was_planned_at_home(prior).then_some(prior.status.revision);
     let removal = async {
         let session = match call
             .resolve_patiently(&arguments, Instant::now() + spec.options.timeout)

@@ -150,7 +150,7 @@ impl Resource<Clusters> for CniRelease {
 
     async fn plan_destroy(cx: &Context<Clusters>, prior: &State<Status>) -> Result<(), Diagnostic> {
         apply::check_bound(prior)?;
-        preview::uninstall(cx, prior).await
+        preview::uninstall(cx, prior).await.map(drop)
     }
 
     async fn create(cx: &Context<Clusters>, planned: &Attributes) -> Outcome<Status> {

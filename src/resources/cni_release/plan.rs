@@ -1,8 +1,10 @@
 //! Terraform's plan: which chart is promised, whether the cluster needs any write, and the preview.
 
+use std::collections::BTreeSet;
+
 use apiserver::Session;
 use futures::future::try_join;
-use manifest::Ownership;
+use manifest::{ObjectKey, Ownership};
 use release::Chart;
 use tokio::time::Instant;
 
@@ -40,13 +42,17 @@ pub async fn plan(
 ) -> Result<(), Diagnostic> {
     let is_named = config.known::<Placement>()?.is_some() && config.known::<Name>()?.is_some();
     let id = is_named.then(|| state::id(config)).transpose()?;
+    let mut going = BTreeSet::new();
     if let Some(before) = prior {
         if id == Some(state::id(&before.arguments)?) {
             plan.respelled("namespace");
         }
         // The CLI plans the new release once more, but drops the warnings of that call.
         if plan.replaces() {
-            preview::uninstall(cx, before).await?;
+            let deleted = preview::uninstall(cx, before).await?;
+            if config.same::<TargetArguments>(&before.arguments) {
+                going = deleted;
+            }
             prior = None;
         }
     }
@@ -83,6 +89,7 @@ pub async fn plan(
         prior,
         target,
         is_replacement,
+        going,
         deadline: Instant::now() + allowed(config, Operation::Read)?,
     };
     match planning.run(plan).await {
@@ -100,6 +107,8 @@ struct Planning<'a> {
     target: Option<TargetArguments>,
     /// Whether `-replace` or a taint uninstalls the release before this create.
     is_replacement: bool,
+    /// What goes with the release of another name that this one replaces.
+    going: BTreeSet<ObjectKey>,
     deadline: Instant,
 }
 
@@ -251,7 +260,10 @@ impl<'a> Planning<'a> {
         )?;
         if self.is_replacement && !self.is_kept()? {
             preview.replacement(session, &spec).await?;
+            // The cluster still has all that the install will make anew.
+            preview.offline(&spec, chart).await?;
         }
+        spec.going.clone_from(&self.going);
         let changes = preview.online(session, &spec, ownership, chart).await?;
         session.hand_over(call.topic(Phase::Apply));
         Ok(changes)
@@ -277,7 +289,7 @@ impl<'a> Planning<'a> {
         if let Some(chart) = chart {
             chart.load(self.deadline, &self.call.cx.cancel).await?;
             if let Some(warning) = chart.warning() {
-                self.call.reporter.warn(charts::fetch_warning(warning));
+                self.call.warn(charts::fetch_warning(warning));
             }
         }
         Ok(())

@@ -1,10 +1,12 @@
 //! Showing a reviewer what an apply or a destroy does, and refusing what `review` forbids.
 
+use std::collections::BTreeSet;
+
 use apiserver::Session;
-use manifest::{Object, ObjectRef, Ownership};
+use manifest::{Object, ObjectKey, ObjectRef, Ownership};
 use release::{
     Chart, Disclosure, Spec,
-    plan::{Action, Plan},
+    plan::{Action, Change, Plan},
 };
 use tokio::time::Instant;
 
@@ -192,8 +194,11 @@ fn may_depend_on_cluster(error: &release::Error) -> bool {
     }
 }
 
-/// The preview of a destroy, or of the first half of a replacement. Only `forbid` can fail it.
-pub async fn uninstall(cx: &Context<Clusters>, prior: &State<Status>) -> Result<(), Diagnostic> {
+/// The preview of a destroy, or of the first half of a replacement. Only `forbid` can fail it. Returns what it deletes.
+pub async fn uninstall(
+    cx: &Context<Clusters>,
+    prior: &State<Status>,
+) -> Result<BTreeSet<ObjectKey>, Diagnostic> {
     let target: TargetArguments = prior.arguments.get()?;
     let call = &Call::new(cx, state::id(&prior.arguments)?, target.tenant.clone());
     let is_kept = prior.arguments.get::<Behaviour>()?.keep_on_destroy;
@@ -229,8 +234,10 @@ pub async fn uninstall(cx: &Context<Clusters>, prior: &State<Status>) -> Result<
             preview
                 .show(&plan, &spec)
                 .map_err(|fault| call.to_diagnostic("uninstall", fault))?;
+            let deleted = (plan.changes.iter()).filter(|one| one.change == Change::Delete);
+            return Ok(deleted.map(|one| one.object.key()).collect());
         }
         Err(fault) => call.warn(call.subject.no_uninstall_preview(fault)),
     }
-    Ok(())
+    Ok(BTreeSet::new())
 }

@@ -179,6 +179,7 @@ pub fn add_prior(
     let Some(prior) = prior else {
         return Ok(());
     };
+    spec.was_reusing = prior.arguments.get::<Revising>()?.reuse_values == Some(true);
     let stated = UserValues::new(
         &prior.arguments.get()?,
         &[],

@@ -333,7 +333,7 @@ impl Http {
             self.authority.refusal.clone()
         } else {
             format!(
-                "credentials are sent to {} only",
+                "credentials are sent to {} only (for a link in an index, `pass_credentials` changes that)",
                 self.authority.server.origin().ascii_serialization()
             )
         };

@@ -83,3 +83,16 @@ pub enum Notice {
     /// The apply will refuse for this reason, unless the same run cures it.
     Foretold(Box<Failure>),
 }
+
+impl Failure {
+    /// Whether it is the network that has failed, and no pod of the release.
+    pub fn is_of_network(&self) -> bool {
+        match self {
+            Self::Canary(cause) => cause.is_of_network(),
+            other => matches!(
+                other,
+                Self::Network(_) | Self::NetworkCheckRefused(_) | Self::NoPodNetwork(_)
+            ),
+        }
+    }
+}

@@ -83,6 +83,9 @@ pub async fn prepare(
     if !(purpose == Purpose::Outline && seems_absent(session, &wanted).await?) {
         observed.read_wanted(cx, session, &wanted).await?;
     }
+    for key in &spec.going {
+        observed.live.remove(key);
+    }
 
     observed.read_schemas(session).await;
 

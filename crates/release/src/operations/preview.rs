@@ -47,9 +47,9 @@ pub async fn preview(
     }
     check_size(&plan.revision.record)?;
     // A create cannot tell whether the same run removes what it sees first.
-    let is_tried: fn(&Write) -> bool = match ownership {
-        Ownership::New => |write| !check::is_update(write),
-        Ownership::Imported | Ownership::Owned(_) => |_| true,
+    let is_tried = |write: &Write| match ownership {
+        Ownership::New => !check::is_update(write) && !spec.going.contains(&write.object.key()),
+        Ownership::Imported | Ownership::Owned(_) => true,
     };
     let decoys = Decoys {
         cx,
@@ -131,7 +131,8 @@ fn report_remarks(cx: &Context<'_>, spec: &Spec, plan: &Plan, observed: &Observe
     if !at_stake.is_empty() {
         cx.report(Event::AtStake(at_stake));
     }
-    let taken = (observed.history.newest_record()).filter(|_| plan.claim == Claim::TakeOver);
+    let taken = (observed.history.newest_record())
+        .filter(|_| plan.claim == Claim::TakeOver || spec.was_reusing);
     if let Some(dropped) = taken
         .map(|record| dropped_values(&record.config, &spec.values))
         .filter(|paths| !paths.is_empty())

@@ -1,8 +1,10 @@
 //! Destroy: take the Lease, observe, plan, execute.
 
+use std::collections::BTreeSet;
+
 use apiserver::Session;
 use helm::record::Record;
-use manifest::{Snapshot, Token};
+use manifest::{Object, Snapshot, Token};
 
 use crate::{
     context::Context,
@@ -95,7 +97,7 @@ async fn decide(
         cx.learn_values(record, &spec.values);
     } else if observed.history.newest().is_none() {
         let found = leftovers(session, cx.id).await?;
-        let references: Vec<_> = found.iter().map(manifest::Object::reference).collect();
+        let references: Vec<_> = found.iter().map(Object::reference).collect();
         observed.live = session.get_all(references).await?;
     }
     let plan = plan::uninstall(cx.id, observed, &spec.options, can_create);
@@ -109,6 +111,29 @@ async fn decide(
             plan
         },
     )
+}
+
+/// Refuses to delete what only a revision that came after the plan has.
+async fn check_reviewed(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    history: &History,
+    plan: &Plan,
+) -> Result<(), Error> {
+    let is_outdated = |reviewed: &u32| history.newest().is_some_and(|it| it.revision > *reviewed);
+    let Some(reviewed) = spec.reviewed.filter(is_outdated) else {
+        return Ok(());
+    };
+    let record = (Storage::new(session, cx.id).record_in(history, reviewed)).await?;
+    let manifest = record.map(|record| record.manifest).unwrap_or_default();
+    let seen = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
+    let seen: BTreeSet<_> = seen.iter().map(Object::key).collect();
+    let unseen = (plan.deletes().into_iter()).filter(|live| !seen.contains(&live.key()));
+    match unseen.map(Object::reference).collect::<Vec<_>>() {
+        unseen if unseen.is_empty() => Ok(()),
+        unseen => Err(Error::Unreviewed(unseen)),
+    }
 }
 
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {
@@ -136,6 +161,7 @@ async fn remove(
             &spec.options,
         );
         let history = &observed.history;
+        check_reviewed(cx, session, spec, history, &plan).await?;
         let executor = Executor {
             cx,
             session,

@@ -38,7 +38,7 @@ fn refusal(subject: &str, failure: Failure, lead: &str) -> Message {
         Failure::NetworkCheckRefused(error) => Message::failure(format!("Cannot run the network check of {subject}"), &error)
             .advice(
                 "The check lists the pods in kube-system. In its own namespace it creates, lists, watches and deletes pods, Services and a Job. \
-                 Allow that, or choose another namespace with `network_check.namespace`.",
+                 Its RBAC, quotas and admission must allow that. Or choose another namespace with `network_check.namespace`.",
             )
             .at("network_check"),
         Failure::NoCheckNamespace(name) => Message::error(format!("Cannot run the network check of {subject}"), format!("There is no namespace {name}."))
@@ -61,8 +61,9 @@ fn refusal(subject: &str, failure: Failure, lead: &str) -> Message {
         }
         Failure::Canary(cause) => {
             let is_wait = matches!(*cause, Failure::Cluster(_));
+            let what = if matches!(*cause, Failure::Network(_)) { " its network check" } else { "" };
             let mut message = self::failure(subject, *cause);
-            message.diagnostic.summary = format!("The canary of {subject} failed");
+            message.diagnostic.summary = format!("The canary of {subject} failed{what}");
             let rest = "The other nodes have kept their pods. Mend the cause, and apply again.";
             message.advice = if is_wait { rest.to_owned() } else { format!("{}\n\n{rest}", message.advice) };
             message.at("canary")
@@ -77,7 +78,7 @@ fn refusal(subject: &str, failure: Failure, lead: &str) -> Message {
 fn likely_cause(step: Step) -> &'static str {
     match step {
         Step::Start => {
-            "Check the CNI's configuration and its plugins on those nodes, and that they can pull the image."
+            "Check the CNI's configuration and its plugins on those nodes, and that they can pull the image. An `image` of your own must be a busybox."
         }
         Step::Pod => {
             "Check the routes or the tunnel between those nodes, any firewall between them, and the NetworkPolicies of the check's namespace."

@@ -50,7 +50,7 @@ impl Subject {
             },
             Event::DropsValues(paths) => Message::warning(
                 format!("The configuration lacks values of {self}"),
-                format!("The release has these values, and loses them when it is taken over:\n{}", listed(&paths)),
+                format!("The release has these values, and loses them in this apply:\n{}", listed(&paths)),
             )
             .advice("To keep them, copy them from `helm get values`, or set `reuse_values = true`. An import hides what `ignore_changes` names, so take `set` out of that for this apply, or add `values`."),
             Event::CleanedUp(objects) => Message::warning(

@@ -195,7 +195,10 @@ impl Subject {
 
     pub fn not_uninstalled(&self, fault: Fault) -> Message {
         use apiserver::Error::{Busy, Cancelled, LeaseLost, TimedOut};
-        if matches!(fault, Fault::Forbidden(_)) {
+        if matches!(
+            fault,
+            Fault::Forbidden(_) | Fault::Engine(Error::Unreviewed(_))
+        ) {
             return self.fault("uninstall", fault);
         }
         if matches!(fault, Fault::WrongCluster { .. }) {

@@ -15,7 +15,7 @@ use capi::{
     },
     lifecycle::{Drift, Error, Owner, Role, Stall, family},
 };
-use manifest::{NameError, ObjectRef, Snapshot};
+use manifest::{Id, NameError, ObjectRef, Snapshot};
 
 use crate::{
     resources::{
@@ -216,7 +216,14 @@ impl Messages<'_> {
                 traps::in_cluster(&family, &stall.nodes),
             )
         });
-        let error = self.diagnosis(verb, &cause, findings.unwrap_or_default());
+        let mut error = self.diagnosis(verb, &cause, findings.unwrap_or_default());
+        if self.owner.role == Role::Class && !matches!(cause, apiserver::Error::Cancelled { .. }) {
+            let Id { namespace, name } = &stall.cluster;
+            error = error.and_advice(&format!(
+                "Terraform writes a tenant only after its class. So if the cure is an edit of this tenant, make it with kubectl too. \
+                 To go on without the cluster, pause it:\n  kubectl patch cluster -n {namespace} {name} --type merge -p '{{\"spec\":{{\"paused\":true}}}}'"
+            ));
+        }
         if stall.later.is_empty() {
             return error;
         }

@@ -16,7 +16,7 @@ const NAMED: usize = 100;
 
 fn names(ids: &[Id]) -> String {
     match ids {
-        [] => "no clusters".to_owned(),
+        [] => "no clusters left to roll".to_owned(),
         _ => capped(ids.iter().map(Id::to_string).collect(), NAMED).join(", "),
     }
 }

@@ -57,7 +57,10 @@ pub fn accepted(reply: Reply, sent: &Redactor, absent: Option<Error>) -> Result<
             .collect::<Vec<_>>()
             .join(": ")
     });
-    let words = sent.clean(&reasons.collect::<Vec<_>>().join("; "));
+    let mut words = reasons.collect::<Vec<_>>().join("; ");
+    // Docker Hub's token service has this form. Any other body stays unshown, since it may echo the request.
+    words += body.text("/details");
+    let words = sent.clean(&words);
     let words: String = words
         .replace(char::is_control, " ")
         .chars()

@@ -62,7 +62,7 @@ impl<'a> Client<'a> {
         if net::is_loopback(&root) {
             root = http.retry(|| either_scheme(&http, &root)).await?.url;
         }
-        http.authority = Authority::anonymous(&root, "it refused without asking for credentials");
+        http.authority = Authority::anonymous(&root, "it named no way to log in");
         Ok(Self {
             reference,
             request,

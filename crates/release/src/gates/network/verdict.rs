@@ -57,7 +57,10 @@ impl fmt::Display for Finding {
                 f,
                 "a pod on {from} does not reach a Service whose pod is on {to}"
             ),
-            Step::Dns => write!(f, "a pod on {from} gets no answer from the cluster's DNS"),
+            Step::Dns => write!(
+                f,
+                "a pod on {from} gets no answer from the cluster's DNS, or no address"
+            ),
         }
     }
 }
