@@ -108,9 +108,15 @@ fn an_ignored_version_stands_although_the_local_chart_is_another() {
     site.helm(&["upgrade", "local-version", path(&two)]);
     edit(&site);
     site.assert_empty_plan();
-    site.configure(path(&one), "");
-    site.apply();
+    site.configure(
+        path(&one),
+        "values = { b = 1 }\nlifecycle { ignore_changes = [version] }",
+    );
+    site.apply()
+        .assert_says(r#"chart_version = "2.0.0" -> "1.0.0""#);
     assert_eq!(site.data("m"), json!({"a": "1.0.0", "fixed": "x"}));
+    site.assert_empty_plan();
+    site.destroy();
 }
 
 #[test]

@@ -423,3 +423,57 @@ fn a_replacement_adds_what_its_uninstall_deletes_and_names_only_what_stays_as_in
     site.run(&["taint", crate::site::RELEASE]).assert_success();
     site.plan().assert_says("Additions: + ConfigMap plain");
 }
+
+#[test]
+fn a_reviewer_sees_new_annotations_a_hook_with_a_random_name_and_the_claims_in_a_namespace() {
+    let site = Site::new("reviewed");
+    let inner = site.own("inner");
+    let template = format!(
+        "{{{{ if .Values.next }}}}
+apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: s, annotations: {{role: admin}}}}\n---
+apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: 'h-{{{{ randAlpha 5 | lower }}}}', annotations: {{helm.sh/hook: post-upgrade}}}}\ndata: {{step: migrate}}
+{{{{ else }}}}
+apiVersion: v1\nkind: Namespace\nmetadata: {{name: {inner}}}
+{{{{ end }}}}"
+    );
+    let chart = lab::chart::write("app", "1.0.0", &[("templates/m.yaml", &template)]);
+    let configure = |next: bool, forbid: &str| {
+        site.configure(
+            crate::site::path(&chart),
+            &format!("values = {{ next = {next} }}\ndelete_foreign_objects = true\nreview = {{ show_values = true, forbid = [{forbid}] }}"),
+        );
+    };
+    configure(false, "");
+    site.apply();
+    let (code, _) = site.cluster.request(
+        "POST",
+        &format!("/api/v1/namespaces/{inner}/persistentvolumeclaims"),
+        &json!({"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}),
+    );
+    assert_eq!(code, 201);
+    configure(true, "");
+    site.plan()
+        .assert_says(r#"+ metadata.annotations.role: "admin""#)
+        .assert_says(r#"+ data.step: "migrate""#)
+        .assert_never_says("meta.helm.sh");
+    configure(true, r#""delete:PersistentVolumeClaim""#);
+    (site.run(&["plan"]).assert_failure())
+        .assert_says(&format!("PersistentVolumeClaim {inner}/data"));
+}
+
+#[test]
+fn previews_that_differ_are_not_folded_although_their_clusters_are_unknown() {
+    let site = Site::new("unfolded");
+    site.write(
+        r#"resource "terraform_data" "cluster" { input = "https://127.0.0.1:1" }
+        resource "kaas_cni_release" "it" {
+          for_each   = toset(["east", "west"])
+          name       = "app"
+          kubernetes = { host = terraform_data.cluster.output }
+          manifests  = ["{apiVersion: v1, kind: ConfigMap, metadata: {name: ${each.key}}}"]
+        }"#,
+    );
+    site.plan()
+        .assert_says("+ ConfigMap east")
+        .assert_says("+ ConfigMap west");
+}

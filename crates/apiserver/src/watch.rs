@@ -10,7 +10,10 @@ use manifest::{
 };
 use serde::de::DeserializeSeed;
 use serde_json::Value;
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout},
+};
 use tokio_util::{
     codec::{FramedRead, LinesCodec},
     io::StreamReader,
@@ -26,6 +29,8 @@ use super::{
 /// One without a watch cache sends none, so each silence earns four times the patience.
 const SILENCE: Duration = Duration::from_secs(75);
 const OPENING: Duration = Duration::from_secs(10);
+/// A token may be revoked a moment before its successor is stored.
+const ROTATION: Duration = Duration::from_secs(30);
 const LONGEST_EVENT: usize = 16 << 20;
 
 pub(super) enum Change {
@@ -60,6 +65,7 @@ impl Session {
         feed: &Feed,
     ) -> Error {
         let (mut backoff, mut patience) = (Backoff::default(), SILENCE);
+        let mut refused_since = None;
         loop {
             let before = version.clone();
             let mut pause = None;
@@ -67,7 +73,13 @@ impl Session {
                 .watch_once::<S>(endpoint, query, &mut version, &mut patience, feed)
                 .await
             {
-                Ok(()) => {}
+                Ok(()) => refused_since = None,
+                Err(Failure::Permanent(error))
+                    if error.is(401)
+                        && refused_since.get_or_insert_with(Instant::now).elapsed() < ROTATION =>
+                {
+                    feed.send(Change::Outage(Some(error.to_string()))).await;
+                }
                 // Expired: the server no longer has the changes since our version.
                 Err(Failure::Permanent(error)) if error.is(410) => {
                     match self.list_at(endpoint, query, trim::<S>).await {
@@ -85,7 +97,7 @@ impl Session {
                 }
             }
             if version != before {
-                backoff = Backoff::default();
+                (backoff, refused_since) = (Backoff::default(), None);
             }
             backoff.pause(pause).await;
         }

@@ -21,7 +21,7 @@ pub struct Redactor {
     secrets: Vec<String>,
     /// The text in Secrets. Some of it is no secret, such as a database's name.
     data: BTreeSet<String>,
-    /// The names and namespaces of the objects that have been met.
+    /// The names and namespaces of the objects that have been met, and the names of their containers.
     names: BTreeSet<String>,
     /// The user's other values, each with its path. Any of them may be marked `sensitive()`.
     values: Vec<(String, String)>,
@@ -77,7 +77,14 @@ impl Redactor {
     pub fn add_secrets<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         let mut learnt = Self::default();
         for object in objects {
-            (self.names).extend([object.name(), object.namespace()].map(str::to_owned));
+            let containers = object.items("/spec/template/spec/containers").iter();
+            let names = containers.map(|container| container.text("/name"));
+            (self.names).extend(
+                names
+                    .chain([object.name(), object.namespace()])
+                    .map(str::to_owned),
+            );
+            self.values.retain(|(value, _)| value != object.kind());
             if object.is("", "Secret") {
                 learnt.add_all(object.at("/stringData"));
                 learnt.add_all(object.at("/data"));

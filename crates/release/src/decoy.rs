@@ -1,6 +1,9 @@
 //! Rendering a release with other secrets and other chance. What comes out the same tells of neither.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use apiserver::Session;
 use helm::{
@@ -51,9 +54,13 @@ impl Decoys<'_> {
             earlier.extend(plan.revision.objects.iter().filter_map(written));
             earlier.extend(self.earlier(old, other, observed).await.unwrap_or_default());
         }
-        let hooks = hook_objects(&decoy.record).into_iter();
+        let hooks = named_as(
+            hook_objects(&decoy.record),
+            &hook_objects(&plan.revision.record),
+        );
+        let objects = named_as(decoy.objects, &plan.revision.objects);
         Some(Decoy {
-            objects: hooks.chain(decoy.objects).chain(decoy.crds).collect(),
+            objects: hooks.into_iter().chain(objects).chain(decoy.crds).collect(),
             earlier,
             had_secrets,
         })
@@ -147,6 +154,20 @@ impl Decoys<'_> {
             .await
             .ok()
     }
+}
+
+/// Gives each twin whose name came out differently that of the next object of its kind which has no twin.
+fn named_as(mut twins: Vec<Object>, objects: &[Object]) -> Vec<Object> {
+    let keys = |all: &[Object]| all.iter().map(Object::key).collect::<BTreeSet<_>>();
+    let (theirs, ours) = (keys(&twins), keys(objects));
+    let mut lone: Vec<&Object> =
+        (objects.iter().filter(|one| !theirs.contains(&one.key()))).collect();
+    for twin in twins.iter_mut().filter(|twin| !ours.contains(&twin.key())) {
+        if let Some(at) = lone.iter().position(|one| one.kind() == twin.kind()) {
+            twin.set(&["metadata", "name"], lone.remove(at).name());
+        }
+    }
+    twins
 }
 
 /// The notes of `record`, less each line that a secret may have shaped.

@@ -135,20 +135,24 @@ fn foreign(
     (!foreign.is_empty()).then_some(Occupants::Foreign(foreign))
 }
 
-/// The claims that these StatefulSets own, as far as we may list them. A scale-down leaves some that no pod has.
-pub async fn claims_of(session: &Session, sets: &[&Object]) -> Vec<ObjectRef> {
-    let owned = async |set: &Object| {
-        let all = Query::all("v1", "PersistentVolumeClaim").within(set.namespace());
-        let query = all.labels(set.at("/spec/selector/matchLabels"));
-        let mut claims = (session.list(&query.metadata_only()).await).unwrap_or_default();
-        claims.retain(|claim| {
-            (claim.items("/metadata/ownerReferences").iter()).any(|owner| owner["uid"] == set.uid())
-        });
-        claims
-    };
+/// The claims of these Namespaces and StatefulSets, as far as we may list them. A scale-down leaves some that no pod has.
+pub async fn claims_of(session: &Session, holders: &[&Object]) -> Vec<ObjectRef> {
     let mut found = Vec::new();
-    for set in sets {
-        found.extend(owned(set).await.iter().map(Object::reference));
+    for holder in holders {
+        let is_namespace = holder.is("", "Namespace");
+        let namespace = if is_namespace {
+            holder.name()
+        } else {
+            holder.namespace()
+        };
+        let all = Query::all("v1", "PersistentVolumeClaim").within(namespace);
+        let query = all.labels(holder.at("/spec/selector/matchLabels"));
+        let claims = (session.list(&query.metadata_only()).await).unwrap_or_default();
+        let is_held = |claim: &&Object| {
+            let mut owners = claim.items("/metadata/ownerReferences").iter();
+            is_namespace || owners.any(|owner| owner["uid"] == holder.uid())
+        };
+        found.extend(claims.iter().filter(is_held).map(Object::reference));
     }
     found
 }

@@ -68,8 +68,9 @@ pub struct ValueArguments {
     pub set_sensitive: Vec<SetSensitive>,
     /// Cilium values for a kind of cluster, which all other values override. Both presets restart
     /// agents and operator when their configuration changes. `talos` adds what Talos documents for
-    /// Cilium without kube-proxy. `kubeadm` takes `k8sServiceHost` and `k8sServicePort` from the
-    /// connection when `kubeProxyReplacement` is on.
+    /// Cilium without kube-proxy. `kubeadm` fills in `k8sServiceHost` and `k8sServicePort` when
+    /// `kubeProxyReplacement` is on. It takes a tenant's endpoint, or else the first of these that nodes can use:
+    /// `kube-public/cluster-info`, the connection, the only endpoint of the Service `kubernetes`.
     pub preset: Option<Preset>,
 }
 

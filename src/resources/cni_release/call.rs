@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use apiserver::{Api, Query, Session};
+use aws_lc_rs::digest::{SHA256, digest};
 use capi::lifecycle::expected_nodes;
 use futures::FutureExt;
 use manifest::{Id, Readiness};
@@ -61,6 +62,19 @@ impl<'a> Call<'a> {
         }
         *summary += &self.at_address();
         self.reporter.warn(message);
+    }
+
+    /// As [`Self::warn`]. With no cluster to name, a digest keeps it from being folded with another release's that differs.
+    pub fn warn_apart(&self, mut message: Message) {
+        if self.address.get().is_none() && self.subject.tenant.is_none() {
+            let text = self.reporter.redact_text(&message.diagnostic.detail);
+            let mark = hex::encode(&digest(&SHA256, text.as_bytes()).as_ref()[..2]);
+            message.diagnostic.summary = format!(
+                "{} (in a cluster not yet known, preview {mark})",
+                message.diagnostic.summary
+            );
+        }
+        self.warn(message);
     }
 
     pub fn server_warnings(&self, session: &Session) {

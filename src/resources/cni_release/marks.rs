@@ -29,6 +29,15 @@ pub fn is_on_values(arguments: &Attributes) -> bool {
         .is_some_and(|values| values.0 == IMPORTED || values.0.to_string().contains(CHANGED))
 }
 
+/// For a local chart, which could not meet the version itself.
+pub fn for_version(version: &str) -> String {
+    format!("{version} {ENTRY}")
+}
+
+pub fn is_on_version(version: &str) -> bool {
+    version.ends_with(ENTRY)
+}
+
 /// Returns whether the type of `values` has room for a mark.
 pub fn put_on_values(arguments: &mut Attributes) -> bool {
     arguments.append("values", "#", CHANGED)

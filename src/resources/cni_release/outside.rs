@@ -112,8 +112,13 @@ fn explain(state: &mut State<Status>, newest: &Record, is_local: bool) -> Result
     // Without `version`, a remote chart stays at the one that is installed.
     let shows_version = has_other_chart && (is_local || state.arguments.is_set("version"));
     if shows_version {
-        state.arguments =
-            std::mem::take(&mut state.arguments).with("version", newest.chart_version());
+        let found = newest.chart_version();
+        let version = if is_local {
+            marks::for_version(found)
+        } else {
+            found.to_owned()
+        };
+        state.arguments = std::mem::take(&mut state.arguments).with("version", version);
     }
     let before = stated(state);
     marks::put_on_entries(&mut state.arguments, &before, &newest.config)?;

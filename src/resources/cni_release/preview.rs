@@ -6,14 +6,13 @@ use apiserver::Session;
 use manifest::{Object, ObjectKey, ObjectRef, Ownership};
 use release::{
     Chart, Disclosure, Spec,
-    plan::{Action, Change, Plan},
+    plan::{Change, Plan},
 };
 use tokio::time::Instant;
 
 use super::{
     call::Call,
     fault::Fault,
-    messages,
     review::{self, Entry, Review, ReviewArguments, Shown},
     schema::{Behaviour, Status, TargetArguments},
     state::{self, note},
@@ -123,11 +122,8 @@ impl<'a> Preview<'a> {
             .is_some_and(|review| review.show_values);
         let disclosure = shows_values.then(|| Disclosure::new(plan.decoy.as_ref(), &redactor));
         let is_promised = self.review.is_some() && plan.is_certain && self.unknown.is_empty();
-        if let Some(mut preview) = self.call.subject.review(plan, spec, disclosure.as_ref()) {
-            if is_promised && plan.action != Action::Uninstall {
-                preview = preview.and_advice(messages::STALE_PLAN);
-            }
-            self.call.warn(preview);
+        if let Some(preview) = self.call.subject.review(plan, spec, disclosure.as_ref()) {
+            self.call.warn_apart(preview);
         }
         self.check(plan)?;
         let shown = disclosure.as_ref().map(|disclosure| Shown {

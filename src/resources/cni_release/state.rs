@@ -7,6 +7,7 @@ use manifest::{Id, Object, Ownership, Token};
 use release::{Chart, Drift, IgnoredFields, Options, Reached, Spec, plan::ObjectChange};
 
 use super::{
+    marks,
     messages::drift_entry,
     review::{self, ReviewArguments},
     schema::{
@@ -17,7 +18,7 @@ use super::{
 use crate::{
     resources::{
         arguments::{Adoption, Operation},
-        charts::{self, Name, PostRenderArguments, UserValues, ValueArguments},
+        charts::{self, ChartSource, Name, PostRenderArguments, UserValues, ValueArguments},
         clusters::Clusters,
         manifests,
         report::Reporter,
@@ -220,9 +221,13 @@ pub fn chart<'a>(
     arguments: &Attributes,
     pin: Pin,
 ) -> Result<Option<Chart<'a>>, Diagnostic> {
-    let (Some(source), Some(access)) = (arguments.known()?, arguments.known()?) else {
+    let (Some(mut source), Some(access)) = (arguments.known::<ChartSource>()?, arguments.known()?)
+    else {
         return Ok(None);
     };
+    source
+        .version
+        .take_if(|version| marks::is_on_version(version));
     let request = charts::request(source, access, Some(clusters));
     Ok(Some(Chart {
         fetcher: &clusters.charts,

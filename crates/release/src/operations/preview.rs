@@ -65,7 +65,7 @@ pub async fn preview(
     );
     let findings = findings?;
     plan.changes.extend(placement);
-    plan.note_deletes(claims_of(session, &plan.sets_with_claims()).await);
+    plan.note_deletes(claims_of(session, &plan.holders_of_claims()).await);
     plan.decoy = decoy;
     plan.is_untried = findings.is_denied;
     // Only a dry run tells which objects `force_update` replaces.

@@ -63,7 +63,7 @@ pub async fn preview_uninstall(
         return Ok(None);
     }
     let mut plan = decide(cx, session, spec, &mut observed, true).await?;
-    plan.note_deletes(claims_of(session, &plan.sets_with_claims()).await);
+    plan.note_deletes(claims_of(session, &plan.holders_of_claims()).await);
     plan.occupied()
         .into_iter()
         .for_each(|event| cx.report(event));

@@ -230,8 +230,10 @@ impl Diff<'_> {
             let is_same_field = !field.path.is_positional()
                 || *field.path.find(last_written.json()) == field.before
                 || *field.path.find(last_written.json()) == field.after;
-            // An attempt that failed, a controller or a person may have changed it since.
-            if is_same_field && (*now == field.after || is_scalar(now) && is_scalar(&field.before))
+            // An attempt that failed, a controller or a person may have changed it since. The API version is the one that we asked for.
+            if is_same_field
+                && !field.path.is_within(&["apiVersion"])
+                && (*now == field.after || is_scalar(now) && is_scalar(&field.before))
             {
                 field.before = now.clone();
             }

@@ -155,11 +155,11 @@ impl Plan {
         stages.flatten().collect()
     }
 
-    /// The live StatefulSets that it deletes, and whose claims go with them.
-    pub(crate) fn sets_with_claims(&self) -> Vec<&Object> {
-        let mut sets = self.deletes();
-        sets.retain(|live| deletes_claims(live));
-        sets
+    /// The live StatefulSets and Namespaces that it deletes, and whose claims go with them.
+    pub(crate) fn holders_of_claims(&self) -> Vec<&Object> {
+        let mut holders = self.deletes();
+        holders.retain(|live| deletes_claims(live) || live.is("", "Namespace"));
+        holders
     }
 
     /// Adds to the changes the deletes that follow from its own.

@@ -52,7 +52,7 @@ impl Subject {
                 format!("The configuration lacks values of {self}"),
                 format!("The release has these values, and loses them in this apply:\n{}", listed(&paths)),
             )
-            .advice("To keep them, copy them from `helm get values`, or set `reuse_values = true`. An import hides what `ignore_changes` names, so take `set` out of that for this apply, or add `values`."),
+            .advice("To keep them, copy them from `helm get values`, or set `reuse_values = true`."),
             Event::CleanedUp(objects) => Message::warning(
                 format!("Cleaned up after the failed upgrade of {self}"),
                 format!("`cleanup_on_fail` has deleted what the upgrade had made:\n{}", listed(&objects)),

@@ -38,6 +38,9 @@ impl Subject {
     /// `verb` reads after "Cannot".
     pub fn fault(&self, verb: &str, fault: Fault) -> Message {
         match fault {
+            Fault::Engine(error @ Error::Cluster(apiserver::Error::Unreachable { .. })) if self.tenant.is_some() => {
+                self.error(verb, error).and_advice("If this machine reaches the tenant at another address than its kubeconfig's, set `tenant_host`.")
+            }
             Fault::Engine(error) => self.error(verb, error),
             Fault::Argument(error) | Fault::AbsentFile(error) => Message::verbatim(error),
             Fault::UnknownConnection => Message::error(
@@ -297,8 +300,6 @@ fn listed(items: &[impl ToString]) -> String {
 }
 
 /// The CLI makes that comparison itself, and blames the provider.
-pub const STALE_PLAN: &str = "An apply that reports an \"inconsistent final plan\" has found the cluster changed, and has written nothing. Plan again.";
-
 pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
 
 pub const LOGS_ARE_GONE: &str =

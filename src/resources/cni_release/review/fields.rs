@@ -1,7 +1,7 @@
 //! The fields that a reviewer sees, and the lines for each.
 
 use manifest::{
-    ObjectRef,
+    ObjectRef, Segment,
     diff::{FieldChange, changes},
 };
 use release::{
@@ -13,6 +13,8 @@ use similar::{ChangeTag, TextDiff};
 
 const LONGEST_VALUE: usize = 240;
 const CONTEXT_LINES: usize = 2;
+/// Of the labels and annotations that every object of a chart has.
+const USUAL_KEYS: [&str; 3] = ["app.kubernetes.io/", "helm.sh/chart", "meta.helm.sh/"];
 
 /// The fields of a new object, but for those that name it. All of a chart's first install would bury what the user wrote.
 pub fn of_addition(
@@ -25,7 +27,12 @@ pub fn of_addition(
         && (plan.action != Action::Install || spec.has_manifest(&object.kind, &object.name));
     let wanted = plan.wanted(object).filter(|_| is_spelled_out);
     let mut fields = wanted.map_or_else(Vec::new, |wanted| changes(&Value::Null, wanted.json()));
-    fields.retain(|field| !field.path.is_header());
+    fields.retain(|field| match field.path.segments() {
+        [Segment::Field(top), _, Segment::Field(key)] if top == "metadata" => {
+            !USUAL_KEYS.iter().any(|usual| key.starts_with(usual))
+        }
+        _ => !field.path.is_header(),
+    });
     fields
 }
 

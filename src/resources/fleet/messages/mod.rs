@@ -148,7 +148,8 @@ impl Messages<'_> {
             error,
             &format!(
                 "If another tool upgrades this cluster, add `kubernetes_version` to `ignore_changes`. \
-                     To force the change at your own risk, give the cluster the annotation {ANY_VERSION}."
+                     To force the change at your own risk, give the cluster the annotation {ANY_VERSION}. \
+                     If the cluster has a class, a lower version then works only while its control plane has not been given the higher one."
             ),
         )
     }
