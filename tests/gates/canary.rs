@@ -151,3 +151,20 @@ fn a_hold_that_outlasts_helm_3s_rollback_is_lifted() {
     assert_eq!(images, ["held:1"; 2]);
     site.assert_empty_plan();
 }
+
+#[test]
+fn a_canary_needs_no_network_where_the_wait_needs_none() {
+    let (site, chart) = (Site::alone(Cli::Tofu, 2), object_chart());
+    for image in ["early:1", "early:2"] {
+        let mut set = workload("DaemonSet", "agent", json!({}));
+        let pod = &mut set["spec"]["template"]["spec"];
+        (pod["hostNetwork"], pod["tolerations"]) = (true.into(), json!([{"operator": "Exists"}]));
+        pod["containers"][0]["image"] = image.into();
+        let arguments = r#"canary = { node_selector = { "kubernetes.io/hostname" = "node-2" } }
+            wait_for_nodes = false
+            timeout = 60"#;
+        site.configure_objects(&chart, &[&set], arguments);
+        site.apply();
+    }
+    assert_eq!(site.release()["revision"], 2);
+}

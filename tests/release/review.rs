@@ -405,19 +405,19 @@ fn a_preview_tells_what_the_cluster_loses_besides_what_the_chart_drops() {
 
 #[test]
 fn a_replacement_adds_what_its_uninstall_deletes_and_names_only_what_stays_as_in_its_way() {
-    let site = Site::new("renamed");
+    let site = Site::new("respelled");
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: plain}\n---\n\
                     apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}\n";
     let chart = lab::chart::write("app", "1.0.0", &[("templates/m.yaml", template)]);
     site.configure(crate::site::path(&chart), "");
     site.apply();
     let before = std::fs::read_to_string(site.path().join("main.tf")).unwrap();
-    let (head, tail) = before.split_once("\"renamed\"").unwrap();
+    let (head, tail) = before.split_once("\"respelled\"").unwrap();
     site.file("main.tf", format!("{head}\"other\"{tail}"));
     site.plan()
-        .assert_says("Additions: + ConfigMap renamed/plain")
-        .assert_says("ConfigMap renamed/kept, of release")
-        .assert_never_says("ConfigMap renamed/plain, of release");
+        .assert_says("Additions: + ConfigMap respelled/plain")
+        .assert_says("ConfigMap respelled/kept, of release")
+        .assert_never_says("ConfigMap respelled/plain, of release");
 
     site.file("main.tf", before);
     site.run(&["taint", crate::site::RELEASE]).assert_success();
@@ -427,7 +427,7 @@ fn a_replacement_adds_what_its_uninstall_deletes_and_names_only_what_stays_as_in
 #[test]
 fn a_reviewer_sees_new_annotations_a_hook_with_a_random_name_and_the_claims_in_a_namespace() {
     let site = Site::new("reviewed");
-    let inner = site.own("inner");
+    let inner = "reviewed-inner";
     let template = format!(
         "{{{{ if .Values.next }}}}
 apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: s, annotations: {{role: admin}}}}\n---

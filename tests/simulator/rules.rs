@@ -44,6 +44,8 @@ pub enum Limit {
     RolledBackFurther,
     /// An object was made in a CRD or a Namespace between the last look and its delete.
     LastMoment,
+    /// The CLI refused a saved plan, because its cluster has been rebuilt since.
+    Rebuilt,
 }
 
 #[derive(Clone, Debug)]

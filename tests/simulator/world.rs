@@ -200,7 +200,12 @@ impl World {
         }
         self.judge_operations((state, command, fault), report, &run, &journal, &before)?;
         if let Some(bug) = &run.bug {
-            return Rule::SuccessIsReal.broken(bug);
+            let is_rebuilt = (self.workspaces[state].state.iter())
+                .any(|stored| stored.text("cluster_uid") != before.uid);
+            if !(command == Command::ApplySaved && is_rebuilt && bug.contains("final plan")) {
+                return Rule::SuccessIsReal.broken(bug);
+            }
+            self.limits.insert(Limit::Rebuilt);
         }
         self.check_tracked(command, self.limit_met(&run, report, &before, is_killed))?;
         // Such a kill leaves nothing to tell the release from another state's.

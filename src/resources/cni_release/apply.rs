@@ -79,16 +79,11 @@ async fn apply_at(
     };
     let cluster_uid = cached.cluster_uid().await?;
     let address = session.api().server();
-    if let Some(prior) = prior.filter(|prior| {
-        state::was_planned_at_home(prior) && planned.same::<TargetArguments>(&prior.arguments)
-    }) {
-        check_cluster(prior, &cluster_uid, address)?;
-        spec.reviewed = Some(prior.status.revision).filter(|_| {
-            state::ownership_in(Some(prior), &cluster_uid) != Ownership::New
-                && prior.status.cluster_uid.is_some()
-        });
+    if let Some(prior) = prior.filter(|prior| planned.same::<TargetArguments>(&prior.arguments)) {
+        spec.reviewed = check_planned_cluster(call, prior, &cluster_uid, address)?;
     }
     let resumed = spared.filter(|spared| spared.cluster_uid.as_ref() == Some(&cluster_uid));
+    spec.reviewed = spec.reviewed.or(resumed.map(|spared| spared.revision));
     let ownership = match resumed.and_then(|spared| Token::parse(spared.owner_token.as_deref()?)) {
         Some(token) => Ownership::Owned(token),
         None => ownership_in(call, prior, &cluster_uid),
@@ -183,6 +178,24 @@ fn shown(value: Value, reporter: &Reporter) -> Value {
             .collect(),
         Value::Null | Value::Bool(_) => value,
     }
+}
+
+/// Refuses another cluster than the plan saw. Returns the newest revision that the plan saw in this one.
+fn check_planned_cluster(
+    call: &Call<'_>,
+    prior: &State<Status>,
+    cluster_uid: &str,
+    address: &str,
+) -> Result<Option<u32>, Fault> {
+    let is_home = prior.status.cluster_uid.as_deref() == Some(cluster_uid);
+    if is_home && state::was_planned_elsewhere(prior) {
+        return Err(messages::planned_elsewhere(&call.subject).into());
+    }
+    if !state::was_planned_at_home(prior) {
+        return Ok(None);
+    }
+    check_cluster(prior, cluster_uid, address)?;
+    Ok(is_home.then_some(prior.status.revision))
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.

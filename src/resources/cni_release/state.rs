@@ -269,10 +269,12 @@ pub fn is_rebuilt(state: &State<Status>, address: &str) -> bool {
 pub fn was_planned_at_home(state: &State<Status>) -> bool {
     !state.private.contains_key(note::UNREAD)
         && !state.private.contains_key(note::UNSEEN)
-        && !state
-            .status
-            .drift
-            .contains(&drift_entry(&Drift::OtherCluster))
+        && !was_planned_elsewhere(state)
+}
+
+/// Whether it found another.
+pub fn was_planned_elsewhere(state: &State<Status>) -> bool {
+    (state.status.drift).contains(&drift_entry(&Drift::OtherCluster))
 }
 
 /// Where the retry of a failed create will go, if that is where the failure left the release.
@@ -390,7 +392,11 @@ pub fn after_failure(
             ..status
         });
     };
-    let drift = (!reached.is_rolled_back).then(|| drift_entry(&Drift::UnfinishedUpdate));
+    // A rollback goes to the last deployed revision, which need not be the one that the state's arguments describe.
+    let was_settled =
+        lasting_drift(prior).is_none() && applied_revision(prior) == prior.status.revision;
+    let drift =
+        (!(reached.is_rolled_back && was_settled)).then(|| drift_entry(&Drift::UnfinishedUpdate));
     is_own.then(|| Status {
         revision: status.revision,
         status: status.status,

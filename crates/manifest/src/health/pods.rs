@@ -185,7 +185,7 @@ fn workload_of(pod: &Object) -> Option<(&str, &str)> {
         .iter()
         .find(|owner| owner.flag("/controller"))?;
     match (owner.text("/kind"), owner.text("/name")) {
-        ("ReplicaSet", name) => Some((
+        ("ReplicaSet", name) if pod.label("pod-template-hash").is_some() => Some((
             "Deployment",
             name.strip_suffix(pod.label("pod-template-hash")?)?
                 .strip_suffix('-')?,

@@ -46,7 +46,9 @@ pub fn objects(objects: &[&Object], release: &str) -> Vec<Query> {
 }
 
 pub fn has_pods(object: &Object) -> bool {
-    is_workload(object) || object.group() == "batch" && ["Job", "CronJob"].contains(&object.kind())
+    is_workload(object)
+        || object.is("apps", "ReplicaSet")
+        || object.group() == "batch" && ["Job", "CronJob"].contains(&object.kind())
 }
 
 /// The queries that show their pods.

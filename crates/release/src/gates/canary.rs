@@ -52,10 +52,12 @@ pub struct Trial<'a> {
     uptimes: Uptimes,
     /// By the UID of each new pod that has come up, its restarts until then.
     restarts: BTreeMap<String, i64>,
+    /// Whether a canary node must have a pod network.
+    needs_network: bool,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(sets: &'a [Object], canary: &'a Canary) -> Self {
+    pub fn new(sets: &'a [Object], canary: &'a Canary, needs_network: bool) -> Self {
         Self {
             sets,
             selector: &canary.node_selector,
@@ -63,6 +65,7 @@ impl<'a> Trial<'a> {
             doomed: BTreeSet::new(),
             uptimes: Uptimes::default(),
             restarts: BTreeMap::new(),
+            needs_network,
         }
     }
 
@@ -93,6 +96,7 @@ impl<'a> Trial<'a> {
         let nodes = self
             .nodes()
             .into_iter()
+            .filter(|_| self.needs_network)
             .filter_map(|name| view.nodes.get(name)?.lacks_network());
         (readiness.and(Readiness::unless(nodes.collect())), due)
     }
@@ -171,7 +175,7 @@ impl<'a> Trial<'a> {
                     Some((pod, restarts)) if !pod.is_ready || pod.restarts > restarts => {
                         view.trouble(pod)
                     }
-                    Some(_) => match node.lacks_network() {
+                    Some(_) => match node.lacks_network().filter(|_| self.needs_network) {
                         Some(reason) => reason.text,
                         None => continue,
                     },

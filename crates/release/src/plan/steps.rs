@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use apiserver::Write;
 use helm::record::Record;
-use manifest::{Object, ObjectRef, Token};
+use manifest::{Json, Object, ObjectRef, Token};
 
 use super::{
     changes::{Change, ObjectChange},
@@ -210,7 +210,17 @@ impl Step {
     pub fn delete(objects: Vec<&Object>, wait: bool) -> Option<Self> {
         let (admission, others): (Vec<_>, Vec<_>) =
             objects.into_iter().cloned().partition(is_admission);
-        let mut stages = manifest::order::stages(others, Object::kind);
+        let mut stages = Vec::new();
+        for stage in manifest::order::stages(others, Object::kind) {
+            // When a member of an aggregated role goes, Kubernetes writes that role, even if it has just gone too.
+            let parts: (Vec<_>, Vec<_>) =
+                (stage.into_iter()).partition(|object| object.at("/aggregationRule").is_null());
+            stages.extend(
+                [parts.0, parts.1]
+                    .into_iter()
+                    .filter(|part| !part.is_empty()),
+            );
+        }
         stages.extend((!admission.is_empty()).then_some(admission));
         stages.reverse();
         (!stages.is_empty()).then_some(Self::Delete { stages, wait })

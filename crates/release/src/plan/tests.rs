@@ -625,3 +625,17 @@ fn each_option_changes_the_steps_in_its_own_way() {
         assert_eq!(steps(&plan), expected, "{live} to {wanted}");
     }
 }
+
+#[test]
+fn an_aggregated_role_is_deleted_before_its_members() {
+    let role = |name: &str, rule: serde_json::Value| {
+        manifest::Object::from(json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name}, "aggregationRule": rule,
+        }))
+    };
+    let [whole, member] = [role("whole", json!({})), role("member", json!(null))];
+    let Some(Step::Delete { stages, .. }) = Step::delete(vec![&member, &whole], true) else {
+        panic!("nothing is deleted");
+    };
+    assert_eq!(stages, [[whole], [member]]);
+}

@@ -31,8 +31,13 @@ fn refusal(subject: &str, failure: Failure, lead: &str) -> Message {
         .at("ready_when"),
         Failure::Network(findings) => {
             let first = findings.iter().map(|found| found.step).min().unwrap_or(Step::Start);
+            let advice = if findings.iter().any(|found| found.lost.is_some()) {
+                "Find out whether the CNI has cut that node off. If not, apply again: the check leaves unreachable nodes out."
+            } else {
+                likely_cause(first)
+            };
             Message::error(format!("The network check of {subject} failed"), bullets(findings))
-                .advice(likely_cause(first))
+                .advice(advice)
                 .at("network_check")
         }
         Failure::NetworkCheckRefused(error) => Message::failure(format!("Cannot run the network check of {subject}"), &error)

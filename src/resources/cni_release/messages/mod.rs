@@ -341,6 +341,13 @@ pub fn drift_entry(drift: &Drift) -> String {
     }
 }
 
+pub fn planned_elsewhere(subject: &Subject) -> Diagnostic {
+    Diagnostic::error(
+        format!("The plan of {subject} was made for another cluster"),
+        "The connection now leads to the cluster that the release is in. Nothing was changed. Plan again, with a refresh.",
+    )
+}
+
 pub fn unknown_cluster(id: &str) -> Diagnostic {
     Diagnostic::error(
         format!("Cannot tell which cluster release {id} is in"),

@@ -23,11 +23,11 @@ pub fn warning(owner: &Owner, losses: &[Loss]) -> Message {
         "replaces machines later"
     };
     let message = Message::warning(format!("This edit of {owner} {effect}"), detail(losses));
-    if !losses.iter().any(Loss::is_unreported) {
+    if !losses.iter().any(|loss| loss.is_unreported) {
         return message;
     }
     message.advice(
-        "Cluster API does not report when a machine pool's machines have taken a new template, so that is not awaited. \
+        "Cluster API does not report when a machine pool's machines have taken this edit, so that is not awaited. \
          With `rollout`, give each wave a `soak` that is long enough for the cloud to replace them.",
     )
 }

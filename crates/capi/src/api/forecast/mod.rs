@@ -28,7 +28,8 @@ pub struct Loss {
     pub machines: Option<u32>,
     pub causes: Vec<Cause>,
     pub timing: Timing,
-    pub is_machine_pool: bool,
+    /// Whether no wait can see it happen.
+    pub is_unreported: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,12 +89,6 @@ impl Loss {
     pub fn is_replacement_now(&self) -> bool {
         self.timing == Timing::Now
             && !matches!(self.causes[..], [Cause::Removed | Cause::ScaledDown])
-    }
-
-    /// Whether no wait can see it. Cluster API reports a MachinePool as up to date whatever its machines were made from.
-    pub fn is_unreported(&self) -> bool {
-        let is_seen = |cause: &Cause| matches!(cause, Cause::Version(_) | Cause::NewCluster);
-        self.is_machine_pool && self.is_replacement_now() && !self.causes.iter().any(is_seen)
     }
 
     pub fn is_certain(&self) -> bool {
@@ -190,13 +185,22 @@ impl Change<'_> {
         // A machine above the size that was asked for is the surge of a rollout, and goes in any case.
         let asked = self.live.and_then(|live| live.integer("/spec/replicas"));
         let surplus = (asked.or(size).zip(self.most)).map_or(0, |(size, most)| size - most);
-        let loss = |machines: Option<i64>, causes, timing| Loss {
+        // A MachinePool counts as up to date whatever its machines were made from. Only a topology tracks their version.
+        let is_pool = (self.live).is_some_and(|live| live.kind() == PoolKind::Pool.kind());
+        let is_seen = |cause: &Cause| match cause {
+            Cause::Version(_) => cluster::class_of(cluster).is_some(),
+            other => matches!(
+                other,
+                Cause::NewCluster | Cause::Removed | Cause::ScaledDown
+            ),
+        };
+        let loss = |machines: Option<i64>, causes: Vec<Cause>, timing| Loss {
             cluster: cluster.reference(),
             pool: self.pool.clone(),
             machines: machines.map(|count| count.try_into().unwrap_or(u32::MAX)),
+            is_unreported: is_pool && timing == Timing::Now && !causes.iter().any(is_seen),
             causes,
             timing,
-            is_machine_pool: (self.live).is_some_and(|live| live.kind() == PoolKind::Pool.kind()),
         };
         let mut losses = Vec::new();
         // Shrinking waits for no one to delete a Machine.

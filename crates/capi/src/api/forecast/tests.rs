@@ -377,6 +377,18 @@ fn manifests_are_judged_by_their_groups() {
         };
         let losses = of_documents(&wanted, &wanted.root, (&live, &retired), specs);
         assert_eq!(outline(&losses), expected, "{from} to {to}");
+        assert!(losses.iter().all(|loss| !loss.is_unreported));
+    }
+
+    let pooled = PLAIN.replace("MachineDeployment", "MachinePool");
+    let live: Snapshot = bundle(&pooled).objects().cloned().collect();
+    for (from, to, is_unreported) in [
+        ("v1.33.1", "v1.33.2", true),
+        ("replicas: 2", "replicas: 1", false),
+    ] {
+        let wanted = bundle(&pooled.replace(from, to));
+        let losses = of_documents(&wanted, &wanted.root, (&live, &[]), |_| None);
+        assert_eq!(losses[0].is_unreported, is_unreported, "{from} to {to}");
     }
 }
 

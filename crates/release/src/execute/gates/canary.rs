@@ -30,7 +30,7 @@ pub async fn run(
         vec![queries::nodes()],
     ]
     .concat();
-    let mut trial = Trial::new(sets, canary);
+    let mut trial = Trial::new(sets, canary, watch.options.wait_for_nodes);
 
     let replaced = replace(watch, session, &queries, &mut trial).await;
     let now = watch.clock.now();

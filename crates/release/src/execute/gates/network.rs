@@ -260,18 +260,23 @@ impl Stage<'_> {
         }
     }
 
-    /// Only the kubelet's event says why a pod gets no network.
+    /// Only the kubelet's event says why a pod gets no network. And the cause may be a node that has died.
     async fn with_events(&self, pods: &[Object], findings: Vec<(usize, Finding)>) -> Vec<Finding> {
         let unstarted = findings
             .iter()
             .filter(|(_, found)| found.step == Step::Start);
-        let events: Vec<Query> = unstarted
+        let mut queries: Vec<Query> = unstarted
             .map(|(at, _)| queries::warnings(self.run.namespace, pods[*at].uid()))
             .collect();
+        let node = |name: &String| queries::nodes().field("metadata.name", name);
+        queries.extend(self.nodes.iter().map(node));
         let mut view = View::default();
-        diagnose::read(&grace(self.session), &mut view, &events).await;
+        diagnose::read(&grace(self.session), &mut view, &queries).await;
         let complete = |(at, mut found): (usize, Finding)| {
             found.cause += &view.events.remark(pods[at].uid());
+            let peer = (found.step != Step::Start).then_some(&found.to);
+            let is_lost = |name: &&String| view.nodes.unreachable(name).is_some();
+            found.lost = (Some(&found.from).filter(is_lost).or(peer.filter(is_lost))).cloned();
             found
         };
         findings.into_iter().map(complete).collect()

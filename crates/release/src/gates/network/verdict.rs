@@ -39,6 +39,8 @@ pub struct Finding {
     pub cause: String,
     /// Waiting will not help.
     pub is_final: bool,
+    /// One of the two nodes, if its kubelet has stopped reporting since the check began.
+    pub lost: Option<String>,
 }
 
 impl fmt::Display for Finding {
@@ -61,7 +63,8 @@ impl fmt::Display for Finding {
                 f,
                 "a pod on {from} gets no answer from the cluster's DNS, or no address"
             ),
-        }
+        }?;
+        (self.lost.iter()).try_for_each(|node| write!(f, ". Node {node} has become unreachable"))
     }
 }
 
@@ -86,6 +89,7 @@ pub fn finding(pod: Option<&Object>, steps: &[Step], from: &str, to: &str) -> Op
         to: to.to_owned(),
         cause: cause.to_owned(),
         is_final,
+        lost: None,
     };
     let Some(pod) = pod else {
         return Some(found(Step::Start, "it was deleted", true));

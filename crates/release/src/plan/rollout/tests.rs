@@ -189,7 +189,7 @@ impl World {
 
     fn try_canaries(&mut self, sets: &[Object]) -> Result<(), Stop> {
         let canary = self.spec.options.gates.canary.clone().unwrap();
-        let mut trial = Trial::new(sets, &canary);
+        let mut trial = Trial::new(sets, &canary, true);
         for second in 0..20 {
             let view = self.view();
             let (readiness, due) = trial.advance(&view, Timestamp::from_second(second).unwrap());
