@@ -20,6 +20,8 @@ pub enum Verdict {
     Same,
     /// The same, but Helm could not upgrade it, so neither did we.
     SameWithoutUpgrade,
+    /// The same until the end, where both fail to remove it.
+    NeitherUninstalls,
     HelmRefuses,
     Different,
     Failed,
@@ -90,7 +92,7 @@ impl Trial<'_> {
             "--set",
             &format!("{key}={value}"),
         ]);
-        let outcome = if upgraded.succeeded() {
+        let mut outcome = if upgraded.succeeded() {
             self.configure(&json!([{"name": key, "value": value}]));
             self.tofu("upgrade", &["apply", "-auto-approve"])?;
             found.extend(self.compare("upgrade", 2, &mut paths));
@@ -111,9 +113,12 @@ impl Trial<'_> {
             (Verdict::SameWithoutUpgrade, complaint(&upgraded))
         };
 
-        let is_uninstalled = self.helm(&["uninstall", self.name]).succeeded();
-        self.tofu("destroy", &["destroy", "-auto-approve"])?;
-        if is_uninstalled {
+        let uninstalled = self.helm(&["uninstall", self.name]);
+        let destroyed = self.tofu("destroy", &["destroy", "-auto-approve"]);
+        if !uninstalled.succeeded() && destroyed.is_err() {
+            outcome = (Verdict::NeitherUninstalls, complaint(&uninstalled));
+        } else if uninstalled.succeeded() {
+            destroyed?;
             let left = |site: &Site| site.live(&paths).into_keys().collect::<BTreeSet<_>>();
             let (theirs, ours) = (left(&self.bench.theirs), left(&self.bench.ours));
             found.extend(

@@ -309,6 +309,21 @@ fn a_saved_destroy_refuses_what_helm_has_added_since() {
             .names("ConfigMap", "late-destroy", "app.kubernetes.io/managed-by")
     };
     assert_eq!(left(), ["map-1", "map-2"]);
+
+    site.run(&["plan", "-destroy", "-out=saved"])
+        .assert_success();
+    site.helm(&["uninstall", "late-destroy"]);
+    // A release is told from its successor by the second of its install.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    site.helm(&[
+        "install",
+        "late-destroy",
+        path(&chart),
+        "--set",
+        "names={ccc}",
+    ]);
+    site.run(&["apply", "saved"]).assert_failure();
+    assert_eq!(left(), ["map-3"]);
     site.destroy();
     assert_eq!(left(), [""; 0]);
 }

@@ -36,7 +36,8 @@ pub fn unread_values(
             format!("The chart never reads {}", line(one)),
         ),
         all => {
-            let lines = bullets(capped(all.iter().map(line).collect(), MOST_SHOWN));
+            let item = |one: &Unread| hint(one).map_or_else(|| one.path.to_string(), |_| line(one));
+            let lines = bullets(capped(all.iter().map(item).collect(), MOST_SHOWN));
             (
                 "Some values have",
                 format!("The chart never reads:\n{lines}"),
@@ -81,7 +82,7 @@ mod tests {
         );
         assert_eq!(
             warning(json!({"values": {"replicas": 1, "other": 1}})).unwrap(),
-            "The chart never reads:\n  - other.\n  - replicas. Did you mean operator.replicas?"
+            "The chart never reads:\n  - other\n  - replicas. Did you mean operator.replicas?"
         );
     }
 

@@ -81,6 +81,7 @@ async fn apply_at(
     let address = session.api().server();
     if let Some(prior) = prior.filter(|prior| planned.same::<TargetArguments>(&prior.arguments)) {
         spec.reviewed = check_planned_cluster(call, prior, &cluster_uid, address)?;
+        spec.reviewed_since = state::first_deployed(prior);
     }
     let resumed = spared.filter(|spared| spared.cluster_uid.as_ref() == Some(&cluster_uid));
     spec.reviewed = spec.reviewed.or(resumed.map(|spared| spared.revision));
@@ -243,6 +244,7 @@ pub async fn delete(
     check_bound(prior)?;
     let mut spec = state::stored_spec(prior, Operation::Delete, &call.reporter)?;
     spec.reviewed = state::was_planned_at_home(prior).then_some(prior.status.revision);
+    spec.reviewed_since = state::first_deployed(prior);
     let removal = async {
         let session = match call
             .resolve_patiently(&arguments, Instant::now() + spec.options.timeout)

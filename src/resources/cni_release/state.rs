@@ -295,6 +295,10 @@ pub fn place_of_retry(state: &State<Status>, successor: Successor) -> Option<&st
     (state.status.unfinished && successor == Successor::Same && is_same).then_some(place)
 }
 
+pub fn first_deployed(state: &State<Status>) -> Option<i64> {
+    Some(state.status.metadata.as_ref()?.first_deployed)
+}
+
 pub fn applied_revision(state: &State<Status>) -> u32 {
     let noted = state
         .private

@@ -9,6 +9,7 @@ pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-g
 pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub(super) const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
+pub(super) const CONCURRENCY: &str = "topology.cluster.x-k8s.io/upgrade-concurrency";
 const HOLD_SEQUENCE: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
 /// With this annotation Cluster API takes any change of version, even to a lower one.
 pub const ANY_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";

@@ -86,7 +86,7 @@ impl Executor<'_> {
     pub async fn give_up(&self, plan: &Plan, record: &mut Record, error: &Error) {
         if record.info.status.is_pending() && !matches!(error, Error::Overtaken(_)) {
             record.info.status = Status::Failed;
-            "Did not finish. The next apply resumes it.".clone_into(&mut record.info.description);
+            "Did not finish. Apply again.".clone_into(&mut record.info.description);
             let brief = grace(self.session);
             let storage = Storage::new(&brief, self.cx.id);
             if storage.update(record, None).await.is_ok() {

@@ -122,7 +122,10 @@ async fn check_reviewed(
     plan: &Plan,
 ) -> Result<(), Error> {
     let is_outdated = |reviewed: &u32| history.newest().is_some_and(|it| it.revision > *reviewed);
-    let Some(reviewed) = spec.reviewed.filter(is_outdated) else {
+    let Some(reviewed) = spec
+        .reviewed_of(history.newest_record())
+        .filter(is_outdated)
+    else {
         return Ok(());
     };
     let record = (Storage::new(session, cx.id).record_in(history, reviewed)).await?;

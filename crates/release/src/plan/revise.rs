@@ -159,7 +159,7 @@ impl Planner<'_> {
 
     /// Refuses to delete what only a revision that came after the plan has.
     fn check_reviewed(&self, diff: &Diff) -> Result<(), Error> {
-        let Some(reviewed) = self.spec.reviewed else {
+        let Some(reviewed) = self.spec.reviewed_of(self.observed.history.newest_record()) else {
             return Ok(());
         };
         let revisions = || {

@@ -102,7 +102,7 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
             Event::Postponed(cluster, reasons) => (
                 format!("Part of the rollout of Cluster {cluster} is left to you"),
                 format!(
-                    "This was not awaited:\n{}\n\nA deferred pool takes no change until its `hold_upgrade` or its annotation is removed. \
+                    "This was not awaited:\n{}\n\nA pool that waits for its upgrade takes no other change, not even of its size. A deferred one waits until its `hold_upgrade` or its annotation is removed. \
                      With OnDelete, a Machine is replaced when you delete it.",
                     bullets(some(reasons, REASONS)),
                 ),

@@ -28,7 +28,7 @@ pub fn warning(owner: &Owner, losses: &[Loss]) -> Message {
     }
     message.advice(
         "Cluster API does not report when a machine pool's machines have taken this edit, so that is not awaited. \
-         With `rollout`, give each wave a `soak` that is long enough for the cloud to replace them.",
+         In a class with `rollout`, only a wave's `soak` gives the cloud time to replace them.",
     )
 }
 
@@ -80,6 +80,10 @@ fn detail(losses: &[Loss]) -> String {
         (
             Timing::OnDelete,
             "Not counted, until you delete them (OnDelete):".to_owned(),
+        ),
+        (
+            Timing::Queued,
+            "Not counted, until the OnDelete pools before them are upgraded:".to_owned(),
         ),
     ];
     let section = |(timing, heading): (Timing, String)| {

@@ -74,6 +74,8 @@ pub enum Timing {
     OnceUnpaused,
     OnceUndeferred,
     OnDelete,
+    /// Once the pools before it in an upgrade are done.
+    Queued,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -220,16 +222,20 @@ impl Change<'_> {
     /// The machines that an earlier edit would have replaced, and that this one lets go.
     fn held_up(&self, live: &Object) -> i64 {
         let size = live.count("/status/replicas");
-        let current = live.integer("/status/upToDateReplicas");
         match self.timing {
             // A paused controller does not count them.
             Timing::Now if self.was_paused && !live.is_observed() => size,
-            Timing::Now if is_on_delete(live.at("/spec")) => {
-                (size - current.unwrap_or(live.count("/status/updatedReplicas"))).max(0)
-            }
+            Timing::Now if is_on_delete(live.at("/spec")) => outdated(live),
             _ => 0,
         }
     }
+}
+
+/// How many of a group's machines are not up to date.
+fn outdated(group: &Object) -> i64 {
+    let current = group.integer("/status/upToDateReplicas");
+    (group.count("/status/replicas") - current.unwrap_or(group.count("/status/updatedReplicas")))
+        .max(0)
 }
 
 /// Of a group's spec, or of its entry in a class or a topology: in v1beta2, in v1beta1 and for Talos.

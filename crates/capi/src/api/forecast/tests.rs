@@ -408,3 +408,41 @@ fn a_default_inside_a_variable_stays_with_it_and_goes_with_it() {
         cluster("{name: x, mtu: 1500}", "")
     );
 }
+
+#[test]
+fn a_pool_that_is_queued_behind_on_delete_counts_only_for_the_edit_that_lets_it_go() {
+    const MANUAL: &str = "replicas: 2, strategy: {type: OnDelete}";
+    let text = (WORLD.replace("v1.33.1", "v1.33.2")).replace("replicas: 2", MANUAL);
+    let before = documents(&text);
+    let mut seen = live();
+    for mut group in seen.objects().cloned().collect::<Vec<_>>() {
+        if group.kind() == "Plane" {
+            group.set(&["spec", "version"], "v1.33.2");
+        } else if (group.kind(), group.name()) == ("MachineDeployment", "a") {
+            group.set(&["spec", "template", "spec", "version"], "v1.33.2");
+            group.set(&["spec", "strategy", "type"], "OnDelete");
+            group.set(&["status", "replicas"], 2);
+        }
+        seen.insert(group);
+    }
+    seen.insert(before[5].clone());
+    for (from, to, expected) in [
+        ("hello", "goodbye", "b 5 Version(1) Queued"),
+        (MANUAL, "replicas: 2", "a 2 Earlier, b 5 Version(1)"),
+    ] {
+        let after = documents(&text.replace(from, to));
+        let [old, new] = [&before, &after].map(|all| Side {
+            class: Some(&all[0]),
+            cluster: &all[5],
+        });
+        let edit = Edit {
+            before: old,
+            after: new,
+            family: &Family::of(&seen, "ns", "c").unwrap(),
+            is_behind: true,
+            is_whole: true,
+            templates: &before.iter().cloned().collect(),
+        };
+        assert_eq!(outline(&edit.losses()), expected);
+    }
+}

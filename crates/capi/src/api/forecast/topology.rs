@@ -7,7 +7,7 @@
 use manifest::{Json, Object, ObjectRef, Snapshot};
 use serde_json::Value;
 
-use super::{Cause, Change, Loss, Timing, Unknown, changed, is_on_delete, most};
+use super::{Cause, Change, Loss, Timing, Unknown, changed, is_on_delete, most, outdated};
 use crate::api::{
     Family, KubernetesVersion, class,
     cluster::{self, PoolKind},
@@ -201,15 +201,12 @@ impl<'a> Edit<'a> {
             .or_else(|| self.most_by_class(before.as_ref(), after.as_ref()?));
         let version = self.version(pool.is_some(), live);
         let is_deferred = |(kind, name)| cluster::is_deferred(self.after.cluster, kind, name);
-        let has_own_strategy = !entry["rollout"].is_null() || !entry["strategy"].is_null();
-        let strategy = after
-            .as_ref()
-            .filter(|_| !has_own_strategy)
-            .map_or(entry, |t| t.definition);
         if !is_paused && version.is_some() && pool.is_some_and(is_deferred) {
             change.timing = Timing::OnceUndeferred;
-        } else if !is_paused && pool.is_some() && is_on_delete(strategy) {
+        } else if !is_paused && pool.is_some_and(|pool| self.will_roll_on_delete(pool)) {
             change.timing = Timing::OnDelete;
+        } else if !is_paused && version.is_some() && pool.is_some_and(|pool| self.is_queued(pool)) {
+            change.timing = Timing::Queued;
         }
         change.causes.extend(version);
         let was = self
@@ -238,6 +235,31 @@ impl<'a> Edit<'a> {
         }
         change.causes.dedup();
         change
+    }
+
+    fn will_roll_on_delete(&self, pool: (PoolKind, &str)) -> bool {
+        self.after.entry(Some(pool)).is_some_and(|entry| {
+            let has_own_strategy = !entry["rollout"].is_null() || !entry["strategy"].is_null();
+            let target = (self.after.target(Some(pool), None)).filter(|_| !has_own_strategy);
+            is_on_delete(target.map_or(entry, |target| target.definition))
+        })
+    }
+
+    /// Whether an earlier edit has asked for the pool's upgrade, and this one leaves an `OnDelete` pool in its way.
+    fn is_queued(&self, (kind, name): (PoolKind, &str)) -> bool {
+        let [before, after] = [self.before.cluster, self.after.cluster];
+        let wanted = after.text("/spec/topology/version");
+        let is_in_the_way = |other: &Object| {
+            is_on_delete(other.at("/spec"))
+                && version::same(other.text("/spec/template/spec/version"), wanted)
+                && outdated(other) > 0
+                && (other.label(kind.label()))
+                    .is_some_and(|name| self.will_roll_on_delete((kind, name)))
+        };
+        version::same(before.text("/spec/topology/version"), wanted)
+            && before.annotation(cluster::CONCURRENCY) == after.annotation(cluster::CONCURRENCY)
+            && !(cluster::is_paused(before) || cluster::is_deferred(before, kind, name))
+            && self.family.members(kind.kind()).any(is_in_the_way)
     }
 
     /// The spec that its template gives a control plane.

@@ -2,9 +2,11 @@
 
 use manifest::{Json, Object};
 
-use crate::api::{Family, cluster::PoolKind, version};
-
-const CONCURRENCY: &str = "topology.cluster.x-k8s.io/upgrade-concurrency";
+use crate::api::{
+    Family,
+    cluster::{CONCURRENCY, PoolKind},
+    version,
+};
 
 pub fn is_on_delete(group: &Object) -> bool {
     // Where v1beta2, v1beta1 and Talos keep it.
