@@ -96,7 +96,8 @@ impl Plan {
     /// The object as the chart has it.
     pub fn wanted(&self, object: &ObjectRef) -> Option<&Object> {
         let key = object.key();
-        (self.revision.objects.iter().chain(&self.revision.crds)).find(|wanted| wanted.key() == key)
+        (self.revision.objects.iter().chain(&self.revision.crds))
+            .find(|wanted| wanted.name() == key.name && wanted.key() == key)
     }
 
     /// Adds to the changes each hook that the steps run.

@@ -25,7 +25,7 @@ pub fn of_addition(
 ) -> Vec<FieldChange> {
     let is_spelled_out = disclosure.is_some()
         && (plan.action != Action::Install || spec.has_manifest(&object.kind, &object.name));
-    let wanted = plan.wanted(object).filter(|_| is_spelled_out);
+    let wanted = is_spelled_out.then(|| plan.wanted(object)).flatten();
     let mut fields = wanted.map_or_else(Vec::new, |wanted| changes(&Value::Null, wanted.json()));
     fields.retain(|field| match field.path.segments() {
         [Segment::Field(top), _, Segment::Field(key)] if top == "metadata" => {
