@@ -426,8 +426,8 @@ fn a_replacement_adds_what_its_uninstall_deletes_and_names_only_what_stays_as_in
 
 #[test]
 fn a_reviewer_sees_new_annotations_a_hook_with_a_random_name_and_the_claims_in_a_namespace() {
-    let site = Site::new("reviewed");
-    let inner = "reviewed-inner";
+    let site = Site::new("foreseen");
+    let inner = "foreseen-inner";
     let template = format!(
         "{{{{ if .Values.next }}}}
 apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: s, annotations: {{role: admin}}}}\n---
