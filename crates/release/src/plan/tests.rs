@@ -1,5 +1,8 @@
 //! The planner on plain values: a history, what is live, and what is wanted.
 
+mod claims;
+mod undoing;
+
 use apiserver::{Discovery, Endpoint};
 use helm::record::{Hook, Record, Status};
 use manifest::{Id, OWNER_LABEL, Object, Ownership, Token};
@@ -263,193 +266,11 @@ fn each_state_has_its_action_and_its_steps() {
 }
 
 #[test]
-fn a_state_comes_by_a_release_only_on_good_grounds() {
-    let (new, owner) = (Ownership::New, Ownership::Owned(token("1-a")));
-    let cases: [(&Ownership, &[&str], Option<&str>, &str); 14] = [
-        (&new, &[], None, "Own"),
-        (&new, &["pending-install a=2"], None, "Resume"),
-        (&new, &["failed a=2", "pending-upgrade a=2"], None, "Resume"),
-        (
-            &new,
-            &["superseded a=2", "uninstalling a=2"],
-            None,
-            "Resume",
-        ),
-        (&new, &["deployed a=1"], Some("1-a"), "Adopt"),
-        (&new, &["deployed a=2"], Some("1-a"), "Refused"),
-        (&new, &["deployed a=1"], None, "Refused"),
-        (&new, &["deployed a=1", "failed a=1"], None, "Refused"),
-        (&Ownership::Imported, &[], None, "Missing"),
-        (
-            &Ownership::Imported,
-            &["deployed a=2"],
-            Some("5-b"),
-            "TakeOver",
-        ),
-        (&owner, &["deployed a=2"], Some("1-a"), "Own"),
-        (&owner, &["deployed a=2"], None, "Own"),
-        (&owner, &["deployed a=1"], Some("1-b"), "Superseded"),
-        (&owner, &["deployed a=1"], Some("2-b"), "Superseded"),
-    ];
-    for (ownership, revisions, live_token, expected) in cases {
-        let found = match plan(
-            &spec(),
-            ownership,
-            &observed(revisions, live_token, ""),
-            "a=1",
-        ) {
-            Ok(plan) => {
-                assert_eq!(
-                    plan.conflicts == [Conflict::Exists],
-                    plan.claim == Claim::Refused
-                );
-                format!("{:?}", plan.claim)
-            }
-            Err(error) => format!("{error:?}"),
-        };
-        assert_eq!(
-            found, expected,
-            "{ownership:?}, {revisions:?}, {live_token:?}"
-        );
-    }
-}
-
-#[test]
-fn a_takeover_stamps_a_token_that_shuts_out_the_state_before_it() {
-    let mut spec = spec();
-    spec.options.take_ownership = true;
-    let plan = plan(
-        &spec,
-        &Ownership::New,
-        &observed(&["deployed a=1"], Some("1-a"), "a=1"),
-        "a=1",
-    )
-    .unwrap();
-    assert_eq!(
-        (plan.claim, &*steps(&plan)),
-        (Claim::TakeOver, "wait, stamp")
-    );
-    assert!(plan.token.unwrap().supersedes(Some(&token("1-a"))));
-}
-
-#[test]
-fn an_object_of_another_release_is_a_conflict_and_is_never_pruned() {
-    let mut seen = observed(&["deployed a=1 b=1"], None, "");
-    for mut object in revision("a=1 b=1").objects {
-        object.set_annotation("meta.helm.sh/release-name", "other");
-        seen.live.insert(object);
-    }
-    let plan = plan(&spec(), &Ownership::Imported, &seen, "a=2").unwrap();
-    let foreign = vec![(
-        plan.revision.objects[0].reference(),
-        Some("home/other".into()),
-    )];
-    assert_eq!(plan.conflicts, [Conflict::ForeignObjects(foreign)]);
-    assert!(!steps(&plan).contains("delete"));
-}
-
-#[test]
 fn the_namespace_of_the_records_comes_before_the_lease_and_is_never_pruned() {
     let install = owned_plan(&[], "", "ns:home");
     assert!(matches!(install.namespace, Some(Namespace::Apply(_))));
     let dropped = owned_plan(&["deployed ns:home"], "ns:home", "a=1");
     assert!(dropped.namespace.is_none() && !steps(&dropped).contains("delete"));
-}
-
-#[test]
-fn a_rollback_writes_the_deployed_revision_again_and_prunes_what_the_failure_added() {
-    let seen = observed(
-        &["deployed a=1 b=1", "failed a=2 b=1 c=1 adopted=1"],
-        None,
-        "a=2 b=1 c=1 adopted=1",
-    );
-    let plan = with_planner(&spec(), &seen, |planner| {
-        planner.rollback(
-            None,
-            revision("a=1 b=1"),
-            &[revision("adopted=1").objects[0].key()].into(),
-        )
-    });
-    assert_eq!(
-        steps(&plan),
-        "create v3, apply a, wait, delete c, Rollback to 1, trim 1"
-    );
-    assert_eq!(plan.revision.record.info.status, Status::PendingRollback);
-}
-
-#[test]
-fn a_plan_names_what_its_rollback_would_delete_of_earlier_attempts() {
-    let wanted = "a=2 made=1 adopted=1 orphan=1 new=1";
-    let mut seen = observed(
-        &["deployed a=1", "failed a=2 made=1 adopted=1"],
-        None,
-        "a=2 made=1 adopted=1 orphan=1",
-    );
-    let created = ["metadata", "creationTimestamp"];
-    let attempt = seen.history.entries.get_mut(&2).unwrap();
-    attempt.secret.set(&created, "2026-01-02T00:00:00Z");
-    for mut object in revision("made=1 adopted=1 orphan=1").objects {
-        let day = if object.name() == "adopted" { 1 } else { 2 };
-        object.set(&created, format!("2026-01-0{day}T00:00:00Z"));
-        seen.live.insert(object);
-    }
-    let spared = rollback::spared(&id(), &seen).into_iter();
-    let spared: Vec<_> = spared.map(|key| key.name).collect();
-    assert_eq!(spared, ["a", "adopted", "orphan"]);
-
-    let mut spec = spec();
-    for (atomic, expected) in [(false, &[][..]), (true, &["made"])] {
-        spec.options.atomic = atomic;
-        let plan = plan(&spec, &Ownership::Imported, &seen, wanted).unwrap();
-        let at_stake = rollback::at_stake(&id(), &spec.options, &seen, &plan);
-        let names: Vec<_> = at_stake.iter().map(|object| &object.name).collect();
-        assert_eq!(names, expected);
-    }
-}
-
-#[test]
-fn an_uninstall_deletes_the_newest_record_last() {
-    let cases: [(&[&str], &str, bool, &str); 5] = [
-        (
-            &["superseded z=1", "deployed a=1", "failed b=1"],
-            "a=1 b=1",
-            true,
-            "update v3, delete a b, delete v1 v2 v3",
-        ),
-        (
-            &["deployed a=1", "uninstalling a=1"],
-            "a=1",
-            true,
-            "delete a, delete v1 v2",
-        ),
-        (
-            &["deployed a=1 hook:pre-delete hook:post-delete"],
-            "a=1",
-            true,
-            "update v1, pre-delete, update v1, observe, delete a, post-delete, delete v1",
-        ),
-        (
-            &["deployed a=1 hook:pre-delete hook:post-delete"],
-            "a=1",
-            false,
-            "delete a, delete v1",
-        ),
-        (
-            &["deployed ns:home a=1"],
-            "ns:home a=1",
-            true,
-            "update v1, delete a, delete home",
-        ),
-    ];
-    for (revisions, live, can_create, expected) in cases {
-        let plan = uninstall(
-            &id(),
-            &observed(revisions, None, live),
-            &spec().options,
-            can_create,
-        );
-        assert_eq!(steps(&plan), expected, "{revisions:?}");
-    }
 }
 
 #[test]
@@ -479,28 +300,6 @@ fn only_what_can_hold_an_upgrade_up_goes_before_its_wait() {
             format!("create v2, {expected}, Upgrade complete, trim 1")
         );
     }
-}
-
-#[test]
-fn a_create_resumes_only_the_same_chart() {
-    let mut seen = observed(&["failed a=1"], None, "a=1");
-    seen.history.records.get_mut(&1).unwrap().chart = json!({"metadata": {"name": "other"}}).into();
-    let plan = plan(&spec(), &Ownership::New, &seen, "b=1").unwrap();
-    assert_eq!(plan.conflicts, [Conflict::Exists]);
-}
-
-#[test]
-fn a_takeover_that_fails_leaves_the_release_to_the_state_that_had_it() {
-    let mut spec = spec();
-    spec.options.take_ownership = true;
-    let plan = plan(
-        &spec,
-        &Ownership::New,
-        &observed(&["deployed a=1"], Some("1-a"), "a=1"),
-        "a=2",
-    )
-    .unwrap();
-    assert!(plan.token.is_some() && plan.early_token().is_none());
 }
 
 #[test]
@@ -624,18 +423,4 @@ fn each_option_changes_the_steps_in_its_own_way() {
         let plan = plan(&spec, &Ownership::Owned(token("1-a")), &seen, wanted).unwrap();
         assert_eq!(steps(&plan), expected, "{live} to {wanted}");
     }
-}
-
-#[test]
-fn an_aggregated_role_is_deleted_before_its_members() {
-    let role = |name: &str, rule: serde_json::Value| {
-        manifest::Object::from(json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name}, "aggregationRule": rule,
-        }))
-    };
-    let [whole, member] = [role("whole", json!({})), role("member", json!(null))];
-    let Some(Step::Delete { stages, .. }) = Step::delete(vec![&member, &whole], true) else {
-        panic!("nothing is deleted");
-    };
-    assert_eq!(stages, [[whole], [member]]);
 }
