@@ -86,8 +86,8 @@ fn stated(state: &State<Status>) -> Values {
     read.map(|read| read.values).unwrap_or_default()
 }
 
-fn has_other_values(state: &State<Status>, newest: &Record) -> bool {
-    as_stored(&marks::fill(&stated(state), &newest.config)) != as_stored(&newest.config)
+fn has_other_values(stated: &Values, newest: &Record) -> bool {
+    as_stored(&marks::fill(stated, &newest.config)) != as_stored(&newest.config)
 }
 
 /// What Helm has changed, for a report.
@@ -102,7 +102,8 @@ fn helms_changes(state: &State<Status>, newest: &Record) -> Vec<Drift> {
     // The state does not have those of `set_wo`, and so cannot tell.
     let is_known =
         state.arguments.is_null("set_wo_revision") && !marks::is_on_values(&state.arguments);
-    let values = (is_known && has_other_values(state, newest)).then_some(Drift::OtherValues);
+    let values =
+        (is_known && has_other_values(&stated(state), newest)).then_some(Drift::OtherValues);
     version.into_iter().chain(values).collect()
 }
 
@@ -122,14 +123,13 @@ fn explain(state: &mut State<Status>, newest: &Record, is_local: bool) -> Result
     }
     let before = stated(state);
     marks::put_on_entries(&mut state.arguments, &before, &newest.config)?;
-    let has_other_values = has_other_values(state, newest);
+    let marked = stated(state);
+    let has_other_values = has_other_values(&marked, newest);
     let shows_values = marks::is_on_values(&state.arguments)
         || (has_other_values && marks::put_on_values(&mut state.arguments));
-    Ok(
-        (shows_version || shows_values || marks::are_in(&stated(state)))
-            && shows_version == has_other_chart
-            && (shows_values || !has_other_values),
-    )
+    Ok((shows_version || shows_values || marks::are_in(&marked))
+        && shows_version == has_other_chart
+        && (shows_values || !has_other_values))
 }
 
 /// Whether a plan whose content is that of `prior` needs no write for its drift.

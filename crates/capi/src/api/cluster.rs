@@ -94,6 +94,14 @@ pub(super) fn is_deferred(cluster: &Object, kind: PoolKind, name: &str) -> bool 
     })
 }
 
+/// Of a group's spec, or of its entry in a class or a topology: in v1beta2, in v1beta1 and for Talos.
+pub(super) fn is_on_delete(settings: &Value) -> bool {
+    let places = ["/rollout/strategy", "/strategy", "/rolloutStrategy"];
+    places
+        .iter()
+        .any(|at| settings.at(at)["type"] == "OnDelete")
+}
+
 /// The time after which a control plane or a MachineDeployment replaces its older machines, or `""`.
 pub(super) fn replace_after(group: &Object) -> &str {
     replace_after_in(group.at("/spec"))

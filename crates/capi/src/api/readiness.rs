@@ -7,7 +7,7 @@
 mod on_delete;
 
 use manifest::{Json, Object, Readiness, Reason};
-use on_delete::{Stalled, is_on_delete};
+use on_delete::Stalled;
 use serde_json::Value;
 
 use super::{
@@ -372,7 +372,7 @@ impl Check<'_> {
 
     /// What control planes and pools have in common, as far as each reports it.
     fn group(&mut self, group: &Object, replicas: Option<i64>) {
-        self.is_on_delete = is_on_delete(group);
+        self.is_on_delete = cluster::is_on_delete(group.at("/spec"));
         self.require(!group.is_terminating(), group, || "is being deleted".into());
         if let Some(revision) = self.revision {
             self.require(group.annotation(REVISION) == Some(revision), group, || {

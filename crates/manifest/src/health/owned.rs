@@ -25,14 +25,13 @@ impl Owned {
         }
     }
 
+    /// One of the same name must have been removed.
     pub fn insert(&mut self, pod: &Arc<Pod>, is_cut_off: bool) {
-        self.remove(&pod.name);
-        let has_restarted = pod.restarts > 0 || pod.restart.is_some();
         for (pods, belongs) in [
             (&mut self.all, true),
             (&mut self.cut_off, is_cut_off),
             (&mut self.unready, !is_cut_off && !pod.is_ready),
-            (&mut self.restarted, !is_cut_off && has_restarted),
+            (&mut self.restarted, !is_cut_off && pod.restarts > 0),
         ] {
             pods.extend(belongs.then(|| (pod.name.clone(), Arc::clone(pod))));
         }

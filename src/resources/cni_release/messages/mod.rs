@@ -299,7 +299,6 @@ fn listed(items: &[impl ToString]) -> String {
     bullets(capped(items.iter().map(ToString::to_string).collect(), 25))
 }
 
-/// The CLI makes that comparison itself, and blames the provider.
 pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
 
 pub const LOGS_ARE_GONE: &str =

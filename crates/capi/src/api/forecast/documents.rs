@@ -3,11 +3,11 @@
 use manifest::{Json, Object, Snapshot};
 use serde_json::Value;
 
-use super::{Cause, Change, Loss, Timing, changed, is_on_delete, most};
+use super::{Cause, Change, Loss, Timing, changed, most};
 use crate::api::{
     GROUP,
     bundle::Bundle,
-    cluster::{self, PAUSED, PoolKind},
+    cluster::{self, PAUSED, PoolKind, is_on_delete},
     family::has_machines,
     owners,
     refs::{self, Ref},

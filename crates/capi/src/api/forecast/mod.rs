@@ -14,7 +14,7 @@ pub use topology::{Edit, Side, copies, is_behind, templates, updated};
 
 use super::{
     Family,
-    cluster::{self, PoolKind},
+    cluster::{self, PoolKind, is_on_delete},
     family::has_machines,
 };
 
@@ -236,14 +236,6 @@ fn outdated(group: &Object) -> i64 {
     let current = group.integer("/status/upToDateReplicas");
     (group.count("/status/replicas") - current.unwrap_or(group.count("/status/updatedReplicas")))
         .max(0)
-}
-
-/// Of a group's spec, or of its entry in a class or a topology: in v1beta2, in v1beta1 and for Talos.
-fn is_on_delete(settings: &Value) -> bool {
-    let places = ["/rollout/strategy", "/strategy", "/rolloutStrategy"];
-    places
-        .iter()
-        .any(|at| settings.at(at)["type"] == "OnDelete")
 }
 
 /// The size that a group is asked for, or else the most that the autoscaler allows it.

@@ -92,12 +92,15 @@ fn live() -> Snapshot {
 }
 
 fn forecast(before: &str, after: &str, is_behind: bool) -> Vec<Loss> {
+    forecast_in(live(), before, after, is_behind)
+}
+
+fn forecast_in(mut seen: Snapshot, before: &str, after: &str, is_behind: bool) -> Vec<Loss> {
     // As in a real edit, a template that changes gets another name.
     let after = after
         .replace("name: cp", "name: new-cp")
         .replace("name: vm", "name: new-vm");
     let (before, after) = (documents(before), documents(&after));
-    let mut seen = live();
     seen.insert(before[5].clone());
     let [old, new] = [&before, &after].map(|all| Side {
         class: Some(&all[0]),
@@ -413,7 +416,6 @@ fn a_default_inside_a_variable_stays_with_it_and_goes_with_it() {
 fn a_pool_that_is_queued_behind_on_delete_counts_only_for_the_edit_that_lets_it_go() {
     const MANUAL: &str = "replicas: 2, strategy: {type: OnDelete}";
     let text = (WORLD.replace("v1.33.1", "v1.33.2")).replace("replicas: 2", MANUAL);
-    let before = documents(&text);
     let mut seen = live();
     for mut group in seen.objects().cloned().collect::<Vec<_>>() {
         if group.kind() == "Plane" {
@@ -425,24 +427,11 @@ fn a_pool_that_is_queued_behind_on_delete_counts_only_for_the_edit_that_lets_it_
         }
         seen.insert(group);
     }
-    seen.insert(before[5].clone());
     for (from, to, expected) in [
         ("hello", "goodbye", "b 5 Version(1) Queued"),
         (MANUAL, "replicas: 2", "a 2 Earlier, b 5 Version(1)"),
     ] {
-        let after = documents(&text.replace(from, to));
-        let [old, new] = [&before, &after].map(|all| Side {
-            class: Some(&all[0]),
-            cluster: &all[5],
-        });
-        let edit = Edit {
-            before: old,
-            after: new,
-            family: &Family::of(&seen, "ns", "c").unwrap(),
-            is_behind: true,
-            is_whole: true,
-            templates: &before.iter().cloned().collect(),
-        };
-        assert_eq!(outline(&edit.losses()), expected);
+        let losses = forecast_in(seen.clone(), &text, &text.replace(from, to), true);
+        assert_eq!(outline(&losses), expected);
     }
 }

@@ -7,10 +7,10 @@
 use manifest::{Json, Object, ObjectRef, Snapshot};
 use serde_json::Value;
 
-use super::{Cause, Change, Loss, Timing, Unknown, changed, is_on_delete, most, outdated};
+use super::{Cause, Change, Loss, Timing, Unknown, changed, most, outdated};
 use crate::api::{
     Family, KubernetesVersion, class,
-    cluster::{self, PoolKind},
+    cluster::{self, PoolKind, is_on_delete},
     condition,
     family::has_machines,
     merge, owners,

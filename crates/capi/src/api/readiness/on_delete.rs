@@ -4,20 +4,9 @@ use manifest::{Json, Object};
 
 use crate::api::{
     Family,
-    cluster::{CONCURRENCY, PoolKind},
+    cluster::{CONCURRENCY, PoolKind, is_on_delete},
     version,
 };
-
-pub fn is_on_delete(group: &Object) -> bool {
-    // Where v1beta2, v1beta1 and Talos keep it.
-    [
-        "/spec/rollout/strategy",
-        "/spec/strategy",
-        "/spec/rolloutStrategy",
-    ]
-    .iter()
-    .any(|at| group.at(at)["type"] == "OnDelete")
-}
 
 /// The groups that Cluster API counts as upgrading until someone deletes their old Machines.
 pub struct Stalled<'a> {
@@ -36,13 +25,13 @@ impl<'a> Stalled<'a> {
             running.any(|running| !version::same(running, wanted))
         };
         let plane = family.control_plane().filter(|plane| {
-            is_on_delete(plane)
+            is_on_delete(plane.at("/spec"))
                 && is_behind(family.control_plane_machines(), plane.text("/spec/version"))
         });
         let pools = family.members(PoolKind::Deployment.kind()).filter(|pool| {
             let sets = family.below(pool, "MachineSet").into_iter();
             let machines = sets.flat_map(|set| family.below(set, "Machine"));
-            is_on_delete(pool)
+            is_on_delete(pool.at("/spec"))
                 && is_behind(machines.collect(), pool.text("/spec/template/spec/version"))
         });
         let concurrency =
