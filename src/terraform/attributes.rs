@@ -1,6 +1,6 @@
 //! The gate between values that may be unknown and plain Rust structs.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use schemars::JsonSchema;
 use serde::{
@@ -10,7 +10,7 @@ use serde::{
 
 use super::{
     Diagnostic, Step,
-    decode::{Reason, Refusal, decode},
+    decode::{Reason, Refusal, decode, decode_fields},
     derive::{self, Role},
     shape::{Attribute, Block, OnChange, Presence, Shape},
     value::{Fields, Type, Value},
@@ -101,12 +101,12 @@ impl Attributes {
     pub fn known<T: Part>(&self) -> Result<Option<T>, Diagnostic> {
         let names = names_of::<T>();
         let known = names.iter().all(|name| self.value(name).is_known());
-        known.then(|| self.decode(names)).transpose()
+        known.then(|| self.decode(&names)).transpose()
     }
 
     /// Decodes a part that must be known, as arguments are in state and during apply.
     pub fn get<T: Part>(&self) -> Result<T, Diagnostic> {
-        self.decode(names_of::<T>())
+        self.decode(&names_of::<T>())
     }
 
     /// Whether a part is known and is the same in `other`, write-only attributes aside.
@@ -117,7 +117,7 @@ impl Attributes {
         changed.is_empty() || {
             let block = block_of::<T>();
             let is_write_only = |one: &Attribute| one.on_change == OnChange::WriteOnly;
-            (changed.iter()).all(|name| block.get(name).is_none_or(is_write_only))
+            (changed.iter()).all(|name| block.get(&**name).is_none_or(is_write_only))
         }
     }
 
@@ -125,9 +125,8 @@ impl Attributes {
         self.0.get(name).unwrap_or(&Value::Null)
     }
 
-    fn decode<T: Part>(&self, names: Vec<String>) -> Result<T, Diagnostic> {
-        let values: Vec<_> = names.iter().map(|name| self.value(name).clone()).collect();
-        decode(&Value::Map(names.into_iter().zip(values).collect()))
+    fn decode<T: Part>(&self, names: &[Name]) -> Result<T, Diagnostic> {
+        decode_fields(names.iter().map(|name| (&**name, self.value(name))))
             .map_err(|refusal| refusal.into_diagnostic(&block_of::<T>()))
     }
 }
@@ -139,20 +138,22 @@ impl fmt::Debug for Attributes {
     }
 }
 
+type Name = Cow<'static, str>;
+
 fn block_of<T: Part>() -> Block {
     derive::block::<T>(Role::Argument).0
 }
 
 /// The attributes of a part. Deriving its schema takes far longer than asking serde,
 /// which knows them unless the part is flattened.
-fn names_of<T: Part>() -> Vec<String> {
+fn names_of<T: Part>() -> Vec<Name> {
     let mut names = None;
     T::deserialize(FieldNames(&mut names)).ok();
-    names.unwrap_or_else(|| block_of::<T>().into_keys().collect())
+    names.unwrap_or_else(|| block_of::<T>().into_keys().map(Name::from).collect())
 }
 
 /// Notes the fields of the struct that it is asked for, and gives none.
-struct FieldNames<'a>(&'a mut Option<Vec<String>>);
+struct FieldNames<'a>(&'a mut Option<Vec<Name>>);
 
 impl<'de> Deserializer<'de> for FieldNames<'_> {
     type Error = de::value::Error;
@@ -167,7 +168,7 @@ impl<'de> Deserializer<'de> for FieldNames<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Self::Error> {
-        *self.0 = Some(fields.iter().map(ToString::to_string).collect());
+        *self.0 = Some(fields.iter().copied().map(Name::from).collect());
         self.deserialize_any(visitor)
     }
 

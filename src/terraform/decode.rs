@@ -15,7 +15,7 @@ use super::{
     Diagnostic, Step,
     diagnostic::spell,
     shape::{Block, OnChange, Shape},
-    value::{Number, Value},
+    value::{Fields, Number, Value},
 };
 
 /// Why a value was refused.
@@ -136,7 +136,28 @@ fn holds_secret(shape: &Shape) -> bool {
 }
 
 pub(super) fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, Refusal> {
-    serde_path_to_error::deserialize(Reader(value)).map_err(|error| Refusal {
+    read(Reader(value))
+}
+
+/// As [`decode`], for a struct of these attributes.
+pub(super) fn decode_fields<'a, T: DeserializeOwned>(
+    fields: impl Iterator<Item = (&'a str, &'a Value)>,
+) -> Result<T, Refusal> {
+    read(attributes(fields))
+}
+
+/// A null attribute is one that was left out, so serde's defaults apply to it.
+fn attributes<'a, 'de>(
+    fields: impl Iterator<Item = (&'a str, &'a Value)>,
+) -> impl de::Deserializer<'de, Error = Reason> {
+    let given = fields.filter(|(_, value)| !value.is_null());
+    MapDeserializer::new(given.map(|(name, value)| (name, Reader(value))))
+}
+
+fn read<'de, T: DeserializeOwned>(
+    reader: impl de::Deserializer<'de, Error = Reason>,
+) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(reader).map_err(|error| Refusal {
         path: error
             .path()
             .iter()
@@ -160,12 +181,9 @@ impl IntoDeserializer<'_, Reason> for Reader<'_> {
     }
 }
 
-fn visit_fields<'a, 'de, V: Visitor<'de>>(
-    fields: impl Iterator<Item = (&'a String, &'a Value)>,
-    visitor: V,
-) -> Result<V::Value, Reason> {
+fn visit_fields<'de, V: Visitor<'de>>(fields: &Fields, visitor: V) -> Result<V::Value, Reason> {
     // Keys go through a `Reader` as well, so that they can be newtypes.
-    let (keys, values): (Vec<_>, Vec<_>) = fields
+    let (keys, values): (Vec<_>, Vec<_>) = (fields.iter())
         .map(|(key, value)| (Value::String(key.clone()), Reader(value)))
         .unzip();
     visitor.visit_map(MapDeserializer::new(keys.iter().map(Reader).zip(values)))
@@ -195,7 +213,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
             },
             Value::String(text) => visitor.visit_str(text),
             Value::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter().map(Reader))),
-            Value::Map(fields) => visit_fields(fields.iter(), visitor),
+            Value::Map(fields) => visit_fields(fields, visitor),
             Value::Typed(_, value) => Reader(value).deserialize_any(visitor),
         }
     }
@@ -216,7 +234,6 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         visitor.visit_newtype_struct(self)
     }
 
-    /// A null attribute is one that was left out, so serde's defaults apply to it.
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
@@ -224,7 +241,10 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, Reason> {
         match self.0.bare() {
-            Value::Map(fields) => visit_fields(fields.iter().filter(|f| !f.1.is_null()), visitor),
+            Value::Map(fields) => {
+                attributes(fields.iter().map(|(name, value)| (name.as_str(), value)))
+                    .deserialize_any(visitor)
+            }
             _ => self.deserialize_any(visitor),
         }
     }

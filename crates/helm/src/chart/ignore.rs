@@ -6,8 +6,6 @@ use regex::Regex;
 
 use super::Error;
 
-const ALWAYS: &str = "templates/.?*";
-
 pub(super) struct Rules(Vec<Rule>);
 
 struct Rule {
@@ -19,7 +17,7 @@ struct Rule {
 
 impl Rules {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let lines = text.lines().chain([ALWAYS]).map(str::trim).zip(1..);
+        let lines = text.lines().map(str::trim).zip(1..);
         lines
             .filter(|(rule, _)| !rule.is_empty() && !rule.starts_with('#'))
             .map(|(rule, line)| {
@@ -30,9 +28,12 @@ impl Rules {
     }
 
     pub fn ignores(&self, path: &str, is_folder: bool) -> bool {
-        self.0.iter().any(|rule| {
-            rule.inverted != ((is_folder || !rule.folders_only) && rule.pattern.is_match(path))
-        })
+        // Helm's own rule, `templates/.?*`.
+        let hidden = path.strip_prefix("templates/.");
+        hidden.is_some_and(|name| !name.is_empty() && !name.contains('/'))
+            || self.0.iter().any(|rule| {
+                rule.inverted != ((is_folder || !rule.folders_only) && rule.pattern.is_match(path))
+            })
     }
 }
 
