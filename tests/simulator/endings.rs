@@ -61,7 +61,9 @@ impl World {
             }
             self.go_home(state)?;
             error = self.command(state, command)?.error.unwrap_or_default();
-            if error.contains("`destroy -refresh=false`") {
+            if self.is_about_deposed(state, &error) {
+                self.follow_advice(state, &error)?;
+            } else if error.contains("`destroy -refresh=false`") {
                 command = Command::DestroyNoRefresh;
             } else if error.contains("`disable_webhooks = true`") && error.contains("-hook") {
                 self.correct(state)?;
@@ -80,7 +82,9 @@ impl World {
         let is_tainted = self
             .main_instance(state)
             .is_some_and(|stored| stored.is_tainted);
-        if says("run `untaint`") && is_tainted {
+        if self.is_about_deposed(state, error) {
+            self.command(state, Command::Forget).map(drop)
+        } else if says("run `untaint`") && is_tainted {
             self.command(state, Command::Untaint).map(drop)
         } else if says("`take_ownership = true`") && !may_take {
             // Under `create_before_destroy`, a new name meets the objects of the old one.
@@ -112,6 +116,8 @@ impl World {
             let mut chores = ["delete-one", "delete-two", "delete-red", "delete-green"].into_iter();
             let chore = chores.find(|chore| says(&chore.replace("delete-", "/")));
             self.happen(Event::Kubectl(chore.unwrap())).map(drop)
+        } else if says("`atomic = false`") {
+            self.set(state, "atomic", "off")
         } else if says("stays until you delete it") {
             let chores = ["delete-pod-1", "delete-pod-2", "delete-pod-3"];
             (chores.into_iter()).try_for_each(|chore| self.happen(Event::Kubectl(chore)).map(drop))
@@ -123,6 +129,13 @@ impl World {
         } else {
             Rule::AlwaysAWayOut.broken(format!("the error names no way out that is left: {error}"))
         }
+    }
+
+    /// No edit reaches a deposed instance, so the one way past it is the `state rm` that its error must name.
+    fn is_about_deposed(&self, state: usize, error: &str) -> bool {
+        let is_named = |stored: &Stored| error.contains(&format!("/{}", stored.text("name")));
+        let mut instances = self.workspaces[state].state.iter();
+        error.contains("`state rm`") && instances.any(|one| one.is_deposed && is_named(one))
     }
 
     /// Applies a setting by itself, under the name that the state has.

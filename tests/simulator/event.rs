@@ -77,9 +77,9 @@ pub enum Mishap {
     CutOff,
     /// The server is down from just before the write.
     Outage,
-    /// This write is refused.
+    /// This write is refused, with a 400. The provider would retry a 403, in case the server is only starting.
     Refuse,
-    /// This write and all later ones are refused.
+    /// This write and all later ones are forbidden.
     Deny,
     /// The server is down until the plan has been made.
     Blind,

@@ -57,7 +57,10 @@ impl Evidence<'_> {
                 Change::Written {
                     before: Some(before),
                     ..
-                } => self.check_overwrite(before)?,
+                } => match self.check_overwrite(before) {
+                    Err(_) if is_let_go(before) => limits.extend([Limit::LetGo]),
+                    verdict => verdict?,
+                },
                 _ => {}
             }
         }
@@ -222,8 +225,8 @@ impl Evidence<'_> {
             (_, Resource::Release) => {
                 let is_twin = self.config().get("hook") == "twin" && deleted.kind() == "ConfigMap";
                 // The plan of a first install does not look for Jobs, and shows one that runs anew as added.
-                let is_rerun =
-                    deleted.kind() == "Job" && operation.prior.is_none() && self.has_said(&name);
+                let is_create = operation.action == Action::Create;
+                let is_rerun = deleted.kind() == "Job" && is_create && self.has_said(&name);
                 is_twin || is_rerun || self.has_previewed(&name) || self.could_not_tell()
             }
             // The CLI's own diff of `manifests` shows what leaves them.
@@ -315,6 +318,15 @@ impl Evidence<'_> {
                 .retain(|_, (key, _)| !said.contains(key.as_str()));
         }
     }
+}
+
+/// Whether the first half of a retry has marked the root as free for a create to resume.
+fn is_let_go(root: &Object) -> bool {
+    let has = |name| {
+        root.annotation(&format!("terraform-provider-kaas/{name}"))
+            .is_some()
+    };
+    has("unfinished") && !has("create")
 }
 
 /// Whether it holds nothing that anyone would miss: a Lease, a hook, or what a controller has made.

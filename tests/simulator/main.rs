@@ -53,7 +53,7 @@ fn no_sequence_breaks_a_rule() {
     println!("Seeds {seeds:?}");
     let findings = Findings::of(seeds, number("SIMULATE_JOBS", 1), enough, &site);
     println!("{findings}");
-    let failures = findings.shrunk(&site);
+    let failures = Vec::from_iter(findings.shortest);
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
 
@@ -104,15 +104,17 @@ fn a_sequence_goes_the_same_way_when_it_is_played_alone() {
 #[ignore = "it needs SEQUENCE"]
 fn narrate_one() {
     for text in std::env::var("SEQUENCE").expect("SEQUENCE").lines() {
-        let (world, verdict) = trace(&text.parse().unwrap(), &site());
-        println!(
-            "{}{}\n",
-            narrate(&world),
-            verdict
-                .err()
-                .map_or("No rule is broken.".into(), |violation| violation
-                    .to_string())
-        );
+        let (sequence, site) = (text.parse().unwrap(), site());
+        let (world, verdict) = trace(&sequence, &site);
+        print!("{}", narrate(&world));
+        match verdict {
+            Ok(()) => println!("No rule is broken.\n"),
+            Err(violation) => {
+                println!("{violation}");
+                let (shortest, _) = search::shrink(sequence, violation, &site);
+                println!("At its shortest: {shortest}\n");
+            }
+        }
     }
 }
 

@@ -125,7 +125,8 @@ impl Network {
             return Ok(self.watch(&request));
         }
         let answer = match mishap {
-            Some(Mishap::Refuse | Mishap::Deny) => Err(refusal(403, "forbidden", &Value::Null)),
+            Some(Mishap::Refuse) => Err(refusal(400, "a webhook says no", &Value::Null)),
+            Some(Mishap::Deny) => Err(refusal(403, "forbidden", &Value::Null)),
             _ => self.link.lock().cluster.answer(&request),
         };
         match mishap {

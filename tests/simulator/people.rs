@@ -230,11 +230,14 @@ fn upgrade(
         .or(newest.filter(is(Status::Failed)))
         .or(newest.filter(is(Status::Superseded)));
     (current.is_some() == newest.is_some()).then_some(())?;
-    let record = render(
+    let mut record = render(
         config,
         site,
         newest.map_or(1, |(_, newest)| newest.revision + 1),
     );
+    let now = jiff::Timestamp::from_second(cluster.clock).unwrap();
+    let first = current.and_then(|(_, current)| current.info.first_deployed.clone());
+    record.info.first_deployed = first.or(Some(now.to_string()));
     let (old, new) = (
         current
             .map(|(_, record)| objects(record))

@@ -303,6 +303,7 @@ impl Lab<'_> {
             Mishap::LostReply => lab::Fault::LoseReply(Duration::from_secs(1)),
             Mishap::CutOff => lab::Fault::LoseReply(Duration::from_hours(1)),
             Mishap::Outage => lab::Fault::Outage(Duration::from_hours(1)),
+            Mishap::Refuse => lab::Fault::Status(400),
             _ => lab::Fault::Status(403),
         };
         let times = if mishap == Mishap::Deny {

@@ -32,6 +32,8 @@ pub enum Limit {
     Killed,
     /// Another resource failed between the two halves of a retry.
     BetweenHalves,
+    /// Another state resumed a tenant, after an outage had cut its retry off between the two halves.
+    LetGo,
     /// A release's target became another cluster, and the plan said so.
     Moved,
     /// A create failed while it was taking over what ran before it.

@@ -1,7 +1,7 @@
 //! Running seeded sequences, and shrinking one that breaks a rule.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt::{self, Write},
     iter::repeat_with,
     ops::Range,
@@ -207,7 +207,11 @@ pub fn shrink(sequence: Sequence, violation: Violation, site: &Arc<Site>) -> (Se
             worlds.push(world.clone());
             play(&mut world, &[*event]).is_err()
         });
-        events.truncate(last.expect("a failure repeats") + 1);
+        // The provider reads the real clock for the time of a first deploy, so two may fall in one second or not.
+        let Some(last) = last else {
+            return (Sequence { subject, events }, violation);
+        };
+        events.truncate(last + 1);
         let before = events.clone();
         // From the end, so that a change leaves the worlds before it as they are.
         for (at, world) in worlds.iter().enumerate().rev() {
@@ -253,23 +257,22 @@ pub struct Findings {
     pub commands: usize,
     /// How many sequences have met each.
     pub limits: BTreeMap<Limit, usize>,
-    pub failures: Vec<(Sequence, Violation)>,
+    pub failures: usize,
+    /// What the failures have shrunk to, each with the rule that it breaks.
+    pub shortest: BTreeSet<String>,
 }
 
 impl Findings {
     /// Runs the sequences of these seeds on `jobs` threads. It stops early once `enough` have failed.
     pub fn of(seeds: Range<u64>, jobs: u64, enough: usize, site: &Arc<Site>) -> Self {
         let (seeds, findings) = (Mutex::new(seeds), Mutex::<Self>::default());
-        let next = || {
-            seeds
-                .lock()
-                .next()
-                .filter(|_| findings.lock().failures.len() < enough)
-        };
+        let next = || (seeds.lock().next()).filter(|_| findings.lock().failures < enough);
         let work = || {
             while let Some(seed) = next() {
                 grow(seed, site, false, |branch, verdict, commands| {
-                    findings.lock().note(branch, verdict, commands);
+                    let shrunk = |violation| shrink(branch.sequence.clone(), violation, site);
+                    let failure = verdict.err().map(shrunk);
+                    findings.lock().note(&branch.world, failure, commands);
                 });
             }
         };
@@ -277,46 +280,24 @@ impl Findings {
         findings.into_inner()
     }
 
-    fn note(&mut self, branch: &Branch, verdict: Result<(), Violation>, commands: usize) {
+    fn note(&mut self, world: &World, failure: Option<(Sequence, Violation)>, commands: usize) {
         self.sequences += 1;
         self.commands += commands;
-        for limit in &branch.world.limits {
+        for limit in &world.limits {
             *self.limits.entry(*limit).or_default() += 1;
         }
-        if let Err(violation) = verdict {
-            println!("{}\n    {violation}", branch.sequence);
-            self.failures.push((branch.sequence.clone(), violation));
+        if let Some((sequence, violation)) = failure {
+            let text = format!(
+                "{sequence}\n    {}",
+                violation.to_string().replace('\n', " ")
+            );
+            println!("{text}");
+            self.failures += 1;
+            self.shortest.insert(text);
         }
         if self.sequences.is_multiple_of(10_000) {
             println!("{self}");
         }
-    }
-
-    /// The shortest failure of each kind, shrunk.
-    pub fn shrunk(mut self, site: &Arc<Site>) -> Vec<String> {
-        let kind = |violation: &Violation| {
-            violation
-                .to_string()
-                .chars()
-                .filter(|c| !c.is_ascii_digit())
-                .take(90)
-                .collect::<String>()
-        };
-        self.failures
-            .sort_by_key(|(sequence, violation)| (kind(violation), sequence.events.len()));
-        self.failures.dedup_by_key(|(_, violation)| kind(violation));
-        let shrunk = self
-            .failures
-            .into_iter()
-            .map(|(sequence, violation)| shrink(sequence, violation, site));
-        shrunk
-            .map(|(sequence, violation)| {
-                format!(
-                    "{sequence}\n    {}",
-                    violation.to_string().replace('\n', " ")
-                )
-            })
-            .collect()
     }
 }
 
@@ -327,11 +308,11 @@ impl fmt::Display for Findings {
             commands,
             limits,
             failures,
+            ..
         } = self;
         write!(
             f,
-            "{sequences} sequences, {commands} commands, {} failures; limits met: {limits:?}",
-            failures.len()
+            "{sequences} sequences, {commands} commands, {failures} failures; limits met: {limits:?}"
         )
     }
 }

@@ -317,7 +317,7 @@ impl World {
             report.error = tokio::select! {
                 biased;
                 () = network.kill.cancelled() => Some("killed".into()),
-                () = tokio::time::sleep(Duration::from_hours(1)) => panic!("the command never ends"),
+                () = tokio::time::sleep(Duration::from_hours(3)) => panic!("the command never ends"),
                 result = work => result.err(),
             };
             report.took = began.elapsed();
@@ -345,20 +345,20 @@ impl World {
                 && operation.has_succeeded
                 && !run.replanned.contains(&operation.resource)
         });
-        let may_take = run
-            .plan
-            .as_ref()
-            .is_some_and(|plan| plan.config.is_on("take_ownership"));
+        let is_on = |setting| (run.plan.as_ref()).is_some_and(|plan| plan.config.is_on(setting));
+        let may_take = is_on("take_ownership");
         let is_failed_takeover = run.operations.last().is_some_and(|last| {
             let owner = Some(last.resource.owner(&self.site, &last.name));
             let is_taken = |object: &Arc<Object>| {
                 let of = owner_of(object);
                 of == owner || (may_take && (of.is_some() || object.label("by-hand").is_some()))
             };
+            // Under `create_before_destroy`, a retry is not handed what the failed create had saved.
+            let is_resumed = last.is_retry && !is_on("create_before_destroy");
             let is_own = |prior: &Stored| {
                 !prior.is_imported
-                    && prior.text("cluster_uid") == before.uid
-                    && (last.is_retry || last.action != Action::Create)
+                    && rules::tracked_by(prior, &self.site, before).is_some()
+                    && (is_resumed || last.action != Action::Create)
             };
             !last.has_succeeded
                 && !last.prior.as_ref().is_some_and(is_own)

@@ -39,6 +39,8 @@ pub enum Event {
     AtStake(Vec<ObjectRef>),
     /// A rollback leaves these in place, although the revision that it goes back to lacks them.
     Spared(Vec<ObjectRef>),
+    /// These bear the marks of an earlier install whose records are gone, and no later revision has them.
+    Strays(Vec<ObjectRef>),
     Gate(crate::gates::Notice),
     /// Another state has taken the release over, so an uninstall deleted nothing.
     LeftToSuccessor,

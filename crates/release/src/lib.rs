@@ -28,6 +28,7 @@ mod occupants;
 mod operations;
 pub mod plan;
 mod render;
+mod reviewed;
 mod revision;
 mod spec;
 mod storage;
@@ -48,4 +49,5 @@ pub use operations::{
     refresh::{Refreshed, deployed_values, newest, refresh},
     uninstall::{outline_uninstall, preview_uninstall, uninstall},
 };
+pub use reviewed::Reviewed;
 pub use spec::{IgnoredFields, Options, Spec, is_interrupted};

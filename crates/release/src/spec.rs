@@ -13,7 +13,7 @@ use helm::{
 use manifest::{FieldPattern, Id, Object, ObjectKey};
 use serde_json::{Value, json};
 
-use crate::verb::Verb;
+use crate::{reviewed::Reviewed, verb::Verb};
 
 /// On a record's chart: a hash of the chart, values and manifests that it was rendered from.
 const INPUTS: &str = "terraform-provider-kaas/inputs";
@@ -31,10 +31,8 @@ pub struct Spec {
     pub options: Options,
     /// The revision that this state last applied, if it owns the release.
     pub applied: Option<u32>,
-    /// The newest revision that the plan had seen, where an apply can know that.
-    pub reviewed: Option<u32>,
-    /// When the release that the plan saw was first deployed, in seconds.
-    pub reviewed_since: Option<i64>,
+    /// `None` where an apply cannot know what its plan saw.
+    pub reviewed: Option<Reviewed>,
     /// For a preview: the objects that the same apply deletes first, with the release that this one replaces.
     pub going: BTreeSet<ObjectKey>,
     /// Whether the state has relied on the deployed values.
@@ -128,17 +126,6 @@ impl Spec {
         record.annotation(INPUTS).is_none()
             && chart.is_some_and(is_same_chart)
             && as_stored(&record.config) == as_stored(&self.values)
-    }
-
-    /// [`Self::reviewed`], or 0 if the release whose `newest` record this is has been installed anew since the plan.
-    pub(crate) fn reviewed_of(&self, newest: Option<&Record>) -> Option<u32> {
-        let since = newest.and_then(|record| record.info.first_deployed.as_ref()?.parse().ok());
-        let is_another = (self
-            .reviewed_since
-            .zip(since.map(jiff::Timestamp::as_second)))
-        .is_some_and(|(seen, now)| seen != now);
-        self.reviewed
-            .map(|revision| if is_another { 0 } else { revision })
     }
 
     /// Whether the user wrote the object, and not a chart.

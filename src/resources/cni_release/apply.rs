@@ -1,6 +1,7 @@
 //! Create, update and destroy: from Terraform's call to the engine's, and back to state.
 
 use manifest::{Ownership, Token};
+use release::Reviewed;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -81,10 +82,9 @@ async fn apply_at(
     let address = session.api().server();
     if let Some(prior) = prior.filter(|prior| planned.same::<TargetArguments>(&prior.arguments)) {
         spec.reviewed = check_planned_cluster(call, prior, &cluster_uid, address)?;
-        spec.reviewed_since = state::first_deployed(prior);
     }
     let resumed = spared.filter(|spared| spared.cluster_uid.as_ref() == Some(&cluster_uid));
-    spec.reviewed = spec.reviewed.or(resumed.map(|spared| spared.revision));
+    spec.reviewed = spec.reviewed.or(resumed.map(state::reviewed));
     let ownership = match resumed.and_then(|spared| Token::parse(spared.owner_token.as_deref()?)) {
         Some(token) => Ownership::Owned(token),
         None => ownership_in(call, prior, &cluster_uid),
@@ -154,6 +154,9 @@ async fn apply_at(
             {
                 // A clean-up, or a rollback that has failed, may have undone much.
                 message = message.advice(messages::MEND);
+                if spec.options.atomic {
+                    message = message.and_advice(messages::BROKEN_BEFORE);
+                }
             }
             Err((call.reporter.redact(message), saved))
         }
@@ -181,13 +184,13 @@ fn shown(value: Value, reporter: &Reporter) -> Value {
     }
 }
 
-/// Refuses another cluster than the plan saw. Returns the newest revision that the plan saw in this one.
+/// Refuses another cluster than the plan saw. Returns what the plan saw in this one.
 fn check_planned_cluster(
     call: &Call<'_>,
     prior: &State<Status>,
     cluster_uid: &str,
     address: &str,
-) -> Result<Option<u32>, Fault> {
+) -> Result<Option<Reviewed>, Fault> {
     let is_home = prior.status.cluster_uid.as_deref() == Some(cluster_uid);
     if is_home && state::was_planned_elsewhere(prior) {
         return Err(messages::planned_elsewhere(&call.subject).into());
@@ -196,7 +199,7 @@ fn check_planned_cluster(
         return Ok(None);
     }
     check_cluster(prior, cluster_uid, address)?;
-    Ok(is_home.then_some(prior.status.revision))
+    Ok(is_home.then(|| state::reviewed(&prior.status)))
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.
@@ -243,8 +246,7 @@ pub async fn delete(
     }
     check_bound(prior)?;
     let mut spec = state::stored_spec(prior, Operation::Delete, &call.reporter)?;
-    spec.reviewed = state::was_planned_at_home(prior).then_some(prior.status.revision);
-    spec.reviewed_since = state::first_deployed(prior);
+    spec.reviewed = state::was_planned_at_home(prior).then(|| state::reviewed(&prior.status));
     let removal = async {
         let session = match call
             .resolve_patiently(&arguments, Instant::now() + spec.options.timeout)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use helm::{record::Record, source::Request, values::Values};
 use manifest::{Id, Object, Ownership, Token};
-use release::{Chart, Drift, IgnoredFields, Options, Reached, Spec, plan::ObjectChange};
+use release::{Chart, Drift, IgnoredFields, Options, Reached, Reviewed, Spec, plan::ObjectChange};
 
 use super::{
     marks,
@@ -295,8 +295,12 @@ pub fn place_of_retry(state: &State<Status>, successor: Successor) -> Option<&st
     (state.status.unfinished && successor == Successor::Same && is_same).then_some(place)
 }
 
-pub fn first_deployed(state: &State<Status>) -> Option<i64> {
-    Some(state.status.metadata.as_ref()?.first_deployed)
+/// What a plan from this state has seen.
+pub fn reviewed(status: &Status) -> Reviewed {
+    Reviewed {
+        revision: status.revision,
+        since: status.metadata.as_ref().map(|it| it.first_deployed),
+    }
 }
 
 pub fn applied_revision(state: &State<Status>) -> u32 {

@@ -55,6 +55,7 @@ impl<'a> Watch<'a> {
         };
         let objects: Vec<&Object> = (plan.revision.objects.iter())
             .filter(|object| expectations.awaits(object) && !is_crd(object))
+            .filter(|object| !plan.left_alone.contains(&object.key()))
             .collect();
         Self {
             cx,

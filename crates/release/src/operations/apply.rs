@@ -8,7 +8,10 @@ use helm::record::{Record, Status};
 use manifest::{Object, ObjectKey, ObjectRef, Ownership, Token};
 use tokio::time::Instant;
 
-use super::prepare::{prepare, stamp, unreleased_install};
+use super::{
+    prepare::{prepare, stamp, unreleased_install},
+    strays,
+};
 use crate::{
     chart::Chart,
     check,
@@ -78,6 +81,7 @@ pub async fn apply(
         }
         cx.report(Event::Recovered);
     }
+    strays::report_at_install(cx, &cached, ownership, &plan, &observed).await;
     drop(cached);
     make_namespace(cx, session, &plan).await?;
     let work = |session: Session| async move {
@@ -297,7 +301,7 @@ async fn clean_up(
     Ok(())
 }
 
-/// Goes back to the last deployed revision, if there is one, and returns the record of that.
+/// Goes back to the last deployed revision, if any has been begun since, and returns the record of that.
 async fn roll_back(
     cx: &Context<'_>,
     session: &Session,
@@ -306,7 +310,9 @@ async fn roll_back(
     spared: &BTreeSet<ObjectKey>,
 ) -> Result<Option<Record>, Error> {
     let mut observed = observe(cx, session).await?;
-    let Some(deployed) = observed.history.last_deployed_record().cloned() else {
+    let is_behind = |deployed: &&Record| deployed.revision + 1 < observed.history.next_revision();
+    let deployed = observed.history.last_deployed_record().filter(is_behind);
+    let Some(deployed) = deployed.cloned() else {
         return Ok(None);
     };
     let (to, token) = (deployed.revision, token.or(observed.history.token()));

@@ -4,4 +4,5 @@ pub mod apply;
 mod prepare;
 pub mod preview;
 pub mod refresh;
+mod strays;
 pub mod uninstall;

@@ -5,7 +5,10 @@ use helm::values::Values;
 use manifest::{FieldPath, Object, Ownership, diff::changes, health::runs_on};
 use serde_json::Value;
 
-use super::prepare::{prepare, stamp, unreleased_install};
+use super::{
+    prepare::{prepare, stamp, unreleased_install},
+    strays,
+};
 use crate::{
     chart::Chart,
     check,
@@ -86,6 +89,7 @@ pub async fn preview(
         cx.report(Event::Doubted(findings.doubts));
     }
     report_remarks(cx, spec, &plan, &observed);
+    strays::report_at_install(cx, session, ownership, &plan, &observed).await;
     let discovery = session.discover().await?;
     let unserved = check::unserved(&plan.revision, &discovery);
     // What is deployed already must not stand in the way of a destroy, which makes this plan too.

@@ -6,6 +6,7 @@ use apiserver::Session;
 use helm::record::Record;
 use manifest::{Object, Snapshot, Token};
 
+use super::strays;
 use crate::{
     context::Context,
     error::Error,
@@ -16,6 +17,7 @@ use crate::{
     observe::{Observed, observe},
     occupants::{claims_of, leftovers},
     plan::{self, Change, ObjectChange, Plan},
+    reviewed::check_deletes,
     spec::Spec,
     storage::Storage,
 };
@@ -122,21 +124,15 @@ async fn check_reviewed(
     plan: &Plan,
 ) -> Result<(), Error> {
     let is_outdated = |reviewed: &u32| history.newest().is_some_and(|it| it.revision > *reviewed);
-    let Some(reviewed) = spec
-        .reviewed_of(history.newest_record())
-        .filter(is_outdated)
-    else {
+    let reviewed = spec.reviewed.map(|it| it.revision_in(history));
+    let Some(reviewed) = reviewed.filter(is_outdated) else {
         return Ok(());
     };
     let record = (Storage::new(session, cx.id).record_in(history, reviewed)).await?;
     let manifest = record.map(|record| record.manifest).unwrap_or_default();
     let seen = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
     let seen: BTreeSet<_> = seen.iter().map(Object::key).collect();
-    let unseen = (plan.deletes().into_iter()).filter(|live| !seen.contains(&live.key()));
-    match unseen.map(Object::reference).collect::<Vec<_>>() {
-        unseen if unseen.is_empty() => Ok(()),
-        unseen => Err(Error::Unreviewed(unseen)),
-    }
+    check_deletes(&plan.deletes(), |live| seen.contains(&live.key()))
 }
 
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {
@@ -154,6 +150,7 @@ async fn remove(
     held: Option<&Token>,
     can_create: bool,
 ) -> Result<(), Error> {
+    let mut is_unfinished = None;
     loop {
         let mut observed = observe(cx, session).await?;
         if is_superseded(cx, &observed.history, held) {
@@ -165,6 +162,9 @@ async fn remove(
         );
         let history = &observed.history;
         check_reviewed(cx, session, spec, history, &plan).await?;
+        // Only the first pass can tell, since it marks the record `uninstalling`.
+        let is_unfinished = *is_unfinished
+            .get_or_insert(history.newest().is_some() && history.last_deployed().is_none());
         let executor = Executor {
             cx,
             session,
@@ -172,6 +172,9 @@ async fn remove(
             history,
         };
         if executor.execute(&plan).await.result? == Progress::Done {
+            if is_unfinished {
+                strays::report(cx, session, &plan, &observed).await;
+            }
             plan.occupied()
                 .into_iter()
                 .for_each(|event| cx.report(event));

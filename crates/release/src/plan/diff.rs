@@ -1,6 +1,6 @@
 //! The wanted objects beside the observed ones.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use manifest::{
     Json, Object, ObjectKey, ObjectRef,
@@ -178,6 +178,25 @@ impl<'a> Diff<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.unsettled.is_empty() && self.stale.is_empty() && self.crds.written.is_empty()
+    }
+
+    /// The wanted objects that are missing and stay so, as under `on_drift = "report"`.
+    pub fn left_missing(&self) -> BTreeSet<ObjectKey> {
+        let missing = (self.wanted.objects.iter()).filter(|one| self.observed.live(one).is_none());
+        let mut missing: BTreeSet<_> = missing.map(Object::key).collect();
+        for written in &self.unsettled {
+            missing.remove(&written.key());
+        }
+        missing
+    }
+
+    /// Gives up the wanted objects that another release has taken, and returns them.
+    pub fn leave_to_others(&mut self) -> BTreeSet<ObjectKey> {
+        let taken = self.foreign().into_iter();
+        let taken: BTreeSet<_> = taken.map(|(object, _)| object.key()).collect();
+        self.unsettled.retain(|one| !taken.contains(&one.key()));
+        self.replaced.retain(|one| !taken.contains(&one.key()));
+        taken
     }
 
     /// Live objects that we would write and that are not this release's. One that merely lost its marks still is.

@@ -23,6 +23,7 @@ use crate::{
     history::{Entry, INSTALLED, Trim},
     objects::is_home,
     observe::Observed,
+    reviewed::check_deletes,
     revision::Revision,
     spec::{ADOPTED, Spec},
 };
@@ -87,6 +88,7 @@ impl Planner<'_> {
         let (changes, namespace) = (diff.changes(), self.namespace(&wanted));
         let spent = self.spent(record.revision, &wanted);
         let stale_crds = diff.crds.stale.iter().map(|crd| crd.reference()).collect();
+        let left_alone = diff.left_missing();
         // The same run may remove the release that a create finds, as a replacement does.
         let is_certain =
             conflicts.is_empty() && (*ownership != Ownership::New || history.is_absent());
@@ -98,6 +100,7 @@ impl Planner<'_> {
             is_untried: false,
             is_certain,
             stale_crds,
+            left_alone,
             claim,
             conflicts,
             token: Some(token),
@@ -121,6 +124,7 @@ impl Planner<'_> {
         let action = Action::Rollback;
         deployed.record = self.record(action, &deployed.record);
         let mut diff = Diff::new(self.id, self.spec, &deployed, self.observed, false);
+        let left_alone = diff.leave_to_others();
         let kept = (diff.stale).extract_if(.., |live| spared.contains(&live.key()));
         let mut changes: Vec<_> = kept.map(|live| Change::Keep.of(live)).collect();
         changes.extend(diff.changes());
@@ -131,6 +135,7 @@ impl Planner<'_> {
             is_untried: false,
             is_certain: true,
             stale_crds: Vec::new(),
+            left_alone,
             claim: Claim::Own,
             conflicts: Vec::new(),
             steps: self.steps(action, &deployed.record, token.as_ref(), &deployed, &diff),
@@ -146,6 +151,9 @@ impl Planner<'_> {
         let mut diff = Diff::new(self.id, self.spec, &plan.revision, self.observed, false);
         let planned: BTreeSet<ObjectKey> = plan.deletes().into_iter().map(Object::key).collect();
         diff.stale.retain(|live| planned.contains(&live.key()));
+        if plan.action == Action::Rollback {
+            plan.left_alone = diff.leave_to_others();
+        }
         let steps = self.convergence(
             plan.action,
             &record,
@@ -159,25 +167,17 @@ impl Planner<'_> {
 
     /// Refuses to delete what only a revision that came after the plan has.
     fn check_reviewed(&self, diff: &Diff) -> Result<(), Error> {
-        let Some(reviewed) = self.spec.reviewed_of(self.observed.history.newest_record()) else {
+        let Observed {
+            history, written, ..
+        } = self.observed;
+        let Some(reviewed) = self.spec.reviewed.map(|it| it.revision_in(history)) else {
             return Ok(());
         };
-        let revisions = || {
-            self.observed
-                .history
-                .records_in_effect()
-                .zip(&self.observed.written)
-        };
-        let was_seen = |live: &Object| {
-            revisions().any(|(record, written)| {
+        check_deletes(&diff.stale, |live| {
+            (history.records_in_effect().zip(written)).any(|(record, written)| {
                 record.revision <= reviewed && written.contains_key(&live.key())
             })
-        };
-        let unseen = diff.stale.iter().filter(|live| !was_seen(live));
-        match unseen.map(|live| live.reference()).collect::<Vec<_>>() {
-            unseen if unseen.is_empty() => Ok(()),
-            unseen => Err(Error::Unreviewed(unseen)),
-        }
+        })
     }
 
     /// The records beyond `max_history` that say nothing which the last deployed one and `wanted` do not.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use apiserver::Write;
 use helm::record::Record;
-use manifest::{Json, Object, ObjectRef, Token};
+use manifest::{Json, Object, ObjectKey, ObjectRef, Token};
 
 use super::{
     changes::{Change, ObjectChange},
@@ -34,6 +34,8 @@ pub struct Plan {
     pub is_untried: bool,
     /// The CRDs that differ from those in `crds/`, and stay so.
     pub(crate) stale_crds: Vec<ObjectRef>,
+    /// The wanted objects that it neither writes nor awaits.
+    pub(crate) left_alone: BTreeSet<ObjectKey>,
     pub(crate) claim: Claim,
     /// While there is any, the plan must not run.
     pub(crate) conflicts: Vec<Conflict>,
@@ -186,9 +188,9 @@ impl Plan {
 
     /// The token for a record that is not finished. What is taken from another state stays that state's until the end.
     pub(crate) fn early_token(&self) -> Option<&Token> {
-        // A create that fails while it adopts saves no state, so it must not shut out the one that it resumes.
-        let adopts =
-            self.claim == Claim::Resume && self.revision.record.annotation(ADOPTED).is_some();
+        // A create that fails while it adopts saves no state, so it must not shut out an earlier one.
+        let adopts = matches!(self.action, Action::Install | Action::Resume)
+            && self.revision.record.annotation(ADOPTED).is_some();
         (self.token.as_ref()).filter(|_| !self.claim.takes() && !adopts)
     }
 

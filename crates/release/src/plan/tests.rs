@@ -309,10 +309,13 @@ fn an_apply_deletes_nothing_that_came_after_its_plan() {
         None,
         "a=1 late=1",
     );
-    let outcome = |reviewed| {
+    let outcome = |revision| {
         plan(
             &Spec {
-                reviewed: Some(reviewed),
+                reviewed: Some(crate::Reviewed {
+                    revision,
+                    since: None,
+                }),
                 ..spec()
             },
             &Ownership::Imported,
@@ -322,6 +325,19 @@ fn an_apply_deletes_nothing_that_came_after_its_plan() {
     };
     assert!(matches!(outcome(1), Err(Error::Unreviewed(objects)) if objects[0].name == "late"));
     assert!(steps(&outcome(2).unwrap()).contains("delete late"));
+}
+
+#[test]
+fn what_is_left_missing_is_not_awaited() {
+    let (seen, mut spec) = (observed(&["deployed a=1 agent:b"], None, "a=1"), spec());
+    for (keeps_drift, left) in [(false, &[][..]), (true, &["b"])] {
+        spec.options.keeps_drift = keeps_drift;
+        let plan = plan(&spec, &Ownership::Imported, &seen, "a=1 agent:b").unwrap();
+        assert_eq!(
+            Vec::from_iter(plan.left_alone.iter().map(|key| &key.name)),
+            left
+        );
+    }
 }
 
 #[test]

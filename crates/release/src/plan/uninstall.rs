@@ -1,5 +1,7 @@
 //! The plan of a destroy. The newest record goes last, so one that is interrupted still knows what is left.
 
+use std::collections::BTreeSet;
+
 use helm::record::{Record, Status};
 use manifest::{Id, Object, Snapshot};
 
@@ -79,6 +81,7 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
         is_untried: false,
         is_certain: true,
         stale_crds: Vec::new(),
+        left_alone: BTreeSet::new(),
         claim: Claim::Own,
         conflicts: Vec::new(),
         token: None,

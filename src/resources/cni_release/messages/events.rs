@@ -90,6 +90,7 @@ impl Subject {
             ),
             Event::AtStake(objects) => self.at_stake(&objects),
             Event::Spared(objects) => self.spared(&objects),
+            Event::Strays(objects) => self.strays(&objects),
             Event::RollbackFailed(error) => {
                 let error = self.error("roll back", error).advice(MEND);
                 let summary = error.diagnostic.summary.clone();
@@ -128,6 +129,17 @@ impl Subject {
             ),
         )
         .advice("The release no longer tracks them. An upgrade that has them takes them up again.")
+    }
+
+    fn strays(&self, objects: &[ObjectRef]) -> Message {
+        Message::warning(
+            format!("Keeping objects of an earlier install of {self}"),
+            format!(
+                "Its records are gone, and no later revision has these:\n{}",
+                listed(objects)
+            ),
+        )
+        .advice("The release does not track them. Delete them with kubectl, if nothing needs them.")
     }
 
     fn occupied(&self, containers: &[(ObjectRef, Occupants)]) -> Message {

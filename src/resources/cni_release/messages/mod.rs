@@ -220,7 +220,8 @@ impl Subject {
         }
         if !will_pass {
             message = message.and_advice("If that cannot be mended: `disable_webhooks = true` skips the chart's hooks, and `keep_on_destroy = true` \
-                               forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`.");
+                               forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`. \
+                               If the resource is tainted, run `untaint` before that apply.");
         }
         message
     }
@@ -300,6 +301,8 @@ fn listed(items: &[impl ToString]) -> String {
 }
 
 pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
+
+pub const BROKEN_BEFORE: &str = "If the revision before is broken too, set `atomic = false`, so that no rollback undoes the cure.";
 
 pub const LOGS_ARE_GONE: &str =
     " The pods that failed are gone. To get their logs here, set `show_logs = true`.";

@@ -109,6 +109,10 @@ impl Messages<'_> {
                 self.is_from_class,
             )
             .into(),
+            Error::Protected if verb == "delete" => noting(
+                verbatim(protected(owner)),
+                "If `create_before_destroy` has deposed it, no apply reaches it. Then run `state rm`, and import it.",
+            ),
             Error::Protected => verbatim(protected(owner)),
             Error::ProtectedFromCreate => {
                 let mut error = verbatim(protected(owner));

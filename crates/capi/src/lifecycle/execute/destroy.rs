@@ -17,7 +17,7 @@ use crate::{
         observe::related,
         plan::destroy::{Destroy, Remains, heir, plan},
         prune,
-        record::{RECORD_MANAGER, Record, Role},
+        record::{Create, RECORD_MANAGER, Record, Role},
         spec::{Prior, Spec, Written},
         watch,
     },
@@ -139,6 +139,24 @@ async fn execute(
         }
     }
     Ok(())
+}
+
+/// What a delete has spared for a create that then failed before it wrote. It goes back into state,
+/// so the root must no longer say that any create may resume it.
+pub(super) async fn take_back(cx: &Context<'_>, spec: &Spec) -> Option<Written> {
+    let spared = cx.cache.take_spared(&cx.owner)?;
+    let session = &diagnose::grace(&cx.session);
+    if let Ok(Some(root)) = session.get(&cx.owner.root()).await {
+        let mut record = Record::on(&root);
+        if record.token == spared.token && record.is_abandoned(None) {
+            record.create = Some(Create {
+                lease: String::new(),
+                digest: spec.digest.clone(),
+            });
+            save(session, &root, &record).await.ok();
+        }
+    }
+    Some(spared)
 }
 
 /// Deletes those of `parts` that nothing else needs, and returns them once they are gone.

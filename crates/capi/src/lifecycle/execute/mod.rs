@@ -123,9 +123,12 @@ pub async fn apply(cx: &Context<'_>, spec: &Spec, prior: Option<&Prior>) -> Outc
             .with_lease(namespace, &lease, None, write)
             .await?
     };
-    outcome
-        .await
-        .unwrap_or_else(|error| Outcome::Failed(error, None))
+    match outcome.await {
+        Err(error) | Ok(Outcome::Failed(error, None)) => {
+            Outcome::Failed(error, destroy::take_back(cx, spec).await)
+        }
+        Ok(outcome) => outcome,
+    }
 }
 
 async fn prepare(cx: &Context<'_>, request: Request<'_>) -> Result<(Observed, Plan), Error> {

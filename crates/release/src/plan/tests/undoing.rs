@@ -111,3 +111,19 @@ fn an_aggregated_role_is_deleted_before_its_members() {
     };
     assert_eq!(stages, [[whole], [member]]);
 }
+
+#[test]
+fn a_rollback_leaves_what_another_release_has_taken() {
+    let mut seen = observed(&["deployed a=1 moved=1", "failed a=2"], None, "a=2");
+    let mut moved = revision("moved=2").objects.remove(0);
+    objects::mark(&mut moved, &"home/other".parse().unwrap());
+    seen.live.insert(moved.clone());
+    let plan = with_planner(&spec(), &seen, |planner| {
+        planner.rollback(None, revision("a=1 moved=1"), &[].into())
+    });
+    assert_eq!(
+        steps(&plan),
+        "create v3, apply a, wait, Rollback to 1, trim 1"
+    );
+    assert_eq!(plan.left_alone, [moved.key()].into());
+}
