@@ -169,7 +169,10 @@ fn advice(error: &Error) -> Option<&'static str> {
         Error::LeaseLost { .. } => {
             Some("This apply stopped writing. Let the other one finish, then plan again.")
         }
-        Error::Connection { .. } | Error::NotServed { .. } | Error::Unaddressable { .. } => None,
+        Error::Connection { .. }
+        | Error::KindDown { .. }
+        | Error::NotServed { .. }
+        | Error::Unaddressable { .. } => None,
     }
 }
 

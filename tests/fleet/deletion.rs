@@ -143,3 +143,19 @@ fn a_class_leaves_a_template_that_it_only_named() {
             .is_null()
     );
 }
+
+#[test]
+fn a_class_whose_repair_would_fail_can_be_destroyed() {
+    let site = Site::new();
+    let mut documents = Class::default().documents(site.version);
+    site.install(vec![documents.remove(0)]);
+    site.configure(&[&site.resource(CLASS, &crate::site::manifests(&documents))]);
+    site.apply();
+    site.client.delete("DevClusterTemplate", &site.id("infra"));
+    let own = &site.ours("DevMachineTemplate")[0];
+    site.client.delete("DevMachineTemplate", &site.id(own));
+    site.apply_fails()
+        .assert_says("refers to something that does not exist");
+    site.destroy();
+    site.assert_nothing_left();
+}

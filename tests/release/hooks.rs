@@ -118,3 +118,34 @@ fn a_retry_runs_the_hook_that_failed_and_not_the_event_before_it() {
         ]
     );
 }
+
+#[test]
+fn a_plan_shows_the_data_that_a_hook_deletes() {
+    let hook = |kind: &str, name: &str, rest: &str| {
+        format!(
+            "---\napiVersion: v1\nkind: {kind}\nmetadata: {{name: {name}, annotations: {{helm.sh/hook: 'pre-install,pre-upgrade'}}}}\n{rest}\n"
+        )
+    };
+    let claim = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    let hooks = hook("PersistentVolumeClaim", "data", claim) + &hook("Secret", "theirs", "");
+    let files = [
+        ("templates/hooks.yaml", &*hooks),
+        ("templates/config.yaml", CONFIG),
+    ];
+    let (site, chart) = (
+        Site::new("hook-data"),
+        chart::write("hooks", "1.0.0", &files),
+    );
+    site.cluster
+        .apply_yaml("apiVersion: v1\nkind: Secret\nmetadata: {name: theirs, namespace: hook-data}");
+    let review = "review = { forbid = [\"delete:PersistentVolumeClaim\"] }";
+    site.configure(path(&chart), &format!("values = {{ a = 1 }}\n{review}"));
+    site.apply()
+        .assert_says("Deletes: - Secret hook-data/theirs");
+
+    site.configure(path(&chart), &format!("values = {{ a = 2 }}\n{review}"));
+    site.plan_fails()
+        .assert_says("- PersistentVolumeClaim hook-data/data, with its data")
+        .assert_says("`review.forbid` forbids")
+        .assert_never_says("- Secret");
+}

@@ -91,6 +91,19 @@ fn a_destroy_keeps_an_occupied_crd_and_finds_what_a_deleted_namespace_left() {
 }
 
 #[test]
+fn an_install_names_what_it_does_not_take_up_of_one_whose_records_are_gone() {
+    let (site, chart) = (Site::new("strayed"), crate::site::object_chart());
+    let [kept, stray] = ["kept", "stray"].map(|name| object("v1", "ConfigMap", "strayed", name));
+    site.configure_objects(&chart, &[&kept, &stray], "");
+    site.apply();
+    site.cluster.delete("Secret", &site.id(&site.records()[0]));
+    site.configure_objects(&chart, &[&kept], "");
+    site.apply()
+        .assert_says("no later revision has these: - ConfigMap strayed/stray The release");
+    assert!(site.has("ConfigMap", "stray"));
+}
+
+#[test]
 fn an_object_that_another_release_takes_is_drift_and_is_not_pruned_behind_its_back() {
     let (mut site, chart) = (Site::new("claimed"), plain_chart());
     let proxy = site.proxy();

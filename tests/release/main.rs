@@ -11,6 +11,7 @@ mod hand_over;
 mod helm_interop;
 mod hooks;
 mod keeping;
+mod kinds_down;
 mod lifecycle;
 mod manifests;
 mod moving_in;

@@ -219,6 +219,30 @@ fn a_write_only_value_that_is_a_key_stays_out_of_drift_and_previews() {
 }
 
 #[test]
+fn the_retry_of_a_failed_install_hides_the_write_only_value_that_it_rotates() {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: 'x-{{ .Values.key }}'}";
+    let chart = chart::write("keyed", "1.0.0", &[("templates/m.yaml", template)]);
+    let mut site = Site::new("rekeyed");
+    let proxy = site.proxy();
+    let configure = |secret: &str| {
+        let set = format!("set_wo = [{{ name = \"key\", value = {secret:?} }}]\nreview = {{}}");
+        site.configure(path(&chart), &set);
+    };
+    configure("hunter-two");
+    let last =
+        When::matching(|request| request.method == "PATCH" && request.path.contains("/secrets/"));
+    let refusal = proxy.inject(last, Fault::Status(400));
+    site.apply_fails();
+    refusal.lift();
+
+    configure("hunter-three");
+    site.apply()
+        .assert_says("Deletes: - ConfigMap rekeyed/x-(sensitive)")
+        .assert_never_says("hunter");
+    assert!(!site.state().to_string().contains("hunter"));
+}
+
+#[test]
 fn a_failed_replacement_that_goes_first_leaves_the_release_to_its_state() {
     let (mut site, chart) = (Site::new("overlap"), plain_chart());
     let proxy = site.proxy();

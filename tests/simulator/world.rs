@@ -219,10 +219,11 @@ impl World {
             command,
             Command::Apply | Command::ApplyUnknownName | Command::Replace | Command::ReplaceClass
         );
-        let is_heard = !report
-            .said
-            .iter()
-            .any(|said| said.starts_with("Another state") || said.starts_with("Could not refresh"));
+        let is_heard = !report.said.iter().any(|said| {
+            said.starts_with("Another state")
+                || said.starts_with("Could not refresh")
+                || (said.starts_with("There is drift") && said.contains("this state applied"))
+        });
         let Some(plan) = &run.plan else {
             return Ok(());
         };
@@ -345,8 +346,8 @@ impl World {
                 && operation.has_succeeded
                 && !run.replanned.contains(&operation.resource)
         });
-        let is_on = |setting| (run.plan.as_ref()).is_some_and(|plan| plan.config.is_on(setting));
-        let may_take = is_on("take_ownership");
+        let has = |setting| (run.plan.as_ref()).is_some_and(|plan| plan.config.is_on(setting));
+        let may_take = has("take_ownership");
         let is_failed_takeover = run.operations.last().is_some_and(|last| {
             let owner = Some(last.resource.owner(&self.site, &last.name));
             let is_taken = |object: &Arc<Object>| {
@@ -354,7 +355,7 @@ impl World {
                 of == owner || (may_take && (of.is_some() || object.label("by-hand").is_some()))
             };
             // Under `create_before_destroy`, a retry is not handed what the failed create had saved.
-            let is_resumed = last.is_retry && !is_on("create_before_destroy");
+            let is_resumed = last.is_retry && !has("create_before_destroy");
             let is_own = |prior: &Stored| {
                 !prior.is_imported
                     && rules::tracked_by(prior, &self.site, before).is_some()

@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::future::try_join_all;
-use manifest::{Json, Object, ObjectRef, Snapshot};
+use manifest::{Json, Object, ObjectKey, ObjectRef, Snapshot};
 use serde_json::Value;
 
 use super::{Error, Query, Session};
@@ -16,18 +16,32 @@ const WORTH_A_LIST: usize = 64;
 /// A list can fail for the sake of some other object, as when that needs a webhook which is yet to start.
 const WORTH_A_WAIT: Duration = Duration::from_secs(3);
 
+/// The objects whose kind is down, so that nothing is known of them.
+#[derive(Default)]
+pub struct Unreadable {
+    pub objects: BTreeSet<ObjectKey>,
+    /// Each is an [`Error::KindDown`].
+    pub causes: Vec<Error>,
+}
+
 impl Session {
     /// Those of the objects that exist, where most are expected to.
     pub async fn get_all(
         &self,
         references: impl IntoIterator<Item = ObjectRef>,
     ) -> Result<Snapshot, Error> {
-        self.get_groups(grouped(references).into_iter().collect())
-            .await
+        let groups = grouped(references);
+        let reads = (groups.iter()).map(|(query, wanted)| self.get_group(query, wanted));
+        Ok(try_join_all(reads).await?.into_iter().flatten().collect())
     }
 
     /// The same for objects as they were written. The labels that they share keep others' objects out of a list.
-    pub async fn get_written(&self, objects: Vec<&Object>) -> Result<Snapshot, Error> {
+    ///
+    /// None is unreadable but in a session from [`Self::awaiting_kinds_for`].
+    pub async fn get_written(
+        &self,
+        objects: Vec<&Object>,
+    ) -> Result<(Snapshot, Unreadable), Error> {
         let mut groups: BTreeMap<Query, (Value, Vec<ObjectRef>)> = BTreeMap::new();
         for object in objects {
             let (labels, reference) = (object.at("/metadata/labels"), object.reference());
@@ -38,17 +52,25 @@ impl Session {
             }
             wanted.push(reference);
         }
-        let narrow =
-            |(query, (shared, wanted)): (Query, (Value, _))| (query.labels(&shared), wanted);
-        self.get_groups(groups.into_iter().map(narrow).collect())
-            .await
-    }
-
-    async fn get_groups(&self, groups: Vec<(Query, Vec<ObjectRef>)>) -> Result<Snapshot, Error> {
         let reads = groups
-            .iter()
-            .map(|(query, wanted)| self.get_group(query, wanted));
-        Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+            .into_iter()
+            .map(|(query, (shared, wanted))| async move {
+                match self.get_group(&query.labels(&shared), &wanted).await {
+                    Err(cause @ Error::KindDown { .. }) => Ok(Err((wanted, cause))),
+                    other => other.map(Ok),
+                }
+            });
+        let (mut live, mut unreadable) = (Snapshot::default(), Unreadable::default());
+        for group in try_join_all(reads).await? {
+            match group {
+                Ok(found) => live.extend(found),
+                Err((wanted, cause)) => {
+                    unreadable.objects.extend(wanted.iter().map(ObjectRef::key));
+                    unreadable.causes.push(cause);
+                }
+            }
+        }
+        Ok((live, unreadable))
     }
 
     /// Those of the objects that exist, where none is expected to.

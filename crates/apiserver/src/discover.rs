@@ -7,8 +7,8 @@ use manifest::{Json, Readiness, Snapshot, group_of};
 use tokio::time::Instant;
 
 use super::{
-    Discovery, Endpoint, Error, Query, Session, discovery::version_path, request::Request,
-    session::Backoff,
+    Discovery, Endpoint, Error, Query, Session, discovery::version_path, kind_down::NO_API_SERVICE,
+    request::Request, session::Backoff,
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -113,15 +113,19 @@ impl Session {
                 None if !discovery.is_silent(api_version) => {
                     return Err(discovery.not_served(api_version, kind));
                 }
-                None if Instant::now() >= self.deadline => {
-                    return Err(self.unreachable(
-                        &format!("find {kind}"),
-                        format!("{api_version} does not answer"),
-                    ));
-                }
-                None => backoff.pause(None).await,
+                None => {}
             }
-            discovery = self.rediscover().await?;
+            if let Some(error) = self.given_up(api_version, kind, NO_API_SERVICE) {
+                return Err(error);
+            }
+            backoff.pause(None).await;
+            discovery = match self.rediscover().await {
+                _ if Instant::now() >= self.deadline => {
+                    let action = format!("find {kind} in {api_version}");
+                    return Err(self.unreachable(&action, NO_API_SERVICE));
+                }
+                other => other?,
+            };
         }
     }
 

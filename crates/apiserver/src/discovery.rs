@@ -156,7 +156,8 @@ impl Discovery {
             .any(|endpoint| group_of(&endpoint.api_version) == group)
     }
 
-    pub(super) fn is_silent(&self, api_version: &str) -> bool {
+    /// Whether the server behind an API version does not answer.
+    pub fn is_silent(&self, api_version: &str) -> bool {
         self.silent.iter().any(|silent| silent == api_version)
     }
 

@@ -32,6 +32,13 @@ pub enum Error {
         kind: String,
         served: Vec<String>,
     },
+    /// The cluster answers, but the conversion webhook or the `APIService` of one kind does not.
+    #[error("{kind} in {api_version} cannot be read: {cause}")]
+    KindDown {
+        api_version: String,
+        kind: String,
+        cause: String,
+    },
     #[error("{name:?} cannot be the name of a Kubernetes object or namespace")]
     Unaddressable { name: String },
     #[error("the wait timed out on:{}", bullets(pending))]

@@ -10,6 +10,7 @@ mod discover;
 mod discovery;
 mod error;
 mod gone;
+mod kind_down;
 mod lease;
 mod lenient;
 mod logs;
@@ -26,6 +27,7 @@ mod warnings;
 mod watch;
 mod write;
 
+pub use collect::Unreadable;
 pub use discovery::{Discovery, Endpoint};
 pub use error::{Cause, Error, Status};
 pub use lease::{LEASE_DURATION, Lease};

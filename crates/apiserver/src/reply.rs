@@ -66,6 +66,12 @@ impl Verdict {
     }
 }
 
+/// The server's words, if a conversion webhook has failed. It has no code for that.
+pub(super) fn failed_conversion(body: &[u8]) -> Option<String> {
+    let status = Status::parse(&serde_json::from_slice(body).ok()?)?;
+    Some(status.message).filter(|message| message.contains("conversion webhook for"))
+}
+
 fn foreign(code: u16) -> Status {
     let name = http::StatusCode::from_u16(code)
         .ok()

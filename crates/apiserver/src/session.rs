@@ -98,6 +98,7 @@ impl Api {
             cache: None,
             is_metadata_only: false,
             is_urgent: false,
+            awaits_kinds_until: None,
         }
     }
 }
@@ -114,6 +115,8 @@ pub struct Session {
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) is_metadata_only: bool,
     pub(super) is_urgent: bool,
+    /// From then on, a kind that is down is an error and no longer a reason to try again.
+    pub(super) awaits_kinds_until: Option<Instant>,
     pub(super) warnings: Arc<Mutex<Warnings>>,
 }
 
@@ -375,6 +378,9 @@ impl Session {
                     status: Box::new(status),
                 }),
                 Verdict::Transient(cause) => {
+                    if let Some(error) = self.kind_down(request, head.status, &bytes).await {
+                        return Err(Failure::Permanent(error));
+                    }
                     let seconds = head
                         .headers
                         .get(header::RETRY_AFTER)

@@ -159,9 +159,10 @@ impl Session {
         manager: &str,
         owners: impl Fn(&Object) -> Option<Value>,
     ) -> Result<(), Error> {
-        let (reference, mut again) = (live.reference(), None);
+        let mut again = None;
         loop {
             let live = again.as_ref().unwrap_or(live);
+            let reference = live.reference();
             let Some(fields) = owners(live) else {
                 return Ok(());
             };
@@ -169,7 +170,10 @@ impl Session {
                 json!({"resourceVersion": live.resource_version(), "managedFields": fields});
             let patch = Patch::Merge(json!({"metadata": metadata}));
             match self.patch(&reference, &patch, manager).await {
-                Err(error) if error.is(409) => again = self.get(&reference).await?,
+                // The same apply may have retired the version in which it was read.
+                Err(error) if error.is(409) || matches!(error, Error::NotServed { .. }) => {
+                    again = self.get(&reference).await?;
+                }
                 other => return other.map(drop),
             }
             if again.is_none() {

@@ -66,7 +66,8 @@ pub async fn absent_namespaces(session: &Session, plan: &Plan) -> Vec<String> {
     join_all(reads).await.into_iter().flatten().collect()
 }
 
-/// Refuses a kind that will not be served. An object from `manifests` may wait for the release's own operator.
+/// Refuses a kind that will not be served. The release's own operator may bring that of an object
+/// from `manifests`, or be the server behind an `APIService` that is down.
 pub async fn kinds(session: &Session, spec: &Spec, revision: &Revision) -> Result<(), Error> {
     let discovery = session.discover().await?;
     let has_operator = revision.objects.iter().any(is_workload);
@@ -76,7 +77,9 @@ pub async fn kinds(session: &Session, spec: &Spec, revision: &Revision) -> Resul
         // No CRD can add to a built-in group, or add a version by appearing.
         if is_built_in(object.group()) || discovery.find_any(api_version, kind).is_some() {
             session.locate(api_version, kind).await?;
-        } else if !(has_operator && spec.manifests.iter().any(is_alike)) {
+        } else if !(has_operator
+            && (discovery.is_silent(api_version) || spec.manifests.iter().any(is_alike)))
+        {
             match session
                 .within(OTHERS_CRDS)
                 .await_kind(api_version, kind)

@@ -14,6 +14,10 @@ pub enum Event {
     Conflict(Conflict),
     /// Kinds that the cluster does not serve, and that no CRD in the release will.
     Unserved(Vec<apiserver::Error>),
+    /// These kinds are down, so their objects were not compared with what is live.
+    Unreadable(Vec<apiserver::Error>),
+    /// These are no longer wanted, but their kind is still down.
+    Unpruned(Vec<ObjectRef>),
     /// Objects are to be made in these, which neither exist nor are the release's.
     AbsentNamespaces(Vec<String>),
     /// The kinds and names in `ignore_fields` that no object of the release has.

@@ -1,8 +1,11 @@
 //! Reading what a plan decides on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use apiserver::{Discovery, Session};
+use apiserver::{Discovery, Session, Unreadable};
 use futures::future::{OptionFuture, join3};
 use helm::record::Record;
 use manifest::{Id, Object, ObjectKey, ObjectRef, Snapshot, health::is_workload};
@@ -20,6 +23,9 @@ use crate::{
     storage::Storage,
 };
 
+/// How long a kind that is down is awaited, where the operation may be what mends it.
+pub const KIND_PATIENCE: Duration = Duration::from_secs(5);
+
 /// The objects of one revision.
 pub type Inventory = BTreeMap<ObjectKey, Object>;
 
@@ -30,6 +36,8 @@ pub struct Observed {
     pub written: Vec<Inventory>,
     /// Those that exist of the objects that were written or are wanted.
     pub live: Snapshot,
+    /// Those that were written, and may or may not exist.
+    pub unreadable: Unreadable,
     /// The CRDs and Namespaces that must stay although they are not wanted.
     pub occupied: BTreeMap<ObjectKey, Occupants>,
     /// Those that it takes to tell drift.
@@ -59,6 +67,10 @@ impl Observed {
         self.live.get(&object.reference())
     }
 
+    pub fn is_unreadable(&self, object: &Object) -> bool {
+        !self.unreadable.objects.is_empty() && self.unreadable.objects.contains(&object.key())
+    }
+
     /// The object as each revision in effect that has it wrote it, oldest first.
     pub fn versions(&self, object: &Object) -> impl Iterator<Item = &Object> + use<'_> {
         let key = object.key();
@@ -84,7 +96,7 @@ impl Observed {
     }
 
     /// Each object that was written, in its oldest version.
-    fn written_once(&self) -> Vec<&Object> {
+    pub fn written_once(&self) -> Vec<&Object> {
         let once: BTreeMap<_, _> = self.written.iter().rev().flatten().collect();
         once.into_values().collect()
     }
@@ -94,10 +106,10 @@ impl Observed {
         &self,
         cx: &Context<'_>,
         session: &Session,
-    ) -> Result<Snapshot, Error> {
-        let found = session.get_written(self.written_once()).await?;
-        cx.learn_secrets(found.objects());
-        Ok(found)
+    ) -> Result<(Snapshot, Unreadable), Error> {
+        let (live, unreadable) = session.get_written(self.written_once()).await?;
+        cx.learn_secrets(live.objects());
+        Ok((live, unreadable))
     }
 
     /// Reads the schemas for the objects that the newest revision wrote.
@@ -156,7 +168,7 @@ impl Observed {
 pub async fn observe(cx: &Context<'_>, session: &Session) -> Result<Observed, Error> {
     let history = Storage::new(session, cx.id).history().await?;
     let mut observed = Observed::new(cx.id, history, &*session.discover().await?)?;
-    observed.live = observed.read_written(cx, session).await?;
+    (observed.live, observed.unreadable) = observed.read_written(cx, session).await?;
     Ok(observed)
 }
 

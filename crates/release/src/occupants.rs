@@ -158,13 +158,14 @@ pub async fn claims_of(session: &Session, holders: &[&Object]) -> Vec<ObjectRef>
 }
 
 /// What still bears the release's marks although its records are gone, as with their namespace.
-/// A kind that we may not list is passed over.
+/// A kind that we may not list, or that is down, is passed over.
 pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error> {
     let is_home_going = match session.get(&ObjectRef::namespace(&id.namespace)).await {
         Err(error) if error.is(403) => return Ok(Vec::new()),
         home => home?.is_none_or(|home| home.is_terminating()),
     };
-    let (brief, discovery) = (session.within(PATIENCE), session.discover().await?);
+    let brief = session.within(PATIENCE).awaiting_kinds_for(PATIENCE);
+    let discovery = session.discover().await?;
     let kinds = discovery.stored_kinds().into_iter();
     let queries: Vec<Query> = kinds
         .map(|endpoint| everywhere(endpoint).label(MANAGED_BY.0, MANAGED_BY.1))
@@ -180,6 +181,7 @@ pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error>
     {
         match list {
             Err(error) if error.is(403) || error.is_unknown_kind() => {}
+            Err(Error::KindDown { .. }) => {}
             other => found.extend(other?),
         }
     }

@@ -140,7 +140,8 @@ async fn apply_at(
             let is_network =
                 matches!(&stopped.error, release::Error::Gate(failure) if failure.is_of_network());
             let mut message = call.subject.fault(verb, stopped.error.into());
-            let is_rolled_back = (stopped.reached).is_some_and(|reached| reached.is_rolled_back);
+            let is_rolled_back =
+                (stopped.reached).is_some_and(|reached| reached.rolled_back_to.is_some());
             if is_rolled_back && is_network {
                 message = message.and_advice("The release has been rolled back.");
             } else if is_rolled_back {

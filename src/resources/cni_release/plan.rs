@@ -429,7 +429,11 @@ impl<'a> Planning<'a> {
         let Some(session) = session.filter(|_| prior.private.contains_key(note::UNREAD)) else {
             return Ok(false);
         };
-        let refreshed = refresh::refreshed(self.call, session, prior).await?;
+        let refreshed = match refresh::refreshed(self.call, session, prior).await {
+            // That is the way out of a release which cannot be read, and refresh has warned already.
+            Err(_) if self.is_kept()? && !session.is_cancelled() => return Ok(false),
+            other => other?,
+        };
         // A plan that changes only settings promises the whole status, which drift found later would break.
         Ok(!plan.is_change()
             && refreshed.is_none_or(|state| !may_stand && !state.status.drift.is_empty()))

@@ -178,6 +178,9 @@ pub fn add_prior(
     reporter: &Reporter,
 ) -> Result<(), Diagnostic> {
     let Some(prior) = prior else {
+        // The retry of a failed create has no state to tell which of the stored values were secret.
+        let has_secrets = arguments.is_set("set_wo") || arguments.is_set("set_sensitive");
+        spec.stated = has_secrets.then(|| spec.values.clone());
         return Ok(());
     };
     spec.was_reusing = prior.arguments.get::<Revising>()?.reuse_values == Some(true);
@@ -401,10 +404,11 @@ pub fn after_failure(
         });
     };
     // A rollback goes to the last deployed revision, which need not be the one that the state's arguments describe.
-    let was_settled =
-        lasting_drift(prior).is_none() && applied_revision(prior) == prior.status.revision;
-    let drift =
-        (!(reached.is_rolled_back && was_settled)).then(|| drift_entry(&Drift::UnfinishedUpdate));
+    let applied = applied_revision(prior);
+    let is_settled = lasting_drift(prior).is_none()
+        && applied == prior.status.revision
+        && reached.rolled_back_to == Some(applied);
+    let drift = (!is_settled).then(|| drift_entry(&Drift::UnfinishedUpdate));
     is_own.then(|| Status {
         revision: status.revision,
         status: status.status,

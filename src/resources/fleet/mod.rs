@@ -8,7 +8,7 @@ use std::{sync::atomic::Ordering, time::Duration};
 use apiserver::Query;
 use capi::{
     api::{ApiVersion, cluster, forecast::Limit},
-    lifecycle::{self, Error, Owner, Prior, Refreshed, Role, Spec, Stall, Written},
+    lifecycle::{self, Error, Event, Owner, Prior, Refreshed, Role, Spec, Stall, Written},
 };
 use manifest::Object;
 use tokio_util::sync::CancellationToken;
@@ -114,6 +114,7 @@ impl Kind {
             other => other?,
         };
         let Some(call) = call else { return Ok(()) };
+        let mut is_repair = false;
         let result = match lifecycle::api_version(&call.engine.session).await {
             Ok(version) => {
                 let is_known = config.known::<Adoption>()?.is_some();
@@ -121,6 +122,9 @@ impl Kind {
                 if spec.is_none() && prior.is_some() && state::limit(config)? != Limit::default() {
                     return Err(messages::uncountable(&call.engine.owner));
                 }
+                let applied = prior.and_then(|prior| prior.documents.as_ref());
+                is_repair = (spec.as_ref().zip(applied))
+                    .is_some_and(|(spec, applied)| spec.digest == applied.digest());
                 lifecycle::preview(&call.engine, spec.as_ref(), prior).await
             }
             Err(error) => Err(error.into()),
@@ -135,6 +139,19 @@ impl Kind {
             Err(Error::Api(error @ apiserver::Error::Unreachable { .. })) if prior.is_none() => {
                 call.reporter
                     .warn(messages::postponed(&call.engine.owner, &error));
+            }
+            // The CLI makes this plan before a destroy too, which needs none of what a repair lacks.
+            Err(
+                error @ (Error::NotServed(..)
+                | Error::Dangling(_)
+                | Error::DryRun(_)
+                | Error::TopologyOff(_)
+                | Error::Api(
+                    apiserver::Error::NotServed { .. } | apiserver::Error::Unreachable { .. },
+                )),
+            ) if is_repair => {
+                call.engine.events.lock().push(Event::Foreseen(error));
+                call.conclude("plan", Ok(()))?;
             }
             result => {
                 if let Some(templates) = call.conclude("plan", result)? {

@@ -8,6 +8,7 @@ pub mod preflight;
 mod queries;
 mod stuck;
 mod teardown;
+mod unread;
 mod wait;
 
 use std::{collections::BTreeSet, slice};
@@ -219,6 +220,7 @@ impl Executor<'_> {
                     }
                 }
             }
+            Step::DeleteUnread(written) => unread::delete(cx, session, written).await?,
             Step::DeleteStuckPods(sets) => {
                 stuck::delete_pods(session, sets, self.history.last_deployed().is_some()).await?;
             }

@@ -20,7 +20,7 @@ use crate::{
     event::Event,
     execute::{Executed, Executor, Progress, make_namespace, preflight},
     objects::{belongs, is_home, is_kept, place},
-    observe::{Observed, observe},
+    observe::{KIND_PATIENCE, Observed, observe},
     occupants,
     plan::{Change, Claim, ObjectChange, Plan, Planner, Step, Verb, rollback},
     render::{self, Purpose},
@@ -36,7 +36,8 @@ pub struct Reached {
     pub token: Option<Token>,
     /// Whether the apply took what ran before it. State for a half-taken release would let a destroy delete that.
     pub is_taken: bool,
-    pub is_rolled_back: bool,
+    /// The revision that a failure has gone back to.
+    pub rolled_back_to: Option<u32>,
     /// What its plan set out to do.
     pub changes: Vec<ObjectChange>,
 }
@@ -188,7 +189,7 @@ async fn run(
     let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
     let mut reached = Reached {
         is_taken: claim.takes() || record.annotation(ADOPTED).is_some(),
-        is_rolled_back: false,
+        rolled_back_to: None,
         changes,
         token,
         record,
@@ -208,12 +209,15 @@ async fn run(
     if (spec.options.atomic || is_canary) && is_failed_upgrade && !has_stopped {
         let session = session.until(Instant::now() + spec.options.timeout);
         match roll_back(cx, &session, spec, early_token, &spared).await {
-            Ok(Some(record)) => (reached.record, reached.is_rolled_back) = (record, true),
+            Ok(Some((to, record))) => (reached.rolled_back_to, reached.record) = (Some(to), record),
             Ok(None) => {}
             Err(error) => cx.report(Event::RollbackFailed(error)),
         }
     }
-    if spec.options.cleanup_on_fail && is_failed_upgrade && !has_stopped && !reached.is_rolled_back
+    if spec.options.cleanup_on_fail
+        && is_failed_upgrade
+        && !has_stopped
+        && reached.rolled_back_to.is_none()
     {
         let session = session.until(Instant::now() + spec.options.timeout);
         if let Err(error) = clean_up(cx, &session, created).await {
@@ -255,7 +259,8 @@ async fn execute(
         for object in &mut plan.revision.objects {
             place(object, cx.id, Some(&discovery));
         }
-        observed.live = observed.read_written(cx, session).await?;
+        let impatient = &session.awaiting_kinds_for(KIND_PATIENCE);
+        (observed.live, observed.unreadable) = observed.read_written(cx, impatient).await?;
         observed.read_wanted(cx, session, &plan.revision).await
     };
     let mut result = reading.await;
@@ -301,15 +306,15 @@ async fn clean_up(
     Ok(())
 }
 
-/// Goes back to the last deployed revision, if any has been begun since, and returns the record of that.
+/// Goes back to the last deployed revision, if any has been begun since, and returns its number and the new record.
 async fn roll_back(
     cx: &Context<'_>,
     session: &Session,
     spec: &Spec,
     token: Option<Token>,
     spared: &BTreeSet<ObjectKey>,
-) -> Result<Option<Record>, Error> {
-    let mut observed = observe(cx, session).await?;
+) -> Result<Option<(u32, Record)>, Error> {
+    let mut observed = observe(cx, &session.awaiting_kinds_for(KIND_PATIENCE)).await?;
     let is_behind = |deployed: &&Record| deployed.revision + 1 < observed.history.next_revision();
     let deployed = observed.history.last_deployed_record().filter(is_behind);
     let Some(deployed) = deployed.cloned() else {
@@ -345,5 +350,5 @@ async fn roll_back(
         to,
         revision: record.revision,
     });
-    Ok(Some(record))
+    Ok(Some((to, record)))
 }

@@ -4,5 +4,6 @@ pub mod apply;
 mod prepare;
 pub mod preview;
 pub mod refresh;
+mod side_deletes;
 mod strays;
 pub mod uninstall;

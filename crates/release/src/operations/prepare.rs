@@ -11,7 +11,7 @@ use crate::{
     error::{Conflict, Error},
     history::History,
     lookup::Lookups,
-    observe::{Observed, seems_absent},
+    observe::{KIND_PATIENCE, Observed, seems_absent},
     plan::{Plan, Planner, Stamp},
     render::{Purpose, Renderer},
     revision::Revision,
@@ -75,11 +75,12 @@ pub async fn prepare(
         cluster: Some(cluster),
     };
     let rendering = renderer.wanted(session, &observed.history, chart, purpose);
-    let (wanted, live) = try_join(rendering, observed.read_written(cx, session)).await?;
+    let impatient = &session.awaiting_kinds_for(KIND_PATIENCE);
+    let (wanted, read) = try_join(rendering, observed.read_written(cx, impatient)).await?;
     if purpose == Purpose::Apply && chart.has_changed() {
         return Err(Error::ChartChanged);
     }
-    observed.live = live;
+    (observed.live, observed.unreadable) = read;
     if !(purpose == Purpose::Outline && seems_absent(session, &wanted).await?) {
         observed.read_wanted(cx, session, &wanted).await?;
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     prepare::{prepare, stamp, unreleased_install},
-    strays,
+    side_deletes, strays,
 };
 use crate::{
     chart::Chart,
@@ -19,7 +19,6 @@ use crate::{
     execute::preflight,
     gates::Notice,
     observe::Observed,
-    occupants::claims_of,
     plan::{Change, Claim, ObjectChange, Plan, Planner, is_moved, rollback},
     render::{Purpose, Renderer},
     spec::Spec,
@@ -68,7 +67,7 @@ pub async fn preview(
     );
     let findings = findings?;
     plan.changes.extend(placement);
-    plan.note_deletes(claims_of(session, &plan.holders_of_claims()).await);
+    side_deletes::note(session, cx.id, &mut plan).await;
     plan.decoy = decoy;
     plan.is_untried = findings.is_denied;
     // Only a dry run tells which objects `force_update` replaces.

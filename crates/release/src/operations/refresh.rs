@@ -13,7 +13,9 @@ use crate::{
     context::Context,
     drift::{self, Drift},
     error::Error,
+    event::Event,
     objects,
+    observe::KIND_PATIENCE,
     occupants::leftovers,
     plan::{self, ObjectChange},
     spec::Spec,
@@ -61,8 +63,14 @@ pub async fn refresh(
     if *ownership != Ownership::Imported {
         cx.learn_values(record, &spec.values);
     }
-    let written = objects::written(&record.manifest, cx.id, Some(&discovery))?;
-    let live = session.get_written(written.iter().collect()).await?;
+    let mut written = objects::written(&record.manifest, cx.id, Some(&discovery))?;
+    let impatient = session.awaiting_kinds_for(KIND_PATIENCE);
+    let (live, unreadable) = impatient.get_written(written.iter().collect()).await?;
+    let uninstall = plan::outline(record, &written, &live, &spec.options);
+    if !unreadable.causes.is_empty() {
+        written.retain(|object| !unreadable.objects.contains(&object.key()));
+        cx.report(Event::Unreadable(unreadable.causes));
+    }
     let mut drift = Vec::from_iter(drift::of_history(&history, ownership, applied));
     if !spec.options.skip_crds && !drift::of_crds(record, &discovery).is_empty() {
         // The discovery may be older than the CRDs.
@@ -81,7 +89,7 @@ pub async fn refresh(
         status: record.info.status,
         drift,
         record: Box::new(record.clone()),
-        uninstall: plan::outline(record, &written, &live, &spec.options),
+        uninstall,
     })
 }
 

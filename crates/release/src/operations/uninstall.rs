@@ -6,7 +6,7 @@ use apiserver::Session;
 use helm::record::Record;
 use manifest::{Object, Snapshot, Token};
 
-use super::strays;
+use super::{side_deletes, strays};
 use crate::{
     context::Context,
     error::Error,
@@ -15,7 +15,7 @@ use crate::{
     history::History,
     objects,
     observe::{Observed, observe},
-    occupants::{claims_of, leftovers},
+    occupants::leftovers,
     plan::{self, Change, ObjectChange, Plan},
     reviewed::check_deletes,
     spec::Spec,
@@ -65,7 +65,7 @@ pub async fn preview_uninstall(
         return Ok(None);
     }
     let mut plan = decide(cx, session, spec, &mut observed, true).await?;
-    plan.note_deletes(claims_of(session, &plan.holders_of_claims()).await);
+    side_deletes::note(session, cx.id, &mut plan).await;
     plan.occupied()
         .into_iter()
         .for_each(|event| cx.report(event));

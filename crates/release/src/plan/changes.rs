@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use manifest::{
-    FieldPath, Json, Object, ObjectRef,
+    FieldPath, Json, Object, ObjectKey, ObjectRef,
     diff::FieldChange,
     drift::repairs,
     health::{is_crd, is_workload},
@@ -103,6 +103,12 @@ impl Diff<'_> {
             .collect();
         let (mut starting, mut edited_maps) = (HashSet::new(), Vec::new());
         for &object in &self.unsettled {
+            if self.observed.is_unreadable(object) {
+                let edits = |old| self.wanted.edits(old, object);
+                let fields = self.observed.versions(object).last().map(edits);
+                changes.push(Change::Update(fields.unwrap_or_default()).of(object));
+                continue;
+            }
             let Some(live) = self
                 .observed
                 .live(object)
@@ -147,19 +153,7 @@ impl Diff<'_> {
                 .extend((!generated.is_empty()).then(|| Change::Regenerate(generated).of(object)));
         }
         for map in edited_maps {
-            let readers = self
-                .wanted
-                .objects
-                .iter()
-                .filter(|object| reads(object, map));
-            let readers: Vec<ObjectRef> = readers.map(Object::reference).collect();
-            // A pod may also read a ConfigMap through the API, as Cilium's agents do.
-            let may_be_read =
-                || map.kind() == "ConfigMap" && self.wanted.objects.iter().any(is_workload);
-            let is_taken_up = (readers.iter()).any(|reader| starting.contains(&reader.key()));
-            if !is_taken_up && (!readers.is_empty() || may_be_read()) {
-                changes.push(Change::NoReaderRestarts(readers).of(map));
-            }
+            changes.extend(self.unheeded(map, &starting));
         }
         let adopted = self
             .foreign()
@@ -169,7 +163,8 @@ impl Diff<'_> {
             object,
             change: Change::Adopt,
         }));
-        changes.extend(self.stale.iter().flat_map(|live| deletes(live)));
+        let stale = self.stale.iter().chain(&self.stale_unread);
+        changes.extend(stale.flat_map(|live| deletes(live)));
         let is_dropped = |live: &&Object| {
             objects::is_kept(live)
                 && self.observed.deployed(live).is_some()
@@ -188,6 +183,18 @@ impl Diff<'_> {
         );
         changes.extend(occupied(self.observed));
         changes
+    }
+
+    /// Notes an edited ConfigMap or Secret if none of its readers is among those that are `starting`.
+    fn unheeded(&self, map: &Object, starting: &HashSet<ObjectKey>) -> Option<ObjectChange> {
+        let wanted = || self.wanted.objects.iter();
+        let readers = wanted().filter(|object| reads(object, map));
+        let readers: Vec<ObjectRef> = readers.map(Object::reference).collect();
+        // A pod may also read a ConfigMap through the API, as Cilium's agents do.
+        let may_be_read = || map.kind() == "ConfigMap" && wanted().any(is_workload);
+        let is_taken_up = (readers.iter()).any(|reader| starting.contains(&reader.key()));
+        (!is_taken_up && (!readers.is_empty() || may_be_read()))
+            .then(|| Change::NoReaderRestarts(readers).of(map))
     }
 
     fn crd_change(&self, crd: &Object) -> ObjectChange {

@@ -25,6 +25,8 @@ pub(super) struct Diff<'a> {
     pub unsettled: Vec<&'a Object>,
     /// Live objects of this release that are no longer wanted.
     pub stale: Vec<&'a Object>,
+    /// The same for those that could not be read, as they were written.
+    pub stale_unread: Vec<&'a Object>,
     pub crds: Crds<'a>,
     /// The CRDs that exist and are written again, from `crds/` or not.
     pub edited_crds: Vec<&'a Object>,
@@ -55,29 +57,7 @@ impl<'a> Diff<'a> {
         };
         let recreates =
             (observed.history.last_deployed()).filter(|_| options.recreate_pods && !is_deployed);
-        let must_rerun = |task: &Object| {
-            let live = observed.live(task).filter(|live| {
-                (live.is("batch", "Job") || live.is("", "Pod"))
-                    && !live.is_terminating()
-                    && belongs(live, id)
-                    && !is_deployed
-            });
-            live.filter(|live| {
-                let is_pod = live.is("", "Pod");
-                let pod = if is_pod { "/spec" } else { "/spec/template" };
-                let is_edited = || {
-                    observed
-                        .versions(task)
-                        .any(|old| old.at(pod) != task.at(pod))
-                };
-                // One that a deployed revision ran is not run again unasked.
-                let is_done =
-                    (is_pod || live.holds("Complete")) && observed.deployed(task).is_some();
-                live.holds("Failed")
-                    || live.text("/status/phase") == "Failed"
-                    || (is_edited() && !is_done)
-            })
-        };
+        let must_rerun = |task: &Object| to_rerun(id, observed, task).filter(|_| !is_deployed);
         let is_settled = |object: &Object| {
             let key = object.key();
             let is_unchanged = observed.deployed(object).is_some()
@@ -90,6 +70,7 @@ impl<'a> Diff<'a> {
                         !live.is_terminating()
                             && (options.keeps_drift || comparison.drift(object, live).is_empty())
                     }
+                    None if observed.is_unreadable(object) => true,
                     None => is_deployed && (is_fleeting(object) || options.keeps_drift),
                 }
         };
@@ -114,6 +95,10 @@ impl<'a> Diff<'a> {
                 && !is_home(live, id)
                 && !observed.occupied.contains_key(&live.key())
         };
+        let mut stale_unread = observed.written_once();
+        stale_unread.retain(|old| {
+            observed.is_unreadable(old) && !keys.contains(&old.key()) && !is_kept(old)
+        });
         let unsettled: Vec<&Object> = (wanted.objects.iter())
             .filter(|object| !is_settled(object))
             .collect();
@@ -130,6 +115,7 @@ impl<'a> Diff<'a> {
             replaced: wanted.objects.iter().filter_map(must_go).collect(),
             unsettled,
             stale: observed.live.objects().filter(is_stale).collect(),
+            stale_unread,
             crds,
         }
     }
@@ -212,4 +198,19 @@ impl<'a> Diff<'a> {
             .map(|live| (live.reference(), release_of(live)))
             .collect()
     }
+}
+
+/// The live Job or Pod, if only a new one can do what `task` asks.
+fn to_rerun<'a>(id: &manifest::Id, observed: &'a Observed, task: &Object) -> Option<&'a Object> {
+    let live = observed.live(task)?;
+    let is_pod = live.is("", "Pod");
+    if !(is_pod || live.is("batch", "Job")) || live.is_terminating() || !belongs(live, id) {
+        return None;
+    }
+    let pod = if is_pod { "/spec" } else { "/spec/template" };
+    let is_edited = (observed.versions(task)).any(|old| old.at(pod) != task.at(pod));
+    // One that a deployed revision ran is not run again unasked.
+    let is_done = (is_pod || live.holds("Complete")) && observed.deployed(task).is_some();
+    let has_failed = live.holds("Failed") || live.text("/status/phase") == "Failed";
+    (has_failed || (is_edited && !is_done)).then_some(live)
 }

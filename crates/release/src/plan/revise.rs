@@ -90,8 +90,9 @@ impl Planner<'_> {
         let stale_crds = diff.crds.stale.iter().map(|crd| crd.reference()).collect();
         let left_alone = diff.left_missing();
         // The same run may remove the release that a create finds, as a replacement does.
-        let is_certain =
-            conflicts.is_empty() && (*ownership != Ownership::New || history.is_absent());
+        let is_certain = conflicts.is_empty()
+            && self.observed.unreadable.objects.is_empty()
+            && (*ownership != Ownership::New || history.is_absent());
         wanted.record = record;
         Ok(Plan {
             action,
@@ -126,6 +127,8 @@ impl Planner<'_> {
         let mut diff = Diff::new(self.id, self.spec, &deployed, self.observed, false);
         let left_alone = diff.leave_to_others();
         let kept = (diff.stale).extract_if(.., |live| spared.contains(&live.key()));
+        // Without a read, nothing tells whether the failed attempt made an object or only found it.
+        let kept = kept.chain(std::mem::take(&mut diff.stale_unread));
         let mut changes: Vec<_> = kept.map(|live| Change::Keep.of(live)).collect();
         changes.extend(diff.changes());
         Plan {
@@ -149,8 +152,10 @@ impl Planner<'_> {
     /// What is left of `plan` once its first hooks have run, as `record` says they have.
     pub fn rest(&self, mut plan: Plan, record: Record) -> Plan {
         let mut diff = Diff::new(self.id, self.spec, &plan.revision, self.observed, false);
-        let planned: BTreeSet<ObjectKey> = plan.deletes().into_iter().map(Object::key).collect();
+        let planned = (plan.changes.iter()).filter(|one| one.change == Change::Delete);
+        let planned: BTreeSet<ObjectKey> = planned.map(|one| one.object.key()).collect();
         diff.stale.retain(|live| planned.contains(&live.key()));
+        diff.stale_unread.retain(|old| planned.contains(&old.key()));
         if plan.action == Action::Rollback {
             plan.left_alone = diff.leave_to_others();
         }
@@ -173,7 +178,7 @@ impl Planner<'_> {
         let Some(reviewed) = self.spec.reviewed.map(|it| it.revision_in(history)) else {
             return Ok(());
         };
-        check_deletes(&diff.stale, |live| {
+        check_deletes(&[&diff.stale[..], &diff.stale_unread].concat(), |live| {
             (history.records_in_effect().zip(written)).any(|(record, written)| {
                 record.revision <= reviewed && written.contains_key(&live.key())
             })
@@ -335,6 +340,8 @@ impl Planner<'_> {
             steps.push(Step::RunHooks(event));
             steps.extend(apply(writes));
         }
+        let unread: Vec<Object> = diff.stale_unread.iter().copied().cloned().collect();
+        steps.extend((!unread.is_empty()).then_some(Step::DeleteUnread(unread)));
         steps.extend(Step::delete(stale, false));
         if let Some((.., done)) = self.wording(action) {
             steps.push(Step::MarkDeployed(done));

@@ -81,6 +81,8 @@ pub enum Step {
         stages: Vec<Vec<Object>>,
         wait: bool,
     },
+    /// Deletes these as far as they can be read by now. Their kind was down when the plan was made.
+    DeleteUnread(Vec<Object>),
     /// Deletes the pods of these live workloads that a failed attempt has left.
     DeleteStuckPods(Vec<Object>),
     Wait,
@@ -163,6 +165,15 @@ impl Plan {
         let mut holders = self.deletes();
         holders.retain(|live| deletes_claims(live) || live.is("", "Namespace"));
         holders
+    }
+
+    /// Its hooks of the kinds that hold data. Each deletes what has its name.
+    pub(crate) fn hooks_with_data(&self) -> Vec<Object> {
+        let hooks = self.hook_writes().into_iter().map(|write| write.object);
+        let kinds = ["PersistentVolumeClaim", "Secret", "ConfigMap"];
+        hooks
+            .filter(|hook| kinds.iter().any(|kind| hook.is("", kind)))
+            .collect()
     }
 
     /// Adds to the changes the deletes that follow from its own.

@@ -160,6 +160,7 @@ fn steps(plan: &Plan) -> String {
         Step::Delete { stages, .. } => {
             format!("delete {}", names(stages.iter().flatten().collect()))
         }
+        Step::DeleteUnread(objects) => format!("reread {}", names(objects.iter().collect())),
         Step::DeleteStuckPods(sets) => format!("unstick {}", names(sets.iter().collect())),
         Step::Wait => "wait".into(),
         Step::Gate(gate) => format!("{gate:?}"),
@@ -334,10 +335,26 @@ fn what_is_left_missing_is_not_awaited() {
         spec.options.keeps_drift = keeps_drift;
         let plan = plan(&spec, &Ownership::Imported, &seen, "a=1 agent:b").unwrap();
         assert_eq!(
-            Vec::from_iter(plan.left_alone.iter().map(|key| &key.name)),
+            plan.left_alone
+                .iter()
+                .map(|key| &key.name)
+                .collect::<Vec<_>>(),
             left
         );
     }
+}
+
+#[test]
+fn what_cannot_be_read_is_written_only_if_edited_and_pruned_last() {
+    let mut seen = observed(&["deployed a=1 same=1 edited=1 dropped=1"], None, "a=1");
+    let down = revision("same=1 edited=1 dropped=1").objects;
+    seen.unreadable.objects = down.iter().map(Object::key).collect();
+    let plan = plan(&spec(), &Ownership::Imported, &seen, "a=2 same=1 edited=2").unwrap();
+    assert_eq!(
+        steps(&plan),
+        "create v2, apply a edited, wait, reread dropped, Upgrade complete, trim 1"
+    );
+    assert!(plan.creates().is_empty() && !plan.is_certain);
 }
 
 #[test]

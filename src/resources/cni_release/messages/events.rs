@@ -90,6 +90,8 @@ impl Subject {
             ),
             Event::AtStake(objects) => self.at_stake(&objects),
             Event::Spared(objects) => self.spared(&objects),
+            Event::Unreadable(causes) => self.unreadable(&causes),
+            Event::Unpruned(objects) => self.unpruned(&objects),
             Event::Strays(objects) => self.strays(&objects),
             Event::RollbackFailed(error) => {
                 let error = self.error("roll back", error).advice(MEND);
@@ -129,6 +131,24 @@ impl Subject {
             ),
         )
         .advice("The release no longer tracks them. An upgrade that has them takes them up again.")
+    }
+
+    fn unreadable(&self, causes: &[apiserver::Error]) -> Message {
+        let causes: BTreeSet<String> = causes.iter().map(ToString::to_string).collect();
+        Message::warning(format!("Some objects of {self} cannot be read"), bullets(causes)).advice(
+            "Their drift is not known. An apply can go ahead and mend the cause. A destroy needs it mended, or `keep_on_destroy = true`.",
+        )
+    }
+
+    fn unpruned(&self, objects: &[ObjectRef]) -> Message {
+        Message::warning(
+            format!("Keeping objects that {self} no longer has"),
+            format!(
+                "Their kind is down, so these could not be deleted:\n{}",
+                listed(objects)
+            ),
+        )
+        .advice("The release no longer tracks them. Delete them with kubectl once it answers.")
     }
 
     fn strays(&self, objects: &[ObjectRef]) -> Message {

@@ -1,0 +1,32 @@
+//! The deletes that follow from a plan's steps, and that only a preview has to look for.
+
+use apiserver::Session;
+use manifest::{Id, Object, ObjectRef};
+
+use crate::{
+    objects::{belongs, is_hook},
+    occupants::claims_of,
+    plan::Plan,
+};
+
+/// Adds them to the plan's changes, as far as we may read them.
+pub async fn note(session: &Session, id: &Id, plan: &mut Plan) {
+    plan.note_deletes(claims_of(session, &plan.holders_of_claims()).await);
+    plan.note_deletes(replaced_by_hooks(session, id, plan.hooks_with_data()).await);
+}
+
+/// A claim, or what neither the release nor an earlier hook has made.
+async fn replaced_by_hooks(session: &Session, id: &Id, mut hooks: Vec<Object>) -> Vec<ObjectRef> {
+    for hook in hooks.iter_mut().filter(|hook| hook.namespace().is_empty()) {
+        hook.set_namespace(&id.namespace);
+    }
+    let references: Vec<_> = hooks.iter().map(Object::reference).collect();
+    let live = session.get_all(references).await.unwrap_or_default();
+    let is_lost = |live: &&Object| {
+        live.is("", "PersistentVolumeClaim") || !(is_hook(live) || belongs(live, id))
+    };
+    live.objects()
+        .filter(is_lost)
+        .map(Object::reference)
+        .collect()
+}
