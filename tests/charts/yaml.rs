@@ -205,12 +205,17 @@ fn input_that_trips_the_libyaml_port_reads_as_in_helm() {
         assert_eq!(yaml::first(text).unwrap()["a"], expected, "{text:?}");
     }
     assert_eq!(yaml::first("ｋey: 1").unwrap(), json!({"ｋey": 1}));
-    for text in ["a: \"\\", "[!tag,]", "[!<tag>,]"] {
-        assert!(matches!(
-            yaml::first(text).unwrap_err().problem,
-            Problem::Syntax(_) | Problem::Unfinished { .. }
-        ));
+    for text in ["[!tag,]", "[!<tag>,]", "[a!<,!tag,]"] {
+        let error = yaml::first(text).unwrap_err().to_string();
+        assert!(
+            error.contains("must be followed by a space"),
+            "{text}: {error}"
+        );
     }
+    assert!(matches!(
+        yaml::first("a: \"\\").unwrap_err().problem,
+        Problem::Syntax(_) | Problem::Unfinished { .. }
+    ));
 }
 
 #[test]

@@ -134,8 +134,9 @@ fn without_byte_order_marks(text: &str) -> String {
 fn hazards(text: &str) -> Vec<usize> {
     let bytes = text.as_bytes();
     let mut found = Vec::new();
-    let mut bangs = Vec::new();
-    let (mut previous, mut escaped, mut verbatim_tag) = (b' ', false, false);
+    // A verbatim tag, `!<...>`, may hold commas until it is closed.
+    let (mut bangs, mut unclosed) = (Vec::new(), Vec::new());
+    let (mut previous, mut escaped) = (b' ', false);
     for (at, &byte) in bytes.iter().enumerate() {
         match byte {
             b'\'' if escaped => found.push(at - 1),
@@ -145,12 +146,12 @@ fn hazards(text: &str) -> Vec<usize> {
                 found.push(at);
             }
             b'!' => bangs.push(at),
-            b'<' if previous == b'!' => verbatim_tag = true,
-            b'>' => verbatim_tag = false,
-            b',' if !verbatim_tag => found.append(&mut bangs),
+            b'<' if previous == b'!' => unclosed.extend(bangs.pop()),
+            b'>' => bangs.append(&mut unclosed),
+            b',' => found.append(&mut bangs),
             b' ' | b'\t' | b'\r' | b'\n' => {
                 bangs.clear();
-                verbatim_tag = false;
+                unclosed.clear();
             }
             _ => {}
         }
