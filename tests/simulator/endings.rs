@@ -88,7 +88,9 @@ impl World {
             self.command(state, Command::Untaint).map(drop)
         } else if says("`take_ownership = true`") && !may_take {
             // Under `create_before_destroy`, a new name meets the objects of the old one.
+            // Nor can a create tell that what it meets is its own state's deposed instance.
             let is_excused = says(", of release")
+                || self.has_deposed(state, error)
                 || (self.has_changed_chart && self.limits.contains(&Limit::Killed));
             if !self.is_contested && !is_excused {
                 return Rule::AlwaysAWayOut.broken(format!(
@@ -133,9 +135,13 @@ impl World {
 
     /// No edit reaches a deposed instance, so the one way past it is the `state rm` that its error must name.
     fn is_about_deposed(&self, state: usize, error: &str) -> bool {
+        error.contains("`state rm`") && self.has_deposed(state, error)
+    }
+
+    /// Whether the state has a deposed instance that the error names.
+    fn has_deposed(&self, state: usize, error: &str) -> bool {
         let is_named = |stored: &Stored| error.contains(&format!("/{}", stored.text("name")));
-        let mut instances = self.workspaces[state].state.iter();
-        error.contains("`state rm`") && instances.any(|one| one.is_deposed && is_named(one))
+        (self.workspaces[state].state.iter()).any(|one| one.is_deposed && is_named(one))
     }
 
     /// Applies a setting by itself, under the name that the state has.
