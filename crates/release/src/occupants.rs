@@ -164,7 +164,8 @@ pub async fn leftovers(session: &Session, id: &Id) -> Result<Vec<Object>, Error>
         Err(error) if error.is(403) => return Ok(Vec::new()),
         home => home?.is_none_or(|home| home.is_terminating()),
     };
-    let brief = session.within(PATIENCE).awaiting_kinds_for(PATIENCE);
+    // The server warns of deprecated kinds, which are none of the release's.
+    let brief = (session.muted().within(PATIENCE)).awaiting_kinds_for(PATIENCE);
     let discovery = session.discover().await?;
     let kinds = discovery.stored_kinds().into_iter();
     let queries: Vec<Query> = kinds
