@@ -199,6 +199,9 @@ impl World {
             ledger.in_charge.clear();
         }
         self.judge_operations((state, command, fault), report, &run, &journal, &before)?;
+        if is_raced {
+            self.clusters[self.context].1.in_charge.clear();
+        }
         if let Some(bug) = &run.bug {
             let is_rebuilt = (self.workspaces[state].state.iter())
                 .any(|stored| stored.text("cluster_uid") != before.uid);

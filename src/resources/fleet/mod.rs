@@ -152,6 +152,8 @@ impl Kind {
             ) if is_repair => {
                 call.engine.events.lock().push(Event::Foreseen(error));
                 call.conclude("plan", Ok(()))?;
+                // An earlier plan may have promised them.
+                plan.keep("templates");
             }
             result => {
                 if let Some(templates) = call.conclude("plan", result)? {

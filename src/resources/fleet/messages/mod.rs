@@ -109,11 +109,11 @@ impl Messages<'_> {
                 self.is_from_class,
             )
             .into(),
-            Error::Protected if verb == "delete" => noting(
-                verbatim(protected(owner)),
-                "If `create_before_destroy` has deposed it, no apply reaches it. Then run `state rm`, and import it.",
-            ),
-            Error::Protected => verbatim(protected(owner)),
+            Error::Protected => {
+                let mut error = verbatim(protected(owner));
+                error.advice += " If it is deposed, run `state rm` and import it.";
+                error
+            }
             Error::ProtectedFromCreate => {
                 let mut error = verbatim(protected(owner));
                 error.advice += " If this state has it tainted, run `untaint` first. To manage it from another state, import it.";
