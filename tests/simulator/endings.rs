@@ -87,11 +87,13 @@ impl World {
         } else if says("run `untaint`") && is_tainted {
             self.command(state, Command::Untaint).map(drop)
         } else if says("`take_ownership = true`") && !may_take {
-            // Under `create_before_destroy`, a new name meets the objects of the old one.
-            // Nor can a create tell that what it meets is its own state's deposed instance.
+            // Under `create_before_destroy`, a create cannot tell that its own state has what it meets:
+            // the objects of an old name, a deposed instance, or what it took up after a kill.
+            let goes_first = self.workspaces[state].config.is_on("create_before_destroy");
             let is_excused = says(", of release")
                 || self.has_deposed(state, error)
-                || (self.has_changed_chart && self.limits.contains(&Limit::Killed));
+                || ((self.has_changed_chart || (goes_first && is_tainted))
+                    && self.limits.contains(&Limit::Killed));
             if !self.is_contested && !is_excused {
                 return Rule::AlwaysAWayOut.broken(format!(
                     "the state is shut out of what only it has touched: {error}"

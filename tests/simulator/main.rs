@@ -15,6 +15,7 @@ mod config;
 mod endings;
 mod event;
 mod evidence;
+mod judge;
 mod network;
 mod people;
 mod real;

@@ -7,8 +7,8 @@ use manifest::{Json, Readiness, Snapshot, group_of};
 use tokio::time::Instant;
 
 use super::{
-    Discovery, Endpoint, Error, Query, Session, discovery::version_path, kind_down::NO_API_SERVICE,
-    request::Request, session::Backoff,
+    Discovery, Endpoint, Error, Query, Session, discovery::version_path, exchange::Backoff,
+    kind_down::NO_API_SERVICE, request::Request,
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\

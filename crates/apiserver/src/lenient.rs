@@ -8,7 +8,9 @@ use std::time::Duration;
 use manifest::{Object, is_built_in, open_api::OpenApi};
 use tokio::time::Instant;
 
-use crate::{Created, Error, Session, discovery::version_path, request::Request, session::Backoff};
+use crate::{
+    Created, Error, Session, discovery::version_path, exchange::Backoff, request::Request,
+};
 
 /// How long a new CRD may take to show in the server's schema.
 const PUBLISHING: Duration = Duration::from_secs(10);

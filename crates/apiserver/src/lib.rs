@@ -9,6 +9,7 @@ pub mod connect;
 mod discover;
 mod discovery;
 mod error;
+mod exchange;
 mod gone;
 mod kind_down;
 mod lease;

@@ -2,7 +2,7 @@
 
 use manifest::{ObjectRef, health::Log};
 
-use super::{Session, request::Request, session::Failure};
+use super::{Session, exchange::Failure, request::Request};
 
 const MOST_BYTES: usize = 256 << 10;
 

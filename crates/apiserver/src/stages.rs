@@ -13,7 +13,7 @@ use manifest::{
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::{Deletion, Discovery, Error, Patch, Query, Session, session::Backoff};
+use crate::{Deletion, Discovery, Error, Patch, Query, Session, exchange::Backoff};
 
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 

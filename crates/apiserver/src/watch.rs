@@ -21,8 +21,8 @@ use tokio_util::{
 
 use super::{
     Endpoint, Error, Query, Session, Status, connect,
+    exchange::{Backoff, Failure},
     read::typed,
-    session::{Backoff, Failure},
 };
 
 /// The server sends a bookmark each minute, so a longer silence is a watch that has died unseen.

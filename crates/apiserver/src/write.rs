@@ -5,7 +5,7 @@ use manifest::{Object, ObjectRef};
 use serde_json::{Value, json};
 
 use super::{
-    Error, Session, query::METADATA, read::absent_as_none, request::Request, session::Backoff,
+    Error, Session, exchange::Backoff, query::METADATA, read::absent_as_none, request::Request,
 };
 
 const JSON: &str = "application/json";

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::{
     call::{Call, Phase, Target},
+    config,
     fault::Fault,
     inputs, messages,
     preview::Preview,
@@ -25,7 +26,7 @@ pub async fn apply(
     prior: Option<&State<Status>>,
 ) -> Result<Outcome<Status>, Diagnostic> {
     let arguments: TargetArguments = planned.get()?;
-    let call = Call::new(cx, state::id(planned)?, arguments.tenant.clone());
+    let call = Call::new(cx, config::id(planned)?, arguments.tenant.clone());
     let (verb, operation) = operation(prior);
     let deadline = Instant::now() + allowed(planned, operation)?;
     // The failed create that this one resumes. Terraform has dropped its state, so a failure must save it again.
@@ -70,7 +71,7 @@ async fn apply_at(
     let (session, (verb, operation)) = (&target.session, operation(prior));
     let cached = session.cached(&call.topic(Phase::Apply));
     let spec = inputs::spec(call, planned, operation, Some(&cached)).await?;
-    let chart = state::chart(
+    let chart = config::chart(
         &call.cx.provider,
         planned,
         planned.known()?.unwrap_or_default(),
@@ -123,7 +124,7 @@ async fn apply_at(
             };
             if let Some(metadata) = status.metadata.as_mut().filter(|_| spec.decoys.is_some()) {
                 metadata.values =
-                    shown(state::public_values(planned, None)?.into(), &call.reporter).to_string();
+                    shown(config::public_values(planned, None)?.into(), &call.reporter).to_string();
                 metadata.notes =
                     release::open_notes(&engine, session, &spec, &mut chart, &reached.record).await;
             }
@@ -234,7 +235,7 @@ pub async fn delete(
     successor: Successor,
 ) -> Result<(), Diagnostic> {
     let arguments: TargetArguments = prior.arguments.get()?;
-    let call = Call::new(cx, state::id(&prior.arguments)?, arguments.tenant.clone());
+    let call = Call::new(cx, config::id(&prior.arguments)?, arguments.tenant.clone());
     if let Some(place) = state::place_of_retry(prior, successor) {
         check_retry(&call, prior, &arguments, place)
             .map_err(|fault| call.to_diagnostic("resume", fault))?;

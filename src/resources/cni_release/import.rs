@@ -9,10 +9,11 @@ use tokio::time::Instant;
 
 use super::{
     call::Call,
+    config,
     fault::Fault,
     marks,
     schema::{Status, TargetArguments, allowed},
-    state::{self, note},
+    state::note,
 };
 use crate::{
     resources::{arguments::Operation, clusters::Clusters},
@@ -158,7 +159,7 @@ pub fn moved(from: &Moved) -> Result<State<Status>, Diagnostic> {
     arguments = arguments.with("drifted", true);
     let text = |pointer: &str| metadata.at(pointer).as_str().map(str::to_owned);
     let status = Status {
-        id: state::id(&arguments)?.to_string(),
+        id: config::id(&arguments)?.to_string(),
         revision: u32::try_from(metadata.count("/revision")).unwrap_or_default(),
         status: source.text("/status").to_owned(),
         chart_version: text("/version"),

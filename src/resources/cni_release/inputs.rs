@@ -8,10 +8,10 @@ use url::{Host, Url};
 
 use super::{
     call::Call,
+    config,
     fault::Fault,
     marks,
     schema::{Revising, TargetArguments},
-    state,
 };
 use crate::{
     resources::{
@@ -31,7 +31,7 @@ pub async fn spec(
     let has_mark = marks::is_on_values(arguments);
     let unmarked = has_mark.then(|| arguments.clone().with("values", ()));
     let arguments = unmarked.as_ref().unwrap_or(arguments);
-    let read = |server: Option<&str>| state::spec(arguments, operation, server, &call.reporter);
+    let read = |server: Option<&str>| config::spec(arguments, operation, server, &call.reporter);
     let (Some(mut spec), Some(revising)) = (read(None)?, arguments.known::<Revising>()?) else {
         return Ok(None);
     };
@@ -54,7 +54,7 @@ pub async fn spec(
         spec.values = if is_reused { deployed } else { Values::new() };
         values::merge(&mut spec.values, ours);
         if spec.decoys.is_some() {
-            let public = state::public_values(arguments, server.as_deref())?;
+            let public = config::public_values(arguments, server.as_deref())?;
             spec.decoys = Some(release::decoys(&spec.values, &public));
         }
     }

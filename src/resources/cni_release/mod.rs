@@ -4,6 +4,7 @@
 
 mod apply;
 pub(super) mod call;
+mod config;
 pub(super) mod fault;
 mod gates;
 mod import;
@@ -124,7 +125,7 @@ impl Resource<Clusters> for CniRelease {
             found.extend(UserValues::new(&ValueArguments::default(), &set_wo, None).err());
         }
         if let Ok(Some(manifests)) = config.known() {
-            found.extend(state::objects_of(&manifests).err());
+            found.extend(config::objects_of(&manifests).err());
         }
         if config.is_null("chart") {
             found.extend(without_chart(config));

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::{
     apply,
     call::{Call, Phase},
+    config,
     fault::Fault,
     inputs, outside,
     preview::{self, Preview},
@@ -41,10 +42,10 @@ pub async fn plan(
     plan: &mut Plan,
 ) -> Result<(), Diagnostic> {
     let is_named = config.known::<Placement>()?.is_some() && config.known::<Name>()?.is_some();
-    let id = is_named.then(|| state::id(config)).transpose()?;
+    let id = is_named.then(|| config::id(config)).transpose()?;
     let mut going = BTreeSet::new();
     if let Some(before) = prior {
-        if id == Some(state::id(&before.arguments)?) {
+        if id == Some(config::id(&before.arguments)?) {
             plan.respelled("namespace");
         }
         // The CLI plans the new release once more, but drops the warnings of that call.
@@ -193,7 +194,7 @@ impl<'a> Planning<'a> {
         }
         let has_other_chart =
             (self.prior).is_some_and(|prior| prior.private.contains_key(note::OTHER_CHART));
-        if has_other_chart || state::shows_values(self.config)? {
+        if has_other_chart || config::shows_values(self.config)? {
             self.load(chart.as_mut()).await?;
         }
         if let Some(changes) = self
@@ -339,7 +340,7 @@ impl<'a> Planning<'a> {
             pin.chart_version.clone_from(&prior.status.chart_version);
             pin.chart_digest.clone_from(&prior.status.chart_digest);
         }
-        state::chart(clusters, self.config, pin)
+        config::chart(clusters, self.config, pin)
     }
 
     fn has_content_of(&self, prior: &State<Status>) -> bool {
@@ -417,7 +418,7 @@ impl<'a> Planning<'a> {
             && (session.is_none() || follows_endpoint);
         // Only an apply can fill in the values and notes of `metadata`.
         let shows_more =
-            state::shows_values(self.config)? != state::shows_values(&prior.arguments)?;
+            config::shows_values(self.config)? != config::shows_values(&prior.arguments)?;
         if is_moved
             || shows_more
             || super::gates::are_new(self.config, &prior.arguments)

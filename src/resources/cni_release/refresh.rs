@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::{
     call::{Call, Phase},
+    config,
     fault::Fault,
     messages::drift_entry,
     outside,
@@ -26,7 +27,7 @@ pub async fn read(
         return Ok(Some(state));
     }
     let arguments: TargetArguments = state.arguments.get()?;
-    let call = Call::new(cx, state::id(&state.arguments)?, arguments.tenant.clone());
+    let call = Call::new(cx, config::id(&state.arguments)?, arguments.tenant.clone());
     let deadline = Instant::now() + allowed(&state.arguments, Operation::Read)?;
     let attempt = async {
         let target = call.resolve(&arguments, deadline).await?;
@@ -79,7 +80,7 @@ async fn has_other_files(
         chart_version: state.status.chart_version.clone(),
         chart_digest: state.status.chart_digest.clone(),
     };
-    let chart = state::chart(&cx.provider, &state.arguments, pin)?;
+    let chart = config::chart(&cx.provider, &state.arguments, pin)?;
     let Some(mut chart) = chart.filter(|chart| chart.is_local() && chart.expected.is_some()) else {
         return Ok(false);
     };
@@ -135,7 +136,7 @@ pub async fn refreshed(
             drift.extend(state::lasting_drift(prior));
             drift.sort_by_key(|drift| matches!(drift, Drift::Object(_)));
             (state.status.revision, state.status.status) = (revision, status.to_string());
-            let chart = state::chart(&call.cx.provider, &state.arguments, Pin::default())?;
+            let chart = config::chart(&call.cx.provider, &state.arguments, Pin::default())?;
             let is_local = chart.is_some_and(|chart| chart.is_local());
             outside::record(&mut state, &record, is_local, &mut drift)?;
             let Metadata { values, notes, .. } = state.status.metadata.take().unwrap_or_default();
