@@ -156,6 +156,12 @@ fn a_class_whose_repair_would_fail_can_be_destroyed() {
     site.client.delete("DevMachineTemplate", &site.id(own));
     site.apply_fails()
         .assert_says("refers to something that does not exist");
+    let state = site.state().to_string();
     site.destroy();
     site.assert_nothing_left();
+
+    // With nothing left, the CLI plans a create before its destroy.
+    site.file("terraform.tfstate", state);
+    site.destroy();
+    assert!(site.instance(CLASS).is_none());
 }

@@ -1,6 +1,7 @@
 //! A chart's hooks.
 
 use lab::{Image, chart};
+use serde_json::json;
 
 use crate::site::{Site, path};
 
@@ -148,4 +149,30 @@ fn a_plan_shows_the_data_that_a_hook_deletes() {
         .assert_says("- PersistentVolumeClaim hook-data/data, with its data")
         .assert_says("`review.forbid` forbids")
         .assert_never_says("- Secret");
+}
+
+#[test]
+fn the_hook_of_a_rollback_replaces_no_data() {
+    let hook = "apiVersion: v1\nkind: Secret\nmetadata: {name: theirs, annotations: {helm.sh/hook: pre-rollback}}";
+    let files = [
+        ("templates/hook.yaml", hook),
+        ("templates/config.yaml", CONFIG),
+    ];
+    let (site, chart) = (
+        Site::new("hook-back"),
+        chart::write("hooks", "1.0.0", &files),
+    );
+    site.configure(path(&chart), "values = { a = 1 }");
+    site.apply();
+    let theirs = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs", "namespace": "hook-back"}});
+    let theirs = site.cluster.create(&theirs);
+    let never = "ready_when = [{ kind = \"ConfigMap\", name = \"config\", field = \"data.b\" }]";
+    site.configure(
+        path(&chart),
+        &format!("values = {{ a = 2 }}\natomic = true\ntimeout = 10\n{never}"),
+    );
+    site.apply_fails()
+        .assert_says("The release has been rolled back")
+        .assert_says("be someone else's: - Secret hook-back/theirs");
+    assert_eq!(site.cluster.object("Secret", "hook-back/theirs"), theirs);
 }

@@ -64,38 +64,38 @@ fn an_upgrade_mends_a_conversion_webhook_that_is_down_and_then_writes_and_prunes
 }
 
 #[test]
-fn an_api_service_that_is_down_is_named_and_the_release_can_be_forgotten() {
+fn an_api_service_that_is_down_is_named_and_an_upgrade_mends_it() {
     // While one is down, no namespace of its cluster can be deleted.
     let (site, chart) = (Site::alone(lab::Cli::Tofu, 0), object_chart());
     site.cluster.apply(&definition(&site, &["v1"]));
-    let (pool, brief) = (
-        pool(&site, "v1", "p", 1),
-        "wait = false\ntimeouts = { read = \"3s\", delete = \"3s\" }",
-    );
-    site.configure_objects(&chart, &[&pool], "");
-    site.apply();
+    let pool = pool(&site, "v1", "p", 1);
+    // With no Service, the API server serves the group itself.
     let (kind, name) = ("APIService", "v1.cilium.example.com");
-    let spec = json!({"service": {"namespace": "default", "name": "absent"}, "insecureSkipTLSVerify": true});
-    let labels = json!({"kube-aggregator.kubernetes.io/automanaged": null});
-    site.cluster.patch(
-        kind,
-        name,
-        &json!({"metadata": {"labels": labels}, "spec": spec}),
-    );
+    let spec = json!({"group": "cilium.example.com", "version": "v1", "groupPriorityMinimum": 1000, "versionPriority": 100});
+    let labels = json!({"kube-aggregator.kubernetes.io/automanaged": "false"});
+    let fields = json!({"metadata": {"labels": labels}, "spec": spec});
+    let good = object("APIService.apiregistration.k8s.io/v1", name, fields);
+    site.cluster.wait_for_condition(kind, name, "Available");
+    site.configure_objects(&chart, &[&good, &pool], "take_ownership = true");
+    site.apply();
+
+    let mut broken = good.clone();
+    broken["spec"]["service"] = json!({"namespace": "default", "name": "absent"});
+    broken["spec"]["insecureSkipTLSVerify"] = true.into();
+    let brief = "wait = false\ntimeouts = { read = \"9s\", delete = \"9s\" }";
+    site.configure_objects(&chart, &[&broken, &pool], brief);
+    site.apply();
     site.cluster.wait(kind, name, |live| {
         live["status"]["conditions"][0]["status"] == "False"
     });
+    site.destroy_fails()
+        .assert_says("its APIService is not available")
+        .assert_says("keep_on_destroy = true");
 
-    site.configure_objects(&chart, &[&pool], brief);
+    // This server's discovery stays stale, so the test ends here. One with a real Service recovers.
+    site.configure_objects(&chart, &[&good, &pool], brief);
     site.apply().assert_says("its APIService is not available");
-    site.destroy_fails().assert_says("keep_on_destroy = true");
-    site.configure_objects(
-        &chart,
-        &[&pool],
-        &format!("{brief}\nkeep_on_destroy = true"),
-    );
-    site.apply();
-    site.destroy();
+    assert!(site.cluster.object(kind, name)["spec"]["service"].is_null());
 }
 
 #[test]

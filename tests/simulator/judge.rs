@@ -5,7 +5,7 @@ use std::sync::Arc;
 use manifest::Object;
 
 use crate::{
-    cluster::{Change, Cluster},
+    cluster::{CRD, Change, Cluster},
     event::{Command, Fault, Mishap},
     evidence::Evidence,
     rules::{self, Limit, Rule, Violation, owner_of},
@@ -75,7 +75,9 @@ impl World {
             let owner = Some(last.resource.owner(&self.site, &last.name));
             let is_taken = |object: &Arc<Object>| {
                 let of = owner_of(object);
-                of == owner || (may_take && (of.is_some() || object.label("by-hand").is_some()))
+                // A CRD from `crds/` bears no marks.
+                let is_made = object.label("by-hand").is_some() || object.kind() == CRD;
+                of == owner || (may_take && (of.is_some() || is_made))
             };
             // Under `create_before_destroy`, a retry is not handed what the failed create had saved.
             let is_resumed = last.is_retry && !has("create_before_destroy");

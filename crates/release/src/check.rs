@@ -24,7 +24,7 @@ const DRY_RUNS: Duration = Duration::from_secs(10);
 /// Where an object is tried whose own namespace is yet to be made. Every cluster has it, and it is all but empty.
 const STAND_IN: &str = "kube-public";
 
-/// The objects whose kind is not served, and that no CRD in the release will serve.
+/// The objects whose kind is not served, and that no CRD in the release will serve. A kind that is only down is not among them.
 pub fn unserved<'a>(revision: &'a Revision, discovery: &Discovery) -> Vec<&'a Object> {
     let hooks =
         (revision.record.hooks.iter()).filter(|hook| hook.kind == "CustomResourceDefinition");
@@ -37,6 +37,7 @@ pub fn unserved<'a>(revision: &'a Revision, discovery: &Discovery) -> Vec<&'a Ob
     let is_unserved = |object: &&Object| {
         let (api_version, kind) = (object.api_version(), object.kind());
         discovery.find(api_version, kind).is_none()
+            && !discovery.is_silent(api_version)
             && !coming.contains(&format!("{api_version}/{kind}"))
     };
     revision.objects.iter().filter(is_unserved).collect()
@@ -66,8 +67,7 @@ pub async fn absent_namespaces(session: &Session, plan: &Plan) -> Vec<String> {
     join_all(reads).await.into_iter().flatten().collect()
 }
 
-/// Refuses a kind that will not be served. The release's own operator may bring that of an object
-/// from `manifests`, or be the server behind an `APIService` that is down.
+/// Refuses a kind that will not be served. An object from `manifests` may wait for the release's own operator.
 pub async fn kinds(session: &Session, spec: &Spec, revision: &Revision) -> Result<(), Error> {
     let discovery = session.discover().await?;
     let has_operator = revision.objects.iter().any(is_workload);
@@ -77,9 +77,7 @@ pub async fn kinds(session: &Session, spec: &Spec, revision: &Revision) -> Resul
         // No CRD can add to a built-in group, or add a version by appearing.
         if is_built_in(object.group()) || discovery.find_any(api_version, kind).is_some() {
             session.locate(api_version, kind).await?;
-        } else if !(has_operator
-            && (discovery.is_silent(api_version) || spec.manifests.iter().any(is_alike)))
-        {
+        } else if !(has_operator && spec.manifests.iter().any(is_alike)) {
             match session
                 .within(OTHERS_CRDS)
                 .await_kind(api_version, kind)

@@ -173,6 +173,18 @@ pub fn is_hook(live: &Object) -> bool {
     live.annotation("helm.sh/hook").is_some()
 }
 
+/// Whether a hook of this kind and name would cost someone their data, by deleting it.
+pub fn is_lost_to_hook(live: &Object, id: &Id) -> bool {
+    let is_others = !(is_hook(live) || belongs(live, id));
+    is_store(live) && (is_others || live.kind() == "PersistentVolumeClaim")
+}
+
+/// Whether its kind is one in which people keep data.
+pub fn is_store(object: &Object) -> bool {
+    let kinds = ["PersistentVolumeClaim", "Secret", "ConfigMap"];
+    kinds.iter().any(|kind| object.is("", kind))
+}
+
 /// Whether the API server asks it about other objects' writes, so that it can refuse them.
 pub fn is_admission(object: &Object) -> bool {
     object.group() == "admissionregistration.k8s.io"

@@ -114,7 +114,7 @@ impl Kind {
             other => other?,
         };
         let Some(call) = call else { return Ok(()) };
-        let mut is_repair = false;
+        let mut is_repair = cx.provider.fleet.was_dropped(&call.engine.owner);
         let result = match lifecycle::api_version(&call.engine.session).await {
             Ok(version) => {
                 let is_known = config.known::<Adoption>()?.is_some();
@@ -123,7 +123,7 @@ impl Kind {
                     return Err(messages::uncountable(&call.engine.owner));
                 }
                 let applied = prior.and_then(|prior| prior.documents.as_ref());
-                is_repair = (spec.as_ref().zip(applied))
+                is_repair |= (spec.as_ref().zip(applied))
                     .is_some_and(|(spec, applied)| spec.digest == applied.digest());
                 lifecycle::preview(&call.engine, spec.as_ref(), prior).await
             }
@@ -152,8 +152,10 @@ impl Kind {
             ) if is_repair => {
                 call.engine.events.lock().push(Event::Foreseen(error));
                 call.conclude("plan", Ok(()))?;
-                // An earlier plan may have promised them.
-                plan.keep("templates");
+                // An earlier plan of an update may have promised them.
+                if prior.is_some() {
+                    plan.keep("templates");
+                }
             }
             result => {
                 if let Some(templates) = call.conclude("plan", result)? {

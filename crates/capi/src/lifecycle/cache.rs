@@ -1,7 +1,7 @@
 //! What the classes and tenants of one provider share, by server.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
@@ -33,6 +33,8 @@ pub struct Cache {
     cluster_uids: SingleFlight<String, Option<String>>,
     /// What a delete has left for the create that follows it. Should that fail, it goes back into state.
     spared: Mutex<BTreeMap<ObjectKey, Written>>,
+    /// The roots that a refresh has dropped from state. The CLI plans their create next, even in a destroy.
+    dropped: Mutex<BTreeSet<ObjectKey>>,
 }
 
 impl Cache {
@@ -52,6 +54,14 @@ impl Cache {
 
     pub fn take_spared(&self, owner: &Owner) -> Option<Written> {
         self.spared.lock().remove(&owner.root().key())
+    }
+
+    pub(super) fn note_dropped(&self, owner: &Owner) {
+        self.dropped.lock().insert(owner.root().key());
+    }
+
+    pub fn was_dropped(&self, owner: &Owner) -> bool {
+        self.dropped.lock().contains(&owner.root().key())
     }
 
     /// What tells the management cluster from any other, if this identity may read it.

@@ -58,6 +58,9 @@ pub async fn refresh(
         let stays = is_unsure || related::has_leftovers(cx, &parts).await?;
         let has_vanished = !stays && !prior.unfinished && cx.owner.role == Role::Tenant;
         cx.warn(has_vanished.then_some(Event::Vanished));
+        if !stays {
+            cx.cache.note_dropped(&cx.owner);
+        }
         return Ok(stays.then_some(lost));
     };
     if !prior.holds(&root) {

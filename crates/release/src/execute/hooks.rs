@@ -42,11 +42,14 @@ pub async fn run(
     let mut outcome = Ok(());
     for hook in due {
         let started_at = Some(jiff::Timestamp::now().to_string());
-        let objects = objects_of(cx, session, hook).await?;
+        let mut objects = objects_of(cx, session, hook).await?;
         let live = session
             .get_all(objects.iter().map(Object::reference).collect::<Vec<_>>())
             .await?;
         check_owners(cx, options, &live)?;
+        if event.ends_with("-rollback") {
+            spare_data(cx, &mut objects, &live);
+        }
         outcome = run_one(cx, session, options, hook, &objects, &live).await;
         if let Some(reason) =
             (outcome.as_mut().err().and_then(diagnose::reasons)).and_then(|all| all.first_mut())
@@ -102,6 +105,18 @@ fn check_owners(cx: &Context<'_>, options: &Options, live: &Snapshot) -> Result<
     {
         foreign if foreign.is_empty() => Ok(()),
         foreign => Err(Error::Conflict(Conflict::ForeignObjects(foreign))),
+    }
+}
+
+/// No plan has shown a rollback's hooks, so those that would replace data are left out.
+fn spare_data(cx: &Context<'_>, objects: &mut Vec<Object>, live: &Snapshot) {
+    let is_spared = |hook: &mut Object| {
+        (live.get(&hook.reference())).is_some_and(|live| objects::is_lost_to_hook(live, cx.id))
+    };
+    let spared = objects.extract_if(.., is_spared);
+    let spared: Vec<_> = spared.map(|hook| hook.reference()).collect();
+    if !spared.is_empty() {
+        cx.report(Event::Spared(spared));
     }
 }
 

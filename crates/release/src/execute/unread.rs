@@ -15,6 +15,11 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn delete(cx: &Context<'_>, session: &Session, written: &[Object]) -> Result<(), Error> {
+    // While its APIService is down, nothing says whether a kind has namespaces.
+    let mut written = written.to_vec();
+    for object in written.iter_mut().filter(|one| one.namespace().is_empty()) {
+        object.set_namespace(&cx.id.namespace);
+    }
     let impatient = session.awaiting_kinds_for(PATIENCE);
     let (live, unreadable) = impatient.get_written(written.iter().collect()).await?;
     let doomed = (live.into_iter()).filter(|live| belongs(live, cx.id) && !is_kept(live));

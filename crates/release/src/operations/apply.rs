@@ -314,6 +314,8 @@ async fn roll_back(
     token: Option<Token>,
     spared: &BTreeSet<ObjectKey>,
 ) -> Result<Option<(u32, Record)>, Error> {
+    // Before the reads, which may find a kind down. Both sides must place its objects alike.
+    let discovery = session.discover().await?;
     let mut observed = observe(cx, &session.awaiting_kinds_for(KIND_PATIENCE)).await?;
     let is_behind = |deployed: &&Record| deployed.revision + 1 < observed.history.next_revision();
     let deployed = observed.history.last_deployed_record().filter(is_behind);
@@ -321,7 +323,7 @@ async fn roll_back(
         return Ok(None);
     };
     let (to, token) = (deployed.revision, token.or(observed.history.token()));
-    let wanted = render::stored(cx, deployed, Some(&*session.discover().await?))?;
+    let wanted = render::stored(cx, deployed, Some(&discovery))?;
     let decide = |observed: &Observed| {
         Planner {
             id: cx.id,

@@ -3,11 +3,7 @@
 use apiserver::Session;
 use manifest::{Id, Object, ObjectRef};
 
-use crate::{
-    objects::{belongs, is_hook},
-    occupants::claims_of,
-    plan::Plan,
-};
+use crate::{objects::is_lost_to_hook, occupants::claims_of, plan::Plan};
 
 /// Adds them to the plan's changes, as far as we may read them.
 pub async fn note(session: &Session, id: &Id, plan: &mut Plan) {
@@ -22,11 +18,6 @@ async fn replaced_by_hooks(session: &Session, id: &Id, mut hooks: Vec<Object>) -
     }
     let references: Vec<_> = hooks.iter().map(Object::reference).collect();
     let live = session.get_all(references).await.unwrap_or_default();
-    let is_lost = |live: &&Object| {
-        live.is("", "PersistentVolumeClaim") || !(is_hook(live) || belongs(live, id))
-    };
-    live.objects()
-        .filter(is_lost)
-        .map(Object::reference)
-        .collect()
+    let lost = live.objects().filter(|live| is_lost_to_hook(live, id));
+    lost.map(Object::reference).collect()
 }

@@ -127,8 +127,8 @@ impl Planner<'_> {
         let mut diff = Diff::new(self.id, self.spec, &deployed, self.observed, false);
         let left_alone = diff.leave_to_others();
         let kept = (diff.stale).extract_if(.., |live| spared.contains(&live.key()));
-        // Without a read, nothing tells whether the failed attempt made an object or only found it.
-        let kept = kept.chain(std::mem::take(&mut diff.stale_unread));
+        let unread = (diff.stale_unread).extract_if(.., |old| spared.contains(&old.key()));
+        let kept = kept.chain(unread);
         let mut changes: Vec<_> = kept.map(|live| Change::Keep.of(live)).collect();
         changes.extend(diff.changes());
         Plan {

@@ -17,11 +17,12 @@ use crate::{
     spec::Options,
 };
 
-/// Of what is live before an attempt, that which its rollback must leave.
+/// Of what is or may be live before an attempt, that which its rollback must leave.
 pub fn spared(id: &Id, observed: &Observed) -> BTreeSet<ObjectKey> {
     let found = observed.live.objects();
     let found = found.filter(|live| !is_from_attempt(id, observed, live));
-    found.map(Object::key).collect()
+    let unread = observed.unreadable.objects.iter().cloned();
+    found.map(Object::key).chain(unread).collect()
 }
 
 /// What the plan keeps of earlier attempts, and its rollback would delete.

@@ -18,7 +18,7 @@ use crate::{
     event::Event,
     gates::Gate,
     history::{Entry, Trim},
-    objects::is_admission,
+    objects::{is_admission, is_store},
     revision::Revision,
     spec::ADOPTED,
 };
@@ -170,10 +170,7 @@ impl Plan {
     /// Its hooks of the kinds that hold data. Each deletes what has its name.
     pub(crate) fn hooks_with_data(&self) -> Vec<Object> {
         let hooks = self.hook_writes().into_iter().map(|write| write.object);
-        let kinds = ["PersistentVolumeClaim", "Secret", "ConfigMap"];
-        hooks
-            .filter(|hook| kinds.iter().any(|kind| hook.is("", kind)))
-            .collect()
+        hooks.filter(is_store).collect()
     }
 
     /// Adds to the changes the deletes that follow from its own.
