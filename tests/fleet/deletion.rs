@@ -125,13 +125,19 @@ fn a_replaced_tenant_is_a_new_cluster_whose_id_is_unknown_at_plan() {
     assert_eq!(site.ours("DevMachineTemplate").len(), 2);
 }
 
-#[test]
-fn a_class_leaves_a_template_that_it_only_named() {
+/// Another tool has made the template `infra`.
+fn with_class_that_only_names_infra() -> Site {
     let site = Site::new();
     let mut documents = Class::default().documents(site.version);
     site.install(vec![documents.remove(0)]);
     site.configure(&[&site.resource(CLASS, &crate::site::manifests(&documents))]);
     site.apply();
+    site
+}
+
+#[test]
+fn a_class_leaves_a_template_that_it_only_named() {
+    let site = with_class_that_only_names_infra();
     site.client
         .wait("DevClusterTemplate", &site.id("infra"), |template| {
             template["metadata"]["ownerReferences"].is_array()
@@ -146,11 +152,7 @@ fn a_class_leaves_a_template_that_it_only_named() {
 
 #[test]
 fn a_class_whose_repair_would_fail_can_be_destroyed() {
-    let site = Site::new();
-    let mut documents = Class::default().documents(site.version);
-    site.install(vec![documents.remove(0)]);
-    site.configure(&[&site.resource(CLASS, &crate::site::manifests(&documents))]);
-    site.apply();
+    let site = with_class_that_only_names_infra();
     site.client.delete("DevClusterTemplate", &site.id("infra"));
     let own = &site.ours("DevMachineTemplate")[0];
     site.client.delete("DevMachineTemplate", &site.id(own));

@@ -54,17 +54,17 @@ fn a_state_comes_by_a_release_only_on_good_grounds() {
     }
 }
 
-#[test]
-fn a_takeover_stamps_a_token_that_shuts_out_the_state_before_it() {
+/// The plan of a create that takes `a=1` from the state with the token `1-a`.
+fn takeover(wanted: &str) -> Plan {
     let mut spec = spec();
     spec.options.take_ownership = true;
-    let plan = plan(
-        &spec,
-        &Ownership::New,
-        &observed(&["deployed a=1"], Some("1-a"), "a=1"),
-        "a=1",
-    )
-    .unwrap();
+    let seen = observed(&["deployed a=1"], Some("1-a"), "a=1");
+    plan(&spec, &Ownership::New, &seen, wanted).unwrap()
+}
+
+#[test]
+fn a_takeover_stamps_a_token_that_shuts_out_the_state_before_it() {
+    let plan = takeover("a=1");
     assert_eq!(
         (plan.claim, &*steps(&plan)),
         (Claim::TakeOver, "wait, stamp")
@@ -98,14 +98,6 @@ fn a_create_resumes_only_the_same_chart() {
 
 #[test]
 fn a_takeover_that_fails_leaves_the_release_to_the_state_that_had_it() {
-    let mut spec = spec();
-    spec.options.take_ownership = true;
-    let plan = plan(
-        &spec,
-        &Ownership::New,
-        &observed(&["deployed a=1"], Some("1-a"), "a=1"),
-        "a=2",
-    )
-    .unwrap();
+    let plan = takeover("a=2");
     assert!(plan.token.is_some() && plan.early_token().is_none());
 }
