@@ -136,6 +136,14 @@ pub fn place(object: &mut Object, id: &Id, discovery: Option<&Discovery>) {
     }
 }
 
+/// The object in the release's namespace unless it names one, for a read that needs no discovery first.
+pub fn at_home(mut object: Object, id: &Id) -> Object {
+    if object.namespace().is_empty() {
+        object.set_namespace(&id.namespace);
+    }
+    object
+}
+
 /// The `group/version` and `group/version/Kind` that a CRD serves.
 pub fn served_by(object: &Object) -> Vec<String> {
     let (group, kind) = (object.text("/spec/group"), object.text("/spec/names/kind"));

@@ -17,6 +17,7 @@ use crate::{
     event::Event,
     objects::{self, MANAGER},
     occupants,
+    plan::Action,
     spec::Options,
 };
 
@@ -31,7 +32,7 @@ pub async fn run(
     session: &Session,
     options: &Options,
     hooks: &mut [Hook],
-    event: &str,
+    (action, event): (Action, &str),
 ) -> Result<(), Error> {
     let mut due: Vec<&mut Hook> = hooks
         .iter_mut()
@@ -47,7 +48,7 @@ pub async fn run(
             .get_all(objects.iter().map(Object::reference).collect::<Vec<_>>())
             .await?;
         check_owners(cx, options, &live)?;
-        if event.ends_with("-rollback") {
+        if action == Action::Rollback {
             spare_data(cx, &mut objects, &live);
         }
         outcome = run_one(cx, session, options, hook, &objects, &live).await;

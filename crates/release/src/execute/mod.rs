@@ -201,7 +201,8 @@ impl Executor<'_> {
                 session.await_crds(unestablished.iter().collect()).await?;
             }
             Step::RunHooks(event) => {
-                hooks::run(cx, session, self.options, &mut record.hooks, event).await?;
+                let due = (plan.action, event.as_str());
+                hooks::run(cx, session, self.options, &mut record.hooks, due).await?;
             }
             Step::ObserveAgain => return Ok(Progress::ObserveAgain),
             Step::Apply(stages) => {

@@ -8,7 +8,7 @@ use manifest::Object;
 use crate::{
     context::Context,
     event::Event,
-    objects::{belongs, is_kept},
+    objects::{at_home, belongs, is_kept},
 };
 
 /// A webhook whose pods have just become ready may take a moment more.
@@ -16,10 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn delete(cx: &Context<'_>, session: &Session, written: &[Object]) -> Result<(), Error> {
     // While its APIService is down, nothing says whether a kind has namespaces.
-    let mut written = written.to_vec();
-    for object in written.iter_mut().filter(|one| one.namespace().is_empty()) {
-        object.set_namespace(&cx.id.namespace);
-    }
+    let written = written.iter().map(|one| at_home(one.clone(), cx.id));
+    let written: Vec<_> = written.collect();
     let impatient = session.awaiting_kinds_for(PATIENCE);
     let (live, unreadable) = impatient.get_written(written.iter().collect()).await?;
     let doomed = (live.into_iter()).filter(|live| belongs(live, cx.id) && !is_kept(live));

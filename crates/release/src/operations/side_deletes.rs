@@ -3,7 +3,11 @@
 use apiserver::Session;
 use manifest::{Id, Object, ObjectRef};
 
-use crate::{objects::is_lost_to_hook, occupants::claims_of, plan::Plan};
+use crate::{
+    objects::{at_home, is_lost_to_hook},
+    occupants::claims_of,
+    plan::Plan,
+};
 
 /// Adds them to the plan's changes, as far as we may read them.
 pub async fn note(session: &Session, id: &Id, plan: &mut Plan) {
@@ -12,11 +16,9 @@ pub async fn note(session: &Session, id: &Id, plan: &mut Plan) {
 }
 
 /// A claim, or what neither the release nor an earlier hook has made.
-async fn replaced_by_hooks(session: &Session, id: &Id, mut hooks: Vec<Object>) -> Vec<ObjectRef> {
-    for hook in hooks.iter_mut().filter(|hook| hook.namespace().is_empty()) {
-        hook.set_namespace(&id.namespace);
-    }
-    let references: Vec<_> = hooks.iter().map(Object::reference).collect();
+async fn replaced_by_hooks(session: &Session, id: &Id, hooks: Vec<Object>) -> Vec<ObjectRef> {
+    let references = hooks.into_iter().map(|hook| at_home(hook, id).reference());
+    let references: Vec<_> = references.collect();
     let live = session.get_all(references).await.unwrap_or_default();
     let lost = live.objects().filter(|live| is_lost_to_hook(live, id));
     lost.map(Object::reference).collect()

@@ -95,10 +95,11 @@ impl<'a> Diff<'a> {
                 && !is_home(live, id)
                 && !observed.occupied.contains_key(&live.key())
         };
-        let mut stale_unread = observed.written_once();
-        stale_unread.retain(|old| {
-            observed.is_unreadable(old) && !keys.contains(&old.key()) && !is_kept(old)
-        });
+        let stale_unread = (observed.unreadable.objects.iter())
+            .filter(|key| !keys.contains(key))
+            .filter_map(|key| observed.written.iter().find_map(|written| written.get(key)))
+            .filter(|old| !is_kept(old))
+            .collect();
         let unsettled: Vec<&Object> = (wanted.objects.iter())
             .filter(|object| !is_settled(object))
             .collect();
