@@ -107,6 +107,8 @@ pub enum Event {
     LeftToSuccessor,
     WillResume,
     Adopted,
+    /// A create takes up a finished root whose own create never gave up its Lease.
+    Recovered,
     /// A destroy has left these CRDs, whose objects would have gone with them.
     LeftInUse(Vec<ObjectRef>),
     Traps(Vec<String>),

@@ -22,7 +22,7 @@ use crate::{
     objects::{belongs, is_home, is_kept, place},
     observe::{KIND_PATIENCE, Observed, observe},
     occupants,
-    plan::{Change, Claim, ObjectChange, Plan, Planner, Step, Verb, rollback},
+    plan::{Claim, ObjectChange, Plan, Planner, Step, Verb, rollback},
     render::{self, Purpose},
     spec::{ADOPTED, Spec},
     storage::{Storage, check_size},
@@ -72,6 +72,7 @@ pub async fn apply(
     let unreleased = unreleased_install(cx, &cached, &plan, &observed.history).await;
     if unreleased.is_some() {
         plan.conflicts.clear();
+        plan.token = (observed.history.token()).map(|live| live.rival(stamp().random));
     }
     check_all(cx, &cached, spec, &plan).await?;
     preflight::check_gates(cx, session, &spec.options, &plan).await?;
@@ -178,7 +179,7 @@ async fn run(
     plan.occupied()
         .into_iter()
         .for_each(|event| cx.report(event));
-    let spared = rollback::spared(cx.id, &observed);
+    let spared = rollback::spared(cx.id, &observed, &plan);
     let (claim, token) = (plan.claim, plan.token.clone());
     let (early_token, changes, created) = (
         plan.early_token().cloned(),
@@ -342,9 +343,7 @@ async fn roll_back(
     {
         plan = decide(&observed);
     }
-    let kept = plan.changes.iter().filter(|one| one.change == Change::Keep);
-    let kept: Vec<_> = kept.map(|one| one.object.clone()).collect();
-    let kept = (!kept.is_empty()).then_some(Event::Spared(kept));
+    let kept = plan.kept().map(Event::Spared);
     (kept.into_iter().chain(plan.occupied())).for_each(|event| cx.report(event));
     let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
     result?;

@@ -16,7 +16,7 @@ use crate::{
     objects,
     observe::{Observed, observe},
     occupants::leftovers,
-    plan::{self, Change, ObjectChange, Plan},
+    plan::{self, ObjectChange, Plan, Step},
     reviewed::check_deletes,
     spec::Spec,
     storage::Storage,
@@ -171,20 +171,14 @@ async fn remove(
             options,
             history,
         };
+        // Before the deletes, since a retry that finds no record could not tell.
+        if !plan.steps.contains(&Step::ObserveAgain) {
+            let kept = plan.kept().map(Event::Kept);
+            (plan.occupied().into_iter().chain(kept)).for_each(|event| cx.report(event));
+        }
         if executor.execute(&plan).await.result? == Progress::Done {
             if is_unfinished {
                 strays::report(cx, session, &plan, &observed).await;
-            }
-            plan.occupied()
-                .into_iter()
-                .for_each(|event| cx.report(event));
-            let kept = plan
-                .changes
-                .into_iter()
-                .filter(|one| one.change == Change::Keep);
-            let kept: Vec<_> = kept.map(|one| one.object).collect();
-            if !kept.is_empty() {
-                cx.report(Event::Kept(kept));
             }
             return Ok(());
         }

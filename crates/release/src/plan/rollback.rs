@@ -18,9 +18,11 @@ use crate::{
 };
 
 /// Of what is or may be live before an attempt, that which its rollback must leave.
-pub fn spared(id: &Id, observed: &Observed) -> BTreeSet<ObjectKey> {
+pub fn spared(id: &Id, observed: &Observed, plan: &Plan) -> BTreeSet<ObjectKey> {
     let found = observed.live.objects();
     let found = found.filter(|live| !is_from_attempt(id, observed, live));
+    // An earlier attempt may have had them among its templates.
+    let found = found.chain(&plan.revision.crds);
     let unread = observed.unreadable.objects.iter().cloned();
     found.map(Object::key).chain(unread).collect()
 }

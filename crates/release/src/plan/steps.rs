@@ -184,6 +184,13 @@ impl Plan {
         }
     }
 
+    /// The objects that it leaves although they are not wanted, if there are any.
+    pub(crate) fn kept(&self) -> Option<Vec<ObjectRef>> {
+        let kept = self.changes.iter().filter(|one| one.change == Change::Keep);
+        let kept: Vec<_> = kept.map(|one| one.object.clone()).collect();
+        (!kept.is_empty()).then_some(kept)
+    }
+
     /// The CRDs and Namespaces that it leaves for the sake of what they hold.
     pub(crate) fn occupied(&self) -> Option<Event> {
         let occupied = self.changes.iter().filter_map(|one| match &one.change {

@@ -1,5 +1,7 @@
 //! The warnings about a class or a tenant.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use capi::{
     api::sizes::Size,
     lifecycle::{Error, Event, Owner},
@@ -17,6 +19,12 @@ use crate::{
 impl Messages<'_> {
     pub fn event(&self, event: &Event) -> Message {
         let owner = self.owner;
+        let adopted = |why| {
+            (
+                format!("Adopted {owner}"),
+                format!("{why}, so this state manages it from now on."),
+            )
+        };
         let (summary, detail) = match event {
             Event::Foreseen(error) => {
                 let note = "Unless that changes first, the apply will stop here without writing anything.";
@@ -25,27 +33,19 @@ impl Messages<'_> {
             Event::Superseded => return as_warning(self.error("read", &Error::Superseded)),
             Event::LeftToSuccessor => return verbatim(ownership::left_to_successor(&owner.to_string())),
             Event::WillResume => {
-let unless = "That holds while its name and namespace stay the same and are known at plan. Otherwise it is really replaced.";
-return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
-}
+                let unless = "That holds while its name and namespace stay the same and are known at plan. Otherwise it is really replaced.";
+                return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
+            }
             Event::Traps(traps) => {
                 return Message::warning(format!("{owner} has a known trap"), traps.join("\n\n")).at("manifests");
             }
-            Event::Adopted => (
-                format!("Adopted {owner}"),
-                "This provider had already written it with the same content, so this state manages it from now on.".to_owned(),
-            ),
+            Event::Adopted => adopted("This provider had already written it with the same content"),
+            Event::Recovered => adopted("Its create ended without giving up its Lease, as after a kill"),
             Event::LeftInUse(crds) => (
                 format!("Left CRDs of {owner} in place"),
                 format!("Objects of their kinds may still exist, and would be deleted with them:\n{}", bullets(crds)),
             ),
-            Event::Kept(kept) => {
-                let lines = bullets(kept.iter().map(|(what, users)| format!("{what}: {}", some(users, NAMED).join(", "))));
-                (
-                    format!("{owner} keeps what is still in use"),
-                    format!("These are no longer in `manifests`:\n{lines}\n\nA later apply removes each once no cluster uses it."),
-                )
-            }
+            Event::Kept(kept) => return still_in_use(owner, kept),
             Event::Losses(all) => return losses::warning(owner, all),
             Event::Waves(all, freed) => return waves::listing(owner, all, freed),
             Event::EmptyWaves(indices) => return waves::empty(owner, indices),
@@ -114,6 +114,15 @@ return noting(verbatim(ownership::will_resume(&owner.to_string())), unless);
         };
         Message::warning(summary, detail)
     }
+}
+
+fn still_in_use(owner: &Owner, kept: &BTreeMap<String, BTreeSet<String>>) -> Message {
+    let line = |(what, users)| format!("{what}: {}", some(users, NAMED).join(", "));
+    let detail = format!(
+        "These are no longer in `manifests`:\n{}\n\nA later apply removes each once no cluster uses it.",
+        bullets(kept.iter().map(line))
+    );
+    Message::warning(format!("{owner} keeps what is still in use"), detail)
 }
 
 fn sizes_stay(owner: &Owner, sizes: &[Size]) -> Message {

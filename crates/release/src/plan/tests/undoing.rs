@@ -39,11 +39,17 @@ fn a_plan_names_what_its_rollback_would_delete_of_earlier_attempts() {
         object.set(&created, format!("2026-01-0{day}T00:00:00Z"));
         seen.live.insert(object);
     }
-    let spared = rollback::spared(&id(), &seen).into_iter();
-    let spared: Vec<_> = spared.map(|key| key.name).collect();
-    assert_eq!(spared, ["a", "adopted", "orphan"]);
-
     let mut spec = spec();
+    let mut upgrade = plan(&spec, &Ownership::Imported, &seen, wanted).unwrap();
+    for (crds, expected) in [
+        ("", &["a", "adopted", "orphan"][..]),
+        ("made=1", &["a", "adopted", "made", "orphan"]),
+    ] {
+        upgrade.revision.crds = revision(crds).objects;
+        let spared = rollback::spared(&id(), &seen, &upgrade).into_iter();
+        assert_eq!(spared.map(|key| key.name).collect::<Vec<_>>(), expected);
+    }
+
     for (atomic, expected) in [(false, &[][..]), (true, &["made"])] {
         spec.options.atomic = atomic;
         let plan = plan(&spec, &Ownership::Imported, &seen, wanted).unwrap();
