@@ -3,11 +3,11 @@
 use manifest::Json;
 
 use crate::{
-    cluster::{PAUSED, key},
+    cluster::{CRD, PAUSED, key},
     config::settings,
     event::{Command, Event},
-    rules::{Limit, Rule, Violation},
-    state::{Stored, current},
+    rules::{Limit, Rule, Violation, is_protected},
+    state::{Stored, Workspace, current},
     world::{Report, World},
 };
 
@@ -87,18 +87,7 @@ impl World {
         } else if says("run `untaint`") && is_tainted {
             self.command(state, Command::Untaint).map(drop)
         } else if says("`take_ownership = true`") && !may_take {
-            // Under `create_before_destroy`, a create cannot tell that its own state has what it meets:
-            // the objects of an old name, a deposed instance, or what it took up after a kill.
-            let goes_first = self.workspaces[state].config.is_on("create_before_destroy");
-            let is_excused = says(", of release")
-                || self.has_deposed(state, error)
-                || ((self.has_changed_chart || (goes_first && is_tainted))
-                    && self.limits.contains(&Limit::Killed));
-            if !self.is_contested && !is_excused {
-                return Rule::AlwaysAWayOut.broken(format!(
-                    "the state is shut out of what only it has touched: {error}"
-                ));
-            }
+            self.check_shut_out(state, error)?;
             self.set(state, "take_ownership", "on")
         } else if says("Remove it from this state")
             || says("remove it from the state")
@@ -135,15 +124,38 @@ impl World {
         }
     }
 
-    /// No edit reaches a deposed instance, so the one way past it is the `state rm` that its error must name.
-    fn is_about_deposed(&self, state: usize, error: &str) -> bool {
-        error.contains("`state rm`") && self.has_deposed(state, error)
+    /// A state that no one has got in the way of needs `take_ownership` only where its create cannot know better.
+    fn check_shut_out(&mut self, state: usize, error: &str) -> Result<(), Violation> {
+        if self.is_contested {
+            return Ok(());
+        }
+        let Workspace { config, state, .. } = &self.workspaces[state];
+        let goes_first =
+            config.is_on("create_before_destroy") && state.iter().any(|one| one.is_tainted);
+        let has_old_name = error.contains(", of release") || state.iter().any(|one| one.is_deposed);
+        // A CRD from `crds/` bears no marks.
+        let has_moved_crd = self.has_changed_chart && error.contains(CRD);
+        // One kill leaves a Lease and records of one chart, by which the next create knows the rest.
+        let is_trail_cold =
+            self.limits.contains(&Limit::Killed) && (self.faults > 1 || self.has_changed_chart);
+        // A tenant's create marks a shared Secret before there is a Cluster to list it.
+        let is_half_shared = self.faults > 0 && error.contains(", which is part of");
+        if (goes_first || has_old_name || has_moved_crd)
+            || (self.has_lost_trail || is_trail_cold || is_half_shared)
+        {
+            self.limits.insert(Limit::Unrecognised);
+            return Ok(());
+        }
+        Rule::AlwaysAWayOut.broken(format!(
+            "the state is shut out of what only it has touched: {error}"
+        ))
     }
 
-    /// Whether the state has a deposed instance that the error names.
-    fn has_deposed(&self, state: usize, error: &str) -> bool {
+    /// No edit reaches a deposed instance, so the one way past it is the `state rm` that its error must name.
+    fn is_about_deposed(&self, state: usize, error: &str) -> bool {
         let is_named = |stored: &Stored| error.contains(&format!("/{}", stored.text("name")));
-        (self.workspaces[state].state.iter()).any(|one| one.is_deposed && is_named(one))
+        error.contains("`state rm`")
+            && (self.workspaces[state].state.iter()).any(|one| one.is_deposed && is_named(one))
     }
 
     /// Applies a setting by itself, under the name that the state has.
@@ -158,9 +170,12 @@ impl World {
         }
         self.agree_with_cluster(state)?;
         let error = self.command(state, Command::Apply)?.error;
-        let is_unset = self
-            .main_instance(state)
-            .is_some_and(|stored| stored.flag(setting) != value);
+        let is_unset = self.main_instance(state).is_some_and(|stored| {
+            // Another state may have protected it since this one imported it.
+            let root = key("Cluster", &self.site.name, stored.text("name"));
+            stored.flag(setting) != value
+                || (self.cluster().get(&root)).is_some_and(|live| is_protected(live))
+        });
         match error.filter(|_| is_unset) {
             Some(error) if error.contains(setting) && !error.contains("`untaint`") => {
                 Rule::AlwaysAWayOut.broken(format!(

@@ -1,13 +1,13 @@
 //! Judging one create, update or delete by what it has done to the cluster.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use manifest::{Json, OWNER_LABEL, Object};
 
 use crate::{
     cluster::{CRD, Change, Cluster, key},
     config::{Config, Resource, Site},
-    rules::{Ledger, Limit, Rule, Violation, is_record, owner_of},
+    rules::{Ledger, Limit, Rule, Violation, is_protected, is_record, owner_of},
     state::{self, Action, Plan, Stored, attribute},
     terraform::Operation,
 };
@@ -154,8 +154,7 @@ impl Evidence<'_> {
                 "which is of {}",
                 owner_of(deleted).unwrap_or("no one".into())
             ))
-        } else if deleted.annotation("terraform-provider-kaas/deletion-protection") == Some("true")
-        {
+        } else if is_protected(deleted) {
             harm("which is protected")
         } else if deleted.kind() == "Secret" && is_shared {
             harm("which a class or a tenant still lists")
@@ -265,23 +264,21 @@ impl Evidence<'_> {
     /// Returns whether any part was such that nothing can find it any more.
     fn forgive_unlisted(&self, ledger: &mut Ledger) -> bool {
         let (operation, owner) = (self.operation, self.owner());
-        let has_root = self
-            .before
-            .get(&owner)
-            .is_some_and(|root| !root.is_terminating());
-        if operation.resource == Resource::Release || operation.action == Action::Delete || has_root
-        {
+        let has_root = self.before.get(&owner).is_some_and(|root| {
+            let is_same = |live: &Arc<Object>| live.uid() == root.uid() && !live.is_terminating();
+            self.after.get(&owner).is_some_and(is_same)
+        });
+        // Only a tenant from a class lacks a kind that another configuration has.
+        let is_from_class = match (operation.action, &operation.prior) {
+            (Action::Delete, Some(prior)) => {
+                self.before.get(&owner).is_none() && !prior.text("class").is_empty()
+            }
+            _ => !has_root && self.config().get("tenant") == "topology",
+        };
+        if operation.resource != Resource::Tenant || !is_from_class {
             return false;
         }
-        let manifests = self.config().arguments(operation.resource, self.site)["manifests"].take();
-        let is_sought = |key: &str| {
-            let kind = key.split(' ').next().unwrap_or_default();
-            ["Cluster", "Secret"].contains(&kind)
-                || manifests
-                    .items("")
-                    .iter()
-                    .any(|document| document["kind"] == kind)
-        };
+        let is_sought = |key: &str| key.starts_with("Cluster ") || key.starts_with("Secret ");
         let is_unlisted = |_: &String, (key, of): &mut (String, String)| {
             *of == owner && !is_sought(key) && self.after.get(key).is_some()
         };
@@ -309,14 +306,7 @@ impl Evidence<'_> {
         if self.config().get("chart") == "moved" {
             ledger.owed.retain(|_, (key, _)| !key.starts_with(CRD));
         }
-        // What the user was told is kept is theirs from then on.
-        let kept = (self.operation.said.iter())
-            .filter(|said| said.starts_with("Keeping") || said.starts_with("Left some"));
-        for said in kept {
-            ledger
-                .owed
-                .retain(|_, (key, _)| !said.contains(key.as_str()));
-        }
+        ledger.release_kept(&self.operation.said);
     }
 }
 

@@ -53,6 +53,9 @@ impl World {
             };
             evidence.judge(ledger, &mut self.limits)?;
         }
+        if ledger.release_kept(&run.unheard) {
+            self.limits.insert(Limit::Killed);
+        }
         Ok(())
     }
 
@@ -69,8 +72,7 @@ impl World {
                 && operation.has_succeeded
                 && !run.replanned.contains(&operation.resource)
         });
-        let has = |setting| (run.plan.as_ref()).is_some_and(|plan| plan.config.is_on(setting));
-        let may_take = has("take_ownership");
+        let may_take = (run.plan.as_ref()).is_some_and(|plan| plan.config.is_on("take_ownership"));
         let is_failed_takeover = run.operations.last().is_some_and(|last| {
             let owner = Some(last.resource.owner(&self.site, &last.name));
             let is_taken = |object: &Arc<Object>| {
@@ -79,12 +81,10 @@ impl World {
                 let is_made = object.label("by-hand").is_some() || object.kind() == CRD;
                 of == owner || (may_take && (of.is_some() || is_made))
             };
-            // Under `create_before_destroy`, a retry is not handed what the failed create had saved.
-            let is_resumed = last.is_retry && !has("create_before_destroy");
             let is_own = |prior: &Stored| {
                 !prior.is_imported
                     && rules::tracked_by(prior, &self.site, before).is_some()
-                    && (is_resumed || last.action != Action::Create)
+                    && (last.is_retry || last.action != Action::Create)
             };
             !last.has_succeeded
                 && !last.prior.as_ref().is_some_and(is_own)

@@ -28,8 +28,10 @@ pub enum Rule {
 /// The documented exceptions to the rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Limit {
-    /// The process died before a create could save its state.
+    /// The process died before a create could save its state, or a warning could name what stays.
     Killed,
+    /// A create needed `take_ownership` for what its own state had made.
+    Unrecognised,
     /// Another resource failed between the two halves of a retry.
     BetweenHalves,
     /// Another state resumed a tenant, after an outage had cut its retry off between the two halves.
@@ -91,6 +93,10 @@ pub fn is_record(object: &Object) -> bool {
     object.label("owner") == Some("helm")
 }
 
+pub fn is_protected(object: &Object) -> bool {
+    object.annotation("terraform-provider-kaas/deletion-protection") == Some("true")
+}
+
 /// The owner whose objects an instance tracks in this cluster. One that a later token has shut out tracks none.
 pub fn tracked_by(stored: &Stored, site: &Site, cluster: &Cluster) -> Option<String> {
     (stored.text("cluster_uid") == cluster.uid).then_some(())?;
@@ -113,6 +119,19 @@ pub struct Ledger {
     pub owed: BTreeMap<String, (String, String)>,
     /// By owner, the state whose create was the last to succeed, while no one else has had a hand in it.
     pub in_charge: BTreeMap<String, usize>,
+}
+
+impl Ledger {
+    /// What a warning says is kept is the user's from then on. Returns whether any was owed.
+    pub fn release_kept(&mut self, warnings: &[String]) -> bool {
+        let is_kept = |_: &String, (key, _): &mut (String, String)| {
+            warnings.iter().any(|said| {
+                (said.starts_with("Keeping") || said.starts_with("Left some"))
+                    && said.contains(key.as_str())
+            })
+        };
+        self.owed.extract_if(.., is_kept).count() > 0
+    }
 }
 
 /// What an apply that has succeeded was to leave in the cluster, and has not.

@@ -46,6 +46,8 @@ pub struct Run {
     pub replanned: Vec<Resource>,
     /// What the CLI would report as a bug in the provider.
     pub bug: Option<String>,
+    /// The warnings that died with the process.
+    pub unheard: Vec<String>,
 }
 
 pub struct Terraform<'a> {
@@ -55,6 +57,7 @@ pub struct Terraform<'a> {
     pub run: Run,
     /// The warnings of the plan or the operation that is under way.
     pub said: Vec<String>,
+    pub calling: Option<Context<Clusters>>,
 }
 
 fn managed(resource: Resource) -> &'static dyn Managed<Clusters> {
@@ -120,10 +123,16 @@ impl Terraform<'_> {
         call: impl AsyncFnOnce(&Context<Clusters>) -> Result<T, Diagnostic>,
     ) -> Result<T, String> {
         let cx = Context::new(Arc::clone(provider), self.network.ctrl_c.clone());
-        let result = call(&cx).await;
-        self.said
-            .extend(cx.into_warnings().iter().map(Diagnostic::to_string));
+        let result = call(self.calling.insert(cx)).await;
+        let warnings = self.take_warnings();
+        self.said.extend(warnings);
         result.map_err(|error| error.to_string())
+    }
+
+    /// Those of the call that has just ended, or that a kill has cut off.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let warnings = self.calling.take().map(Context::into_warnings);
+        (warnings.iter().flatten().map(Diagnostic::to_string)).collect()
     }
 
     async fn ask_plan(
@@ -418,8 +427,12 @@ impl Terraform<'_> {
         planned: &Instance,
     ) -> Result<(), String> {
         self.check_ctrl_c()?;
+        let plan = self.run.plan.as_ref();
+        // Such a create is not handed what the failed one had saved.
+        let goes_first = plan.is_some_and(|plan| plan.config.is_on("create_before_destroy"));
         let is_retry = prior.as_ref().is_some_and(|prior| {
             prior.flag("unfinished")
+                && !goes_first
                 && attribute(&planned.value, "name") == attribute(&prior.instance.value, "name")
         });
         self.said.clear();

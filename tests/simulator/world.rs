@@ -53,8 +53,11 @@ pub struct World {
     clock: i64,
     /// Whether anything has happened after which `a` may have to take back what it made.
     pub is_contested: bool,
-    /// Whether `a` has changed its chart, so that what a kill leaves may be of two charts, which no create resumes.
     pub has_changed_chart: bool,
+    /// Whether a kill has left nothing to tell what it had made from another state's.
+    pub has_lost_trail: bool,
+    /// How many commands a fault has made fail.
+    pub faults: usize,
     pub limits: BTreeSet<Limit>,
     pub commands: usize,
     /// Kept only if it is `Some`.
@@ -79,6 +82,8 @@ impl World {
             clock: 0,
             is_contested: false,
             has_changed_chart: false,
+            has_lost_trail: false,
+            faults: 0,
             limits: BTreeSet::new(),
             commands: 0,
             steps: None,
@@ -209,8 +214,8 @@ impl World {
             self.limits.insert(Limit::Rebuilt);
         }
         self.check_tracked(command, self.limit_met(&run, report, &before, is_killed))?;
-        // Such a kill leaves nothing to tell the release from another state's.
-        self.is_contested |= is_killed
+        self.faults += usize::from(fault.is_some() && report.error.is_some());
+        self.has_lost_trail |= is_killed
             && (network.has(Mishap::Crash)
                 || report
                     .writes
@@ -266,6 +271,7 @@ impl World {
             server: Self::address(self.context),
             run: Run::default(),
             said: Vec::new(),
+            calling: None,
         };
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
@@ -284,6 +290,7 @@ impl World {
             report.took = began.elapsed();
             network.link.lock().tick();
         });
+        terraform.run.unheard = terraform.take_warnings();
         let Terraform { run, said, .. } = terraform;
         let planned = run.plan.iter().flat_map(|plan| &plan.said);
         let applied = run.operations.iter().flat_map(|operation| &operation.said);
