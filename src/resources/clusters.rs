@@ -39,6 +39,8 @@ pub struct Clusters {
     pub spared: Mutex<HashMap<String, serde_json::Value>>,
     /// The releases that have been seen in a state. If one is then planned as new, it is being replaced.
     pub tracked: Mutex<HashSet<String>>,
+    /// The same for those whose create has failed. If one is then planned as new, it is being resumed.
+    pub unfinished: Mutex<HashSet<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -95,6 +97,7 @@ impl Clusters {
             fleet: lifecycle::Cache::default(),
             spared: Mutex::default(),
             tracked: Mutex::default(),
+            unfinished: Mutex::default(),
         };
         if let Some(connection) = clusters.management.as_ref().filter(|_| is_written)
             && let Err(Unusable::Invalid(error)) = clusters.open(connection)

@@ -10,4 +10,5 @@ mod release;
 mod secrets;
 mod servers;
 mod support;
+mod tenants;
 mod trust;

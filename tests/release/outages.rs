@@ -2,7 +2,7 @@
 
 use lab::{Fault, When};
 
-use crate::site::{Site, path, plain_chart};
+use crate::site::{RELEASE, Site, path, plain_chart};
 
 const IMPATIENT: &str =
     "values = { maps = { m = {} } }\ntimeouts = { read = \"2s\", delete = \"3s\" }";
@@ -71,4 +71,34 @@ fn keep_on_destroy_needs_no_cluster_and_leaves_a_release_that_helm_can_take() {
     assert!(!site.is_in_state());
     site.helm(&["upgrade", "kept", path(&chart), "--set", "maps.m.a=helm"]);
     assert_eq!(site.data("m")["a"], "helm");
+}
+
+#[test]
+fn keep_on_destroy_gets_past_a_dead_cluster_after_a_failed_install_or_upgrade() {
+    for (name, is_upgrade) in [("dead-install", false), ("dead-upgrade", true)] {
+        let (mut site, chart) = (Site::new(name), plain_chart());
+        let proxy = site.proxy();
+        let configure = |more: &str| site.configure(path(&chart), &format!("{IMPATIENT}\n{more}"));
+        if is_upgrade {
+            configure("");
+            site.apply();
+        }
+        let is_map =
+            |request: &lab::Request| request.is_write() && request.path.contains("/configmaps/");
+        proxy.inject(When::matching(is_map), Fault::Status(400));
+        configure(if is_upgrade {
+            "set = [{ name = \"maps.m.a\", value = \"2\" }]"
+        } else {
+            ""
+        });
+        site.apply_fails();
+        if !is_upgrade {
+            site.run(&["untaint", RELEASE]).assert_success();
+        }
+        proxy.go_down();
+        configure("keep_on_destroy = true");
+        site.apply();
+        site.destroy();
+        assert!(!site.is_in_state() && !site.records().is_empty());
+    }
 }

@@ -49,6 +49,25 @@ fn a_retry_that_fails_before_it_writes_forgets_nothing_and_a_corrected_job_runs(
 }
 
 #[test]
+fn a_retry_with_other_manifests_is_not_told_that_it_will_be_refused() {
+    let mut site = Site::new("unlike");
+    let proxy = site.proxy();
+    let configure = |name: &str| {
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+        site.configure_bare(&format!("manifests = [{map}]"));
+    };
+    let is_first = |request: &lab::Request| request.is_write() && request.path.contains("/first");
+    proxy.inject(When::matching(is_first), Fault::Status(400));
+    configure("first");
+    site.apply_fails();
+    configure("second");
+    site.apply()
+        .assert_says("The next apply resumes it")
+        .assert_never_says("will refuse");
+    assert!(site.has("ConfigMap", "second"));
+}
+
+#[test]
 fn a_retry_under_a_name_that_is_unknown_at_plan_leaves_no_ghost() {
     let site = Site::new("renamed");
     site.cluster.set_image("renamed-bad", Image::Crashes);
@@ -284,9 +303,20 @@ fn an_install_that_is_killed_after_its_last_record_is_taken_up_with_other_values
     assert_eq!(site.history(), ["deployed"]);
 
     site.configure(path(&chart), r#"values = { maps = { m = { a = "2" } } }"#);
-    site.apply()
-        .assert_says("killed just before it ended")
-        .assert_never_says("will refuse");
+    // Neither a retry that cannot write the record, nor one that cannot take the Lease, shuts the next out.
+    for (resource, is_claimed) in [("/secrets", false), ("/leases", true)] {
+        let is_it =
+            move |request: &lab::Request| request.is_write() && request.path.contains(resource);
+        let refusal = proxy.inject(When::matching(is_it), Fault::Status(400));
+        let failed = site.apply_fails();
+        failed.assert_never_says("will refuse");
+        if is_claimed {
+            failed.assert_says("killed just before it ended");
+        }
+        assert_eq!(site.is_in_state(), is_claimed);
+        refusal.lift();
+    }
+    site.apply().assert_never_says("will refuse");
     assert_eq!(site.data("m")["a"], "2");
 }
 

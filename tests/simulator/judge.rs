@@ -81,10 +81,13 @@ impl World {
                 let is_made = object.label("by-hand").is_some() || object.kind() == CRD;
                 of == owner || (may_take && (of.is_some() || is_made))
             };
+            // A retry that was planned for another cluster has uninstalled first.
+            let is_resumed = last.is_retry
+                && !(report.said.iter()).any(|said| said.contains("is in another cluster"));
             let is_own = |prior: &Stored| {
                 !prior.is_imported
                     && rules::tracked_by(prior, &self.site, before).is_some()
-                    && (last.is_retry || last.action != Action::Create)
+                    && (is_resumed || last.action != Action::Create)
             };
             !last.has_succeeded
                 && !last.prior.as_ref().is_some_and(is_own)

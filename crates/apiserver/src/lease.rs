@@ -83,14 +83,16 @@ impl Session {
                     return Ok(self.hold(held, asked));
                 }
                 Created::New(other) | Created::Exists(other) => {
-                    self.outlast(&other).await?;
+                    if self.expires(&other).await? {
+                        self.evict(&other).await?;
+                    }
                 }
             }
         }
     }
 
-    /// Waits until the Lease `other` is gone. If its holder is dead, it removes it and returns true.
-    pub async fn outlast(&self, other: &Object) -> Result<bool, Error> {
+    /// Waits until the Lease `other` is given up or has expired, and returns whether it has expired.
+    pub async fn expires(&self, other: &Object) -> Result<bool, Error> {
         let (reference, holder) = (other.reference(), other.text("/spec/holderIdentity"));
         let stated = other.integer("/spec/leaseDurationSeconds");
         let stated = stated.map_or(LEASE_DURATION, |seconds| {
@@ -124,18 +126,21 @@ impl Session {
                 None => Ok(false),
             },
             Err(Error::TimedOut { .. } | Error::Unreachable { .. }) if expiry <= self.deadline => {
-                // The precondition fails if a renewal slipped in unseen.
-                let unchanged = Deletion {
-                    resource_version: Some(other.resource_version()),
-                    ..Deletion::of(other)
-                };
-                self.urgent()
-                    .delete(&reference, unchanged)
-                    .await
-                    .map(|_| true)
+                Ok(true)
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Removes a Lease that has expired, unless a renewal has slipped in unseen.
+    pub async fn evict(&self, expired: &Object) -> Result<(), Error> {
+        let unchanged = Deletion {
+            resource_version: Some(expired.resource_version()),
+            ..Deletion::of(expired)
+        };
+        let session = self.urgent();
+        session.delete(&expired.reference(), unchanged).await?;
+        Ok(())
     }
 
     fn hold(&self, held: Object, asked: Instant) -> Lease {

@@ -27,19 +27,6 @@ impl Token {
         }
     }
 
-    /// A token that this one shuts out until it has been written in this one's place, and that then shuts this one out.
-    ///
-    /// It is for a create that takes up what seems abandoned: if that fails before its first write, its state can destroy nothing.
-    #[must_use]
-    pub fn rival(&self, random: u64) -> Self {
-        // It must sort later, since the greatest token among a release's records is the live one.
-        let own = u64::from_str_radix(&self.random, 16).unwrap_or_default();
-        Self {
-            generation: self.generation,
-            random: format!("{:016x}", own.saturating_add(1 + (random >> 32))),
-        }
-    }
-
     pub fn parse(text: &str) -> Option<Self> {
         let (generation, random) = text.split_once('-')?;
         Some(Self {
@@ -124,15 +111,5 @@ mod tests {
         assert!(second.supersedes(Some(&first)));
         assert!(rival.supersedes(Some(&first)));
         assert!(!first.supersedes(Some(&second)));
-    }
-
-    #[test]
-    fn of_a_token_and_its_rival_the_one_that_is_live_shuts_the_other_out() {
-        for (own, random) in [(0, 0), (0xf, u64::MAX), (u64::MAX - 1, u64::MAX)] {
-            let first = Token::after(None, own);
-            let rival = first.rival(random);
-            assert!(first.supersedes(Some(&rival)) && rival.supersedes(Some(&first)));
-            assert!(rival > first);
-        }
     }
 }

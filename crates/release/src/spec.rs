@@ -35,6 +35,8 @@ pub struct Spec {
     pub reviewed: Option<Reviewed>,
     /// For a preview: the objects that the same apply deletes first, with the release that this one replaces.
     pub going: BTreeSet<ObjectKey>,
+    /// For the preview of a create: whether it resumes a failed one, whose state only the apply is handed.
+    pub is_retry: bool,
     /// Whether the state has relied on the deployed values.
     pub was_reusing: bool,
     /// The values in state, if `set_wo` is in use. What stored revisions hold beyond these may be an earlier secret.

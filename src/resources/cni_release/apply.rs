@@ -26,7 +26,8 @@ pub async fn apply(
     prior: Option<&State<Status>>,
 ) -> Result<Outcome<Status>, Diagnostic> {
     let arguments: TargetArguments = planned.get()?;
-    let call = Call::new(cx, config::id(planned)?, arguments.tenant.clone());
+    let staying = prior.filter(|prior| planned.same::<TargetArguments>(&prior.arguments));
+    let call = Call::new(cx, config::id(planned)?, arguments.tenant.clone()).of(staying);
     let (verb, operation) = operation(prior);
     let deadline = Instant::now() + allowed(planned, operation)?;
     // The failed create that this one resumes. Terraform has dropped its state, so a failure must save it again.
@@ -100,13 +101,10 @@ async fn apply_at(
 
     let engine = call.engine(Some(target));
     let outcome = release::apply(&engine, session, cached, &spec, &ownership, &mut chart).await;
-    let status = |reached| {
-        state::status(
-            &call.subject.id,
-            reached,
-            chart.digest(),
-            (&cluster_uid, address),
-        )
+    let (id, cluster) = (&call.subject.id, (cluster_uid.as_str(), address));
+    let status = |reached| Status {
+        management_uid: management_uid(call, planned, prior),
+        ..state::status(id, reached, chart.digest(), cluster)
     };
     Ok(match outcome {
         Ok(ref reached) => {
@@ -165,6 +163,18 @@ async fn apply_at(
     })
 }
 
+/// A plan that has promised the cluster has promised this too.
+fn management_uid(
+    call: &Call<'_>,
+    planned: &Attributes,
+    prior: Option<&State<Status>>,
+) -> Option<String> {
+    match prior.filter(|_| planned.is_set("cluster_uid")) {
+        Some(prior) => prior.status.management_uid.clone(),
+        None => call.management_uid.get().cloned(),
+    }
+}
+
 /// A value as `metadata` has it.
 fn shown(value: Value, reporter: &Reporter) -> Value {
     match value {
@@ -200,14 +210,18 @@ fn check_planned_cluster(
     if !state::was_planned_at_home(prior) {
         return Ok(None);
     }
-    check_cluster(prior, cluster_uid, address)?;
+    check_cluster(call, prior, cluster_uid, address)?;
     Ok(is_home.then(|| state::reviewed(&prior.status)))
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.
-fn check_cluster(prior: &State<Status>, cluster_uid: &str, address: &str) -> Result<(), Fault> {
-    if prior.status.cluster_uid.as_deref() == Some(cluster_uid) || state::is_rebuilt(prior, address)
-    {
+fn check_cluster(
+    call: &Call<'_>,
+    prior: &State<Status>,
+    cluster_uid: &str,
+    address: &str,
+) -> Result<(), Fault> {
+    if prior.status.cluster_uid.as_deref() == Some(cluster_uid) || call.is_rebuilt(prior, address) {
         return Ok(());
     }
     Err(Fault::WrongCluster {
@@ -235,7 +249,8 @@ pub async fn delete(
     successor: Successor,
 ) -> Result<(), Diagnostic> {
     let arguments: TargetArguments = prior.arguments.get()?;
-    let call = Call::new(cx, config::id(&prior.arguments)?, arguments.tenant.clone());
+    let call =
+        Call::new(cx, config::id(&prior.arguments)?, arguments.tenant.clone()).of(Some(prior));
     if let Some(place) = state::place_of_retry(prior, successor) {
         check_retry(&call, prior, &arguments, place)
             .map_err(|fault| call.to_diagnostic("resume", fault))?;
@@ -258,7 +273,7 @@ pub async fn delete(
             other => other?.session,
         };
         let cluster_uid = session.cluster_uid().await?;
-        check_cluster(prior, &cluster_uid, session.api().server())?;
+        check_cluster(&call, prior, &cluster_uid, session.api().server())?;
         if prior.status.cluster_uid != Some(cluster_uid) {
             call.warn(call.subject.deleted_nothing());
             return Ok(());

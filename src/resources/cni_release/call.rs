@@ -9,13 +9,17 @@ use futures::FutureExt;
 use manifest::{Id, Readiness};
 use tokio::time::Instant;
 
-use super::{fault::Fault, messages::Subject, schema::TargetArguments};
+use super::{
+    fault::Fault,
+    messages::Subject,
+    schema::{Status, TargetArguments},
+};
 use crate::{
     resources::{
         clusters::{Clusters, Tenant, kubeconfig_secret},
         report::{Message, Reporter},
     },
-    terraform::{Context, Diagnostic},
+    terraform::{Context, Diagnostic, State},
 };
 
 pub struct Call<'a> {
@@ -26,6 +30,10 @@ pub struct Call<'a> {
     address: OnceLock<String>,
     /// The address in a tenant's kubeconfig, once that has been read.
     pub tenant_endpoint: OnceLock<String>,
+    /// The UID of a tenant's management cluster, once that has been read.
+    pub management_uid: OnceLock<String>,
+    /// The same as the state has it.
+    expected_management: Option<String>,
 }
 
 /// The cluster that a release is for.
@@ -51,7 +59,30 @@ impl<'a> Call<'a> {
             subject: Subject { id, tenant },
             address: OnceLock::new(),
             tenant_endpoint: OnceLock::new(),
+            management_uid: OnceLock::new(),
+            expected_management: None,
         }
+    }
+
+    /// The same call on behalf of a state, if that has the same target.
+    pub fn of(self, state: Option<&State<Status>>) -> Self {
+        Self {
+            expected_management: state.and_then(|state| state.status.management_uid.clone()),
+            ..self
+        }
+    }
+
+    fn is_managed_elsewhere(&self) -> bool {
+        let uids = (self.expected_management.as_ref()).zip(self.management_uid.get());
+        uids.is_some_and(|(expected, found)| expected != found)
+    }
+
+    /// Whether a cluster that is not the state's own is its successor, and not a mistake in the connection.
+    pub fn is_rebuilt(&self, state: &State<Status>, address: &str) -> bool {
+        if state.arguments.is_set("tenant") {
+            return !self.is_managed_elsewhere();
+        }
+        (state.status.cluster_address.as_deref()).is_none_or(|known| known == address)
     }
 
     /// The CLI folds warnings whose summaries are equal, so each names its cluster.
@@ -161,13 +192,21 @@ impl<'a> Call<'a> {
             return target(management, None);
         };
         let management = session(management);
-        match clusters
-            .tenant_at(&management, tenant, arguments.tenant_host.as_deref())
-            .await?
-        {
+        let (found, uid) = tokio::join!(
+            clusters.tenant_at(&management, tenant, arguments.tenant_host.as_deref()),
+            clusters.fleet.cluster_uid(&management),
+        );
+        let found = found?;
+        if let Some(uid) = uid? {
+            self.management_uid.get_or_init(|| uid);
+        }
+        match found {
             Tenant::Reachable((api, endpoint)) => {
                 self.tenant_endpoint.get_or_init(|| endpoint);
                 target(api, Some(management))
+            }
+            Tenant::Gone if self.is_managed_elsewhere() => {
+                Err(Fault::WrongManagement(management.api().server().to_owned()))
             }
             Tenant::Gone => Err(Fault::NoSuchTenant(tenant.clone())),
             Tenant::NoKubeconfig => Err(Fault::NoKubeconfig(tenant.clone())),

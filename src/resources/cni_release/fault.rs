@@ -15,6 +15,8 @@ pub enum Fault {
     AbsentFile(Diagnostic),
     UnknownConnection,
     NoSuchTenant(Id),
+    /// The management cluster at this URL lacks the tenant, but is not the state's.
+    WrongManagement(String),
     NoKubeconfig(Id),
     UnusableKubeconfig(TenantError),
     /// The connection leads to another cluster at another address than the state's.

@@ -99,6 +99,7 @@ pub async fn import(cx: &Context<Clusters>, import_id: &str) -> Result<State<Sta
             chart_version: Some(record.chart_version().to_owned()),
             app_version: Some(record.app_version().to_owned()),
             cluster_uid: Some(session.cluster_uid().await?),
+            management_uid: call.management_uid.get().cloned(),
             cluster_address: Some(session.api().server().to_owned()),
             owner_token: token.map(|token| token.to_string()),
             ..Status::default()

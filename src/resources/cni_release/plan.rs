@@ -33,7 +33,12 @@ use crate::{
 
 const PINS: [&str; 3] = ["chart_version", "app_version", "chart_digest"];
 /// What says which cluster the release is in, and whose it is.
-const BONDS: [&str; 3] = ["cluster_uid", "cluster_address", "owner_token"];
+const BONDS: [&str; 4] = [
+    "cluster_uid",
+    "cluster_address",
+    "management_uid",
+    "owner_token",
+];
 
 pub async fn plan(
     cx: &Context<Clusters>,
@@ -72,14 +77,16 @@ pub async fn plan(
         cx,
         id,
         target.as_ref().and_then(|target| target.tenant.clone()),
-    );
+    )
+    .of(prior.filter(|prior| config.same::<TargetArguments>(&prior.arguments)));
     let place = target.as_ref().and_then(|target| call.place(target));
-    let (mut is_retry, mut is_replacement) = (false, false);
+    let (mut is_retry, mut is_replacement, mut resumes) = (false, false, false);
     match place {
         Some(place) if prior.is_some() => drop(cx.provider.tracked.lock().insert(call.key(&place))),
         Some(place) => {
             is_retry = cx.provider.spared.lock().contains_key(&call.key(&place));
             is_replacement = cx.provider.tracked.lock().remove(&call.key(&place));
+            resumes = is_retry || cx.provider.unfinished.lock().contains(&call.key(&place));
             plan.notes.insert(note::NEXT_PLACE.to_owned(), place);
         }
         None => {}
@@ -90,6 +97,7 @@ pub async fn plan(
         prior,
         target,
         is_replacement,
+        resumes,
         going,
         deadline: Instant::now() + allowed(config, Operation::Read)?,
     };
@@ -108,6 +116,8 @@ struct Planning<'a> {
     target: Option<TargetArguments>,
     /// Whether `-replace` or a taint uninstalls the release before this create.
     is_replacement: bool,
+    /// Whether this create is the retry of a failed one.
+    resumes: bool,
     /// What goes with the release of another name that this one replaces.
     going: BTreeSet<ObjectKey>,
     deadline: Instant,
@@ -172,7 +182,7 @@ impl<'a> Planning<'a> {
         let stays_home = self.prior.is_some_and(|prior| {
             // This may be the CLI's second plan, after the same apply has rebuilt the cluster.
             let is_rebuilt = is_elsewhere
-                && session.is_some_and(|session| state::is_rebuilt(prior, session.api().server()));
+                && session.is_some_and(|session| call.is_rebuilt(prior, session.api().server()));
             let is_written_anyway = has_other_content || !prior.status.drift.is_empty();
             self.stays_home(prior)
                 && !(is_rebuilt && (self.config.is_set("tenant") || !is_written_anyway))
@@ -265,6 +275,7 @@ impl<'a> Planning<'a> {
             preview.offline(&spec, chart).await?;
         }
         spec.going.clone_from(&self.going);
+        spec.is_retry = self.resumes;
         let changes = preview.online(session, &spec, ownership, chart).await?;
         session.hand_over(call.topic(Phase::Apply));
         Ok(changes)
@@ -298,7 +309,8 @@ impl<'a> Planning<'a> {
 
     /// With the whole status known, an update has nothing to ask of the cluster.
     fn keep_status(&self, plan: &mut Plan) {
-        for attribute in [PINS, BONDS].concat().into_iter().chain([
+        for attribute in PINS.into_iter().chain(BONDS).chain([
+            "unfinished",
             "revision",
             "status",
             "drift",
@@ -322,6 +334,15 @@ impl<'a> Planning<'a> {
 
     fn is_kept(&self) -> Result<bool, Diagnostic> {
         Ok((self.config.known::<Behaviour>()?).is_some_and(|behaviour| behaviour.keep_on_destroy))
+    }
+
+    /// Whether `keep_on_destroy` is being set on a release that cannot be read. That is the way past a
+    /// dead cluster, so what an earlier apply has left undone must not call for a write.
+    fn gives_up(&self, prior: &State<Status>) -> Result<bool, Diagnostic> {
+        Ok(prior.private.contains_key(note::UNREAD)
+            && self.config.same::<TargetArguments>(&prior.arguments)
+            && self.is_kept()?
+            && !prior.arguments.get::<Behaviour>()?.keep_on_destroy)
     }
 
     /// `None` while it is unknown.
@@ -391,6 +412,7 @@ impl<'a> Planning<'a> {
             Err(Fault::UnknownConnection | Fault::NoSuchTenant(_)) => {}
             Err(fault)
                 if fault.is_early()
+                    || (matches!(fault, Fault::WrongManagement(_)) && self.is_kept()?)
                     || (fault.of_cluster().is_some()
                         && may_do_without
                         && !call.cx.cancel.is_cancelled()) =>
@@ -412,6 +434,9 @@ impl<'a> Planning<'a> {
         let Some(prior) = self.prior else {
             return Ok(true);
         };
+        if self.gives_up(prior)? {
+            return Ok(false);
+        }
         let follows_endpoint = (self.config.known::<ValueArguments>()?)
             .is_some_and(|values| values.preset == Some(Preset::Kubeadm));
         let is_moved = !self.config.same::<TargetArguments>(&prior.arguments)

@@ -197,7 +197,7 @@ pub async fn uninstall(
     prior: &State<Status>,
 ) -> Result<BTreeSet<ObjectKey>, Diagnostic> {
     let target: TargetArguments = prior.arguments.get()?;
-    let call = &Call::new(cx, config::id(&prior.arguments)?, target.tenant.clone());
+    let call = &Call::new(cx, config::id(&prior.arguments)?, target.tenant.clone()).of(Some(prior));
     let is_kept = prior.arguments.get::<Behaviour>()?.keep_on_destroy;
     let mut spec = state::stored_spec(prior, Operation::Read, &call.reporter)?;
     // What is all kept needs no search for others' objects.

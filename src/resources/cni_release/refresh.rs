@@ -27,7 +27,8 @@ pub async fn read(
         return Ok(Some(state));
     }
     let arguments: TargetArguments = state.arguments.get()?;
-    let call = Call::new(cx, config::id(&state.arguments)?, arguments.tenant.clone());
+    let call =
+        Call::new(cx, config::id(&state.arguments)?, arguments.tenant.clone()).of(Some(&state));
     let deadline = Instant::now() + allowed(&state.arguments, Operation::Read)?;
     let attempt = async {
         let target = call.resolve(&arguments, deadline).await?;
@@ -61,12 +62,17 @@ pub async fn read(
     }
     if state.status.unfinished && state.status.drift == [drift_entry(&Drift::OtherCluster)] {
         call.warn(call.subject.will_not_resume());
-    } else if state.status.unfinished {
-        call.warn(ownership::will_resume(&call.subject.to_string()).into());
-    } else if let Some(place) = call.place(&arguments) {
-        // The plan of a tainted release is given no state.
-        cx.provider.tracked.lock().insert(call.key(&place));
+        return Ok(Some(state));
     }
+    // The plan of a tainted release is given no state.
+    let seen = if state.status.unfinished {
+        call.warn(ownership::will_resume(&call.subject.to_string()).into());
+        &cx.provider.unfinished
+    } else {
+        &cx.provider.tracked
+    };
+    let key = call.place(&arguments).map(|place| call.key(&place));
+    seen.lock().extend(key);
     Ok(Some(state))
 }
 
@@ -111,6 +117,9 @@ pub async fn refreshed(
         return Ok(Some(state));
     }
     state.status.cluster_address = Some(session.api().server().to_owned());
+    if let Some(uid) = call.management_uid.get() {
+        state.status.management_uid = Some(uid.clone());
+    }
     match refreshed? {
         Refreshed::Gone => return Ok(None),
         Refreshed::RecordsGone => state.status.drift = vec![drift_entry(&Drift::RecordsGone)],

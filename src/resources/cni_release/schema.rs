@@ -259,6 +259,8 @@ pub struct Status {
     pub cluster_uid: Option<String>,
     /// The URL at which that cluster was last seen. Another cluster at this URL is taken to have been rebuilt.
     pub cluster_address: Option<String>,
+    /// With `tenant`, the UID of the management cluster's `kube-system` namespace. Only that cluster can say that the tenant is gone. Null if the identity may not read it.
+    pub management_uid: Option<String>,
     /// Marks this state as the release's manager. A state with an older token never writes or deletes.
     pub owner_token: Option<String>,
     /// Whether the create failed part of the way. The next apply resumes it and deletes nothing.

@@ -111,12 +111,6 @@ pub fn ownership_in(prior: Option<&State<Status>>, cluster_uid: &str) -> Ownersh
     }
 }
 
-/// Whether a cluster that is not the state's own is its successor, and not a mistake in the connection.
-pub fn is_rebuilt(state: &State<Status>, address: &str) -> bool {
-    state.arguments.is_set("tenant")
-        || (state.status.cluster_address.as_deref()).is_none_or(|known| known == address)
-}
-
 /// Whether the refresh before the plan found the state's own cluster.
 pub fn was_planned_at_home(state: &State<Status>) -> bool {
     !state.private.contains_key(note::UNREAD)
@@ -185,6 +179,7 @@ pub fn status(
         drift: Vec::new(),
         cluster_uid: Some(cluster_uid.to_owned()),
         cluster_address: Some(address.to_owned()),
+        management_uid: None,
         owner_token: reached.token.as_ref().map(Token::to_string),
         unfinished: false,
         changes: None,
@@ -264,6 +259,7 @@ pub fn after_failure(
         drift: Vec::from_iter(drift),
         cluster_uid: status.cluster_uid,
         cluster_address: status.cluster_address,
+        management_uid: status.management_uid,
         owner_token: status.owner_token,
         ..prior.status.clone()
     })

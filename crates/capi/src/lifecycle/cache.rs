@@ -65,7 +65,7 @@ impl Cache {
     }
 
     /// What tells the management cluster from any other, if this identity may read it.
-    pub(super) async fn cluster_uid(&self, session: &Session) -> Result<Option<String>, Error> {
+    pub async fn cluster_uid(&self, session: &Session) -> Result<Option<String>, Error> {
         let read = async {
             match session.cluster_uid().await {
                 Err(error) if error.is(403) => Ok(None),

@@ -27,15 +27,19 @@ impl Context<'_> {
         Ok(self.cache.cluster_uid(&self.session).await?)
     }
 
-    /// The UID of the root's Lease, which exists while someone writes and after a kill.
-    pub(super) async fn lease(&self) -> Result<Option<String>, apiserver::Error> {
+    /// The root's Lease, which exists while someone writes and after a kill.
+    pub(super) async fn lease(&self) -> Result<Option<Object>, apiserver::Error> {
         let (namespace, name) = (&self.owner.id.namespace, self.owner.lease_name());
         let lease = ObjectRef::new("coordination.k8s.io/v1", "Lease", namespace, &name);
         match self.session.get(&lease).await {
             // An identity that only plans has no use for Leases.
             Err(error) if error.is(403) => Ok(None),
-            other => Ok(other?.map(|lease| lease.uid().to_owned())),
+            other => other,
         }
+    }
+
+    pub(super) async fn lease_uid(&self) -> Result<Option<String>, apiserver::Error> {
+        Ok(self.lease().await?.map(|lease| lease.uid().to_owned()))
     }
 
     pub(super) fn warn(&self, events: impl IntoIterator<Item = Event>) {

@@ -183,6 +183,16 @@ impl Record {
         }
     }
 
+    /// The record of a root that any create may resume.
+    #[must_use]
+    pub fn reopened(self) -> Self {
+        Self {
+            unfinished: true,
+            create: None,
+            ..self
+        }
+    }
+
     pub fn entries(&self) -> &[Entry] {
         self.inventory.as_deref().unwrap_or_default()
     }

@@ -9,14 +9,15 @@ use manifest::{Object, ObjectKey, ObjectRef, Ownership, Token};
 use tokio::time::Instant;
 
 use super::{
-    prepare::{prepare, stamp, unreleased_install},
+    prepare::{prepare, stamp},
+    recover::{self, unreleased_install},
     strays,
 };
 use crate::{
     chart::Chart,
     check,
     context::Context,
-    error::{Conflict, Error},
+    error::Error,
     event::Event,
     execute::{Executed, Executor, Progress, make_namespace, preflight},
     objects::{belongs, is_home, is_kept, place},
@@ -68,30 +69,50 @@ pub async fn apply(
 ) -> Outcome {
     let prepared = Box::pin(prepare(cx, &cached, spec, ownership, chart, Purpose::Apply));
     let access = preflight::check_access(session, &spec.options);
-    let ((mut plan, mut observed), ()) = try_join(prepared, access).await?;
+    let ((mut plan, observed), ()) = try_join(prepared, access).await?;
     let unreleased = unreleased_install(cx, &cached, &plan, &observed.history).await;
     if unreleased.is_some() {
         plan.conflicts.clear();
-        plan.token = (observed.history.token()).map(|live| live.rival(stamp().random));
     }
     check_all(cx, &cached, spec, &plan).await?;
     preflight::check_gates(cx, session, &spec.options, &plan).await?;
-    if let Some(lease) = unreleased {
-        // An installer that is alive goes on to save its state.
-        if !session.outlast(&lease).await? {
-            return Err(Error::Conflict(Conflict::Exists).into());
-        }
-        cx.report(Event::Recovered);
-    }
     strays::report_at_install(cx, &cached, ownership, &plan, &observed).await;
     drop(cached);
+    let (Some(lease), Some(token)) = (unreleased, plan.token.clone()) else {
+        let work = under_lease(cx, session, spec, ownership, chart, (plan, observed));
+        return Box::pin(work).await;
+    };
+    let recovered = Reached {
+        record: recover::claim(cx, session, &lease, &plan, &observed.history).await?,
+        token: Some(token.clone()),
+        is_taken: false,
+        rolled_back_to: None,
+        changes: Vec::new(),
+    };
+    let rest = async {
+        session.evict(&lease).await?;
+        let ownership = &Ownership::Owned(token);
+        under_lease(cx, session, spec, ownership, chart, (plan, observed)).await
+    };
+    Box::pin(rest).await.map_err(|mut stopped: Box<Stopped>| {
+        stopped.reached.get_or_insert(recovered);
+        stopped
+    })
+}
+
+/// Takes the Lease and runs the plan, or a new one if a record has been written since.
+async fn under_lease(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    ownership: &Ownership,
+    chart: &mut Chart<'_>,
+    (mut plan, mut observed): (Plan, Observed),
+) -> Outcome {
     make_namespace(cx, session, &plan).await?;
     let work = |session: Session| async move {
-        if !Storage::new(&session, cx.id)
-            .index()
-            .await?
-            .is_same(&observed.history)
-        {
+        let index = Storage::new(&session, cx.id).index().await?;
+        if !index.is_same(&observed.history) {
             (plan, observed) =
                 prepare(cx, &session, spec, ownership, chart, Purpose::Apply).await?;
             check_all(cx, &session, spec, &plan).await?;

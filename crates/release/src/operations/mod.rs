@@ -3,6 +3,7 @@
 pub mod apply;
 mod prepare;
 pub mod preview;
+mod recover;
 pub mod refresh;
 mod side_deletes;
 mod strays;

@@ -2,14 +2,13 @@
 
 use apiserver::Session;
 use futures::future::try_join;
-use manifest::{Object, Ownership};
+use manifest::Ownership;
 
 use crate::{
     chart::Chart,
     check,
     context::Context,
-    error::{Conflict, Error},
-    history::History,
+    error::Error,
     lookup::Lookups,
     observe::{KIND_PATIENCE, Observed, seems_absent},
     plan::{Plan, Planner, Stamp},
@@ -24,19 +23,6 @@ pub fn stamp() -> Stamp {
         now: jiff::Timestamp::now(),
         random: fastrand::u64(..),
     }
-}
-
-/// If a create is refused only by the same chart, whose install never gave up its Lease: that Lease.
-pub async fn unreleased_install(
-    cx: &Context<'_>,
-    session: &Session,
-    plan: &Plan,
-    history: &History,
-) -> Option<Object> {
-    let is_same_chart = history.newest_record()?.chart_name() == plan.revision.record.chart_name();
-    (plan.conflicts == [Conflict::Exists] && is_same_chart).then_some(())?;
-    let lease = Storage::new(session, cx.id).lease().await;
-    lease.filter(|lease| history.was_installed_under(lease))
 }
 
 /// The plan, and what it rests on.

@@ -6,7 +6,8 @@ use manifest::{FieldPath, Object, Ownership, diff::changes, health::runs_on};
 use serde_json::Value;
 
 use super::{
-    prepare::{prepare, stamp, unreleased_install},
+    prepare::{prepare, stamp},
+    recover::unreleased_install,
     side_deletes, strays,
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     check,
     context::Context,
     decoy::Decoys,
-    error::Error,
+    error::{Conflict, Error},
     event::Event,
     execute::preflight,
     gates::Notice,
@@ -41,11 +42,9 @@ pub async fn preview(
         Purpose::Preview,
     ))
     .await?;
-    if unreleased_install(cx, session, &plan, &observed.history)
-        .await
-        .is_some()
-    {
-        plan.conflicts.clear();
+    let unreleased = unreleased_install(cx, session, &plan, &observed.history).await;
+    if spec.is_retry || unreleased.is_some() {
+        plan.conflicts.retain(|one| *one != Conflict::Exists);
     }
     check_size(&plan.revision.record)?;
     // A create cannot tell whether the same run removes what it sees first.

@@ -52,6 +52,11 @@ impl Subject {
                 format!("The provider's cluster has no Cluster {tenant}."),
             )
             .at("tenant"),
+            Fault::WrongManagement(server) => Message::error(
+                format!("Cannot {verb} {self} through another management cluster"),
+                format!("The provider's cluster, at {server}, does not have the tenant. It is not the cluster that last had it."),
+            )
+            .advice(CHECK_CONTEXT),
             Fault::NoKubeconfig(tenant) => {
                 let secret = kubeconfig_secret(&tenant);
                 let detail = format!(
@@ -204,10 +209,11 @@ impl Subject {
         ) {
             return self.fault("uninstall", fault);
         }
-        if matches!(fault, Fault::WrongCluster { .. }) {
-            return self.fault("uninstall", fault).advice(
-                "Nothing was changed. Check the kubeconfig and its context. If the first cluster is gone for good, forget the release with `state rm`.",
-            );
+        if matches!(
+            fault,
+            Fault::WrongCluster { .. } | Fault::WrongManagement(_)
+        ) {
+            return self.fault("uninstall", fault).advice(CHECK_CONTEXT);
         }
         let will_pass = matches!(
             fault.of_cluster(),
@@ -220,7 +226,7 @@ impl Subject {
         }
         if !will_pass {
             message = message.and_advice("If that cannot be mended: `disable_webhooks = true` skips the chart's hooks, and `keep_on_destroy = true` \
-                               forgets the release and leaves what there is. Apply either before the destroy, or use `state rm`. \
+                               forgets the release and leaves what there is. Apply either with no other edit before the destroy, or use `state rm`. \
                                If the resource is tainted, run `untaint` before that apply.");
         }
         message
@@ -254,9 +260,12 @@ impl Subject {
     }
 
     pub fn other_cluster(&self) -> Message {
+        let tenant = self.tenant.as_ref().map_or("", |_| "`tenant`, ");
         Message::warning(
             format!("The target of {self} is now another cluster"),
-            "If that is a mistake, check the kubeconfig and its context. An apply installs the release in the new cluster, and stops tracking whatever the earlier one has.",
+            format!(
+                "If that is a mistake, check {tenant}the kubeconfig and its context. An apply installs the release in the new cluster, and stops tracking whatever the earlier one has."
+            ),
         )
     }
 
@@ -299,6 +308,8 @@ impl Subject {
 fn listed(items: &[impl ToString]) -> String {
     bullets(capped(items.iter().map(ToString::to_string).collect(), 25))
 }
+
+const CHECK_CONTEXT: &str = "Nothing was changed. Check the kubeconfig and its context. If the first cluster is gone for good, forget the release with `state rm`.";
 
 pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
 

@@ -19,12 +19,6 @@ use crate::{
 impl Messages<'_> {
     pub fn event(&self, event: &Event) -> Message {
         let owner = self.owner;
-        let adopted = |why| {
-            (
-                format!("Adopted {owner}"),
-                format!("{why}, so this state manages it from now on."),
-            )
-        };
         let (summary, detail) = match event {
             Event::Foreseen(error) => {
                 let note = "Unless that changes first, the apply will stop here without writing anything.";
@@ -39,8 +33,14 @@ impl Messages<'_> {
             Event::Traps(traps) => {
                 return Message::warning(format!("{owner} has a known trap"), traps.join("\n\n")).at("manifests");
             }
-            Event::Adopted => adopted("This provider had already written it with the same content"),
-            Event::Recovered => adopted("Its create ended without giving up its Lease, as after a kill"),
+            Event::Adopted => (
+                format!("Adopted {owner}"),
+                "This provider had already written it with the same content, so this state manages it from now on.".to_owned(),
+            ),
+            Event::Recovered => (
+                format!("Resuming the create of {owner}"),
+                "It ended without giving up its Lease, as after a kill. So no state is taken to have it.".to_owned(),
+            ),
             Event::LeftInUse(crds) => (
                 format!("Left CRDs of {owner} in place"),
                 format!("Objects of their kinds may still exist, and would be deleted with them:\n{}", bullets(crds)),

@@ -10,7 +10,7 @@ use apiserver::Session;
 use jiff::Timestamp;
 use manifest::{Id, Object, Snapshot};
 
-use self::steps::Writer;
+use self::steps::{Writer, save};
 use super::{
     context::Context,
     error::{Error, Event},
@@ -41,7 +41,7 @@ pub async fn preview(
         && cx.owner.role == Role::Tenant
         && let Some(root) = cx.root().await?.filter(|root| !root.is_terminating())
         && Record::on(&root).protected
-        && !Record::on(&root).is_abandoned(cx.lease().await?.as_deref())
+        && !Record::on(&root).is_abandoned(cx.lease_uid().await?.as_deref())
     {
         return Err(Error::ProtectedFromCreate);
     }
@@ -103,6 +103,10 @@ pub async fn apply(cx: &Context<'_>, spec: &Spec, prior: Option<&Prior>) -> Outc
     let outcome = async {
         // The checks come first so that a refusal writes nothing, not even a Lease.
         let (mut observed, mut plan) = prepare(cx, request).await?;
+        if plan.state == State::Interrupted && observed.lease.is_some() {
+            reopen(cx).await?;
+            (observed, plan) = prepare(cx, request).await?;
+        }
         if plan.steps.is_empty() {
             return Ok(execute(cx, &cx.session, spec, &observed, plan).await);
         }
@@ -129,6 +133,23 @@ pub async fn apply(cx: &Context<'_>, spec: &Spec, prior: Option<&Prior>) -> Outc
         }
         Ok(outcome) => outcome,
     }
+}
+
+/// A killed create is known only by the Lease that it has left. So the root must say that no state tracks it
+/// before that Lease goes, or a failure in between would shut the next create out.
+async fn reopen(cx: &Context<'_>) -> Result<(), Error> {
+    if let Some(lease) = cx.lease().await?
+        && cx.session.expires(&lease).await?
+        && let Some(root) = cx.root().await?
+        && let record = Record::on(&root)
+        && record.is_abandoned(Some(lease.uid()))
+    {
+        let was_finished = !record.unfinished;
+        save(&cx.session, &root, &record.reopened()).await?;
+        cx.warn(was_finished.then_some(Event::Recovered));
+        cx.session.evict(&lease).await?;
+    }
+    Ok(())
 }
 
 async fn prepare(cx: &Context<'_>, request: Request<'_>) -> Result<(Observed, Plan), Error> {

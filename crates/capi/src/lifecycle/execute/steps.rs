@@ -52,7 +52,7 @@ impl Writer<'_> {
         match step {
             Step::NoteLease => {
                 let (lease, digest) = (
-                    self.cx.lease().await?.unwrap_or_default(),
+                    self.cx.lease_uid().await?.unwrap_or_default(),
                     self.spec.digest.clone(),
                 );
                 self.record.create = Some(Create { lease, digest });

@@ -54,7 +54,7 @@ pub(super) async fn observe(
     observed.keep_filled(prior.and_then(|prior| prior.documents.as_ref()));
     observed.cluster_uid = cx.cluster_uid().await?;
     if prior.is_none() && observed.record.create.is_some() {
-        observed.lease = cx.lease().await?;
+        observed.lease = cx.lease_uid().await?;
     }
     Ok(observed)
 }

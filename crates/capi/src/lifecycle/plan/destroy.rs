@@ -58,10 +58,8 @@ pub fn plan(
         Some(root) if is_resumed && !Record::on(&root).is_abandoned(None) => {
             // The create's last write may have landed unanswered.
             let record = Record {
-                unfinished: true,
-                create: None,
                 protected: false,
-                ..Record::on(&root)
+                ..Record::on(&root).reopened()
             };
             Ok(Destroy::Reopen(root, record))
         }

@@ -14,7 +14,7 @@ pub use state::State;
 pub use steps::{Plan, Prune, Step};
 
 use super::{
-    error::{Error, Event},
+    error::Error,
     observe::{Observed, Related},
     record::{Owner, Role},
     spec::{Phase, Request},
@@ -62,15 +62,7 @@ pub fn plan(
                 plan.objections.push(Error::ForeignObjects(foreign));
             }
             let ownership = prior.map_or(&Ownership::New, |prior| &prior.ownership);
-            let live = observed.record.token.as_ref();
-            let is_recovery = prior.is_none() && state.creates() && !observed.record.unfinished;
-            plan.token = Some(match live.filter(|_| is_recovery) {
-                Some(live) => {
-                    plan.warnings.push(Event::Recovered);
-                    live.rival(random)
-                }
-                None => ownership.token(live, now, random),
-            });
+            plan.token = Some(ownership.token(observed.record.token.as_ref(), now, random));
             // A takeover that fails leaves no state, so the state that it was to supersede must stay in charge.
             if prior.is_some() || state.creates() {
                 plan.record.token.clone_from(&plan.token);
