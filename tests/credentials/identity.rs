@@ -121,6 +121,8 @@ async fn a_pod_uses_its_service_account_and_follows_its_rotation() {
     assert_eq!(caller.review().await, Err(Denied::Status(401)));
 
     account.write("token", CLUSTER.issue_token("pod", &json!([])));
+    // The server closes the connection after a 401, and only a session would try again.
+    drop(caller.review().await);
     assert_eq!(caller.name().await, "system:serviceaccount:default:pod");
 }
 
