@@ -26,8 +26,8 @@ pub async fn apply(
     prior: Option<&State<Status>>,
 ) -> Result<Outcome<Status>, Diagnostic> {
     let arguments: TargetArguments = planned.get()?;
-    let staying = prior.filter(|prior| planned.same::<TargetArguments>(&prior.arguments));
-    let call = Call::new(cx, config::id(planned)?, arguments.tenant.clone()).of(staying);
+    let call = Call::new(cx, config::id(planned)?, arguments.tenant.clone());
+    let call = call.with_state(state::at_same_target(planned, prior));
     let (verb, operation) = operation(prior);
     let deadline = Instant::now() + allowed(planned, operation)?;
     // The failed create that this one resumes. Terraform has dropped its state, so a failure must save it again.
@@ -82,7 +82,7 @@ async fn apply_at(
     };
     let cluster_uid = cached.cluster_uid().await?;
     let address = session.api().server();
-    if let Some(prior) = prior.filter(|prior| planned.same::<TargetArguments>(&prior.arguments)) {
+    if let Some(prior) = state::at_same_target(planned, prior) {
         spec.reviewed = check_planned_cluster(call, prior, &cluster_uid, address)?;
     }
     let resumed = spared.filter(|spared| spared.cluster_uid.as_ref() == Some(&cluster_uid));
@@ -102,10 +102,8 @@ async fn apply_at(
     let engine = call.engine(Some(target));
     let outcome = release::apply(&engine, session, cached, &spec, &ownership, &mut chart).await;
     let (id, cluster) = (&call.subject.id, (cluster_uid.as_str(), address));
-    let status = |reached| Status {
-        management_uid: management_uid(call, planned, prior),
-        ..state::status(id, reached, chart.digest(), cluster)
-    };
+    let management = || management_uid(call, planned, prior);
+    let status = |reached| state::status(id, reached, chart.digest(), cluster, management());
     Ok(match outcome {
         Ok(ref reached) => {
             let mut status = status(reached);
@@ -248,9 +246,7 @@ pub async fn delete(
     prior: &State<Status>,
     successor: Successor,
 ) -> Result<(), Diagnostic> {
-    let arguments: TargetArguments = prior.arguments.get()?;
-    let call =
-        Call::new(cx, config::id(&prior.arguments)?, arguments.tenant.clone()).of(Some(prior));
+    let (call, arguments) = Call::stored(cx, prior)?;
     if let Some(place) = state::place_of_retry(prior, successor) {
         check_retry(&call, prior, &arguments, place)
             .map_err(|fault| call.to_diagnostic("resume", fault))?;

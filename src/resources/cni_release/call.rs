@@ -10,6 +10,7 @@ use manifest::{Id, Readiness};
 use tokio::time::Instant;
 
 use super::{
+    config,
     fault::Fault,
     messages::Subject,
     schema::{Status, TargetArguments},
@@ -64,12 +65,22 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The same call on behalf of a state, if that has the same target.
-    pub fn of(self, state: Option<&State<Status>>) -> Self {
+    /// A call on behalf of a state, which must be about the same target.
+    pub fn with_state(self, state: Option<&State<Status>>) -> Self {
         Self {
             expected_management: state.and_then(|state| state.status.management_uid.clone()),
             ..self
         }
+    }
+
+    /// A call about the release and the target that a state has stored.
+    pub fn stored(
+        cx: &'a Context<Clusters>,
+        state: &State<Status>,
+    ) -> Result<(Self, TargetArguments), Diagnostic> {
+        let target: TargetArguments = state.arguments.get()?;
+        let call = Self::new(cx, config::id(&state.arguments)?, target.tenant.clone());
+        Ok((call.with_state(Some(state)), target))
     }
 
     fn is_managed_elsewhere(&self) -> bool {

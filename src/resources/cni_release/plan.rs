@@ -78,15 +78,15 @@ pub async fn plan(
         id,
         target.as_ref().and_then(|target| target.tenant.clone()),
     )
-    .of(prior.filter(|prior| config.same::<TargetArguments>(&prior.arguments)));
+    .with_state(state::at_same_target(config, prior));
     let place = target.as_ref().and_then(|target| call.place(target));
-    let (mut is_retry, mut is_replacement, mut resumes) = (false, false, false);
+    let (mut is_spared, mut is_replacement, mut is_retry) = (false, false, false);
     match place {
         Some(place) if prior.is_some() => drop(cx.provider.tracked.lock().insert(call.key(&place))),
         Some(place) => {
-            is_retry = cx.provider.spared.lock().contains_key(&call.key(&place));
+            is_spared = cx.provider.spared.lock().contains_key(&call.key(&place));
             is_replacement = cx.provider.tracked.lock().remove(&call.key(&place));
-            resumes = is_retry || cx.provider.unfinished.lock().contains(&call.key(&place));
+            is_retry = is_spared || cx.provider.unfinished.lock().contains(&call.key(&place));
             plan.notes.insert(note::NEXT_PLACE.to_owned(), place);
         }
         None => {}
@@ -97,14 +97,14 @@ pub async fn plan(
         prior,
         target,
         is_replacement,
-        resumes,
+        is_retry,
         going,
         deadline: Instant::now() + allowed(config, Operation::Read)?,
     };
     match planning.run(plan).await {
         Err(fault @ Fault::Forbidden(_)) => Err(call.to_diagnostic("plan", fault)),
         // The CLI has dropped the state of the failed create. The apply meets this fault too, and can save that again.
-        Err(_) if is_retry => Ok(()),
+        Err(_) if is_spared => Ok(()),
         planned => planned.map_err(|fault| call.to_diagnostic("plan", fault)),
     }
 }
@@ -117,7 +117,7 @@ struct Planning<'a> {
     /// Whether `-replace` or a taint uninstalls the release before this create.
     is_replacement: bool,
     /// Whether this create is the retry of a failed one.
-    resumes: bool,
+    is_retry: bool,
     /// What goes with the release of another name that this one replaces.
     going: BTreeSet<ObjectKey>,
     deadline: Instant,
@@ -275,7 +275,7 @@ impl<'a> Planning<'a> {
             preview.offline(&spec, chart).await?;
         }
         spec.going.clone_from(&self.going);
-        spec.is_retry = self.resumes;
+        spec.is_retry = self.is_retry;
         let changes = preview.online(session, &spec, ownership, chart).await?;
         session.hand_over(call.topic(Phase::Apply));
         Ok(changes)

@@ -12,10 +12,9 @@ use tokio::time::Instant;
 
 use super::{
     call::Call,
-    config,
     fault::Fault,
     review::{self, Entry, Review, ReviewArguments, Shown},
-    schema::{Behaviour, Status, TargetArguments},
+    schema::{Behaviour, Status},
     state::{self, note},
 };
 use crate::{
@@ -196,8 +195,7 @@ pub async fn uninstall(
     cx: &Context<Clusters>,
     prior: &State<Status>,
 ) -> Result<BTreeSet<ObjectKey>, Diagnostic> {
-    let target: TargetArguments = prior.arguments.get()?;
-    let call = &Call::new(cx, config::id(&prior.arguments)?, target.tenant.clone()).of(Some(prior));
+    let (ref call, target) = Call::stored(cx, prior)?;
     let is_kept = prior.arguments.get::<Behaviour>()?.keep_on_destroy;
     let mut spec = state::stored_spec(prior, Operation::Read, &call.reporter)?;
     // What is all kept needs no search for others' objects.

@@ -10,7 +10,7 @@ use super::{
     fault::Fault,
     messages::drift_entry,
     outside,
-    schema::{DriftArguments, Metadata, OnDrift, Pin, Status, TargetArguments, allowed},
+    schema::{DriftArguments, Metadata, OnDrift, Pin, Status, allowed},
     state::{self, note},
 };
 use crate::{
@@ -26,9 +26,7 @@ pub async fn read(
     if state.status.cluster_uid.is_none() {
         return Ok(Some(state));
     }
-    let arguments: TargetArguments = state.arguments.get()?;
-    let call =
-        Call::new(cx, config::id(&state.arguments)?, arguments.tenant.clone()).of(Some(&state));
+    let (call, arguments) = Call::stored(cx, &state)?;
     let deadline = Instant::now() + allowed(&state.arguments, Operation::Read)?;
     let attempt = async {
         let target = call.resolve(&arguments, deadline).await?;

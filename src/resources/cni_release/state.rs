@@ -92,6 +92,14 @@ pub fn add_prior(
     Ok(())
 }
 
+/// The state, unless `arguments` name another target than it has.
+pub fn at_same_target<'a>(
+    arguments: &Attributes,
+    prior: Option<&'a State<Status>>,
+) -> Option<&'a State<Status>> {
+    prior.filter(|prior| arguments.same::<TargetArguments>(&prior.arguments))
+}
+
 pub fn token(state: &State<Status>) -> Option<Token> {
     Token::parse(state.status.owner_token.as_deref()?)
 }
@@ -167,6 +175,7 @@ pub fn status(
     reached: &Reached,
     chart_digest: Option<&str>,
     (cluster_uid, address): (&str, &str),
+    management_uid: Option<String>,
 ) -> Status {
     let record = &reached.record;
     Status {
@@ -179,7 +188,7 @@ pub fn status(
         drift: Vec::new(),
         cluster_uid: Some(cluster_uid.to_owned()),
         cluster_address: Some(address.to_owned()),
-        management_uid: None,
+        management_uid,
         owner_token: reached.token.as_ref().map(Token::to_string),
         unfinished: false,
         changes: None,
@@ -249,7 +258,9 @@ pub fn after_failure(
     };
     // A rollback goes to the last deployed revision, which need not be the one that the state's arguments describe.
     let applied = applied_revision(prior);
-    let is_settled = lasting_drift(prior).is_none()
+    // In another cluster, the same number is another revision.
+    let is_settled = *ownership != Ownership::New
+        && lasting_drift(prior).is_none()
         && applied == prior.status.revision
         && reached.rolled_back_to == Some(applied);
     let drift = (!is_settled).then(|| drift_entry(&Drift::UnfinishedUpdate));

@@ -132,7 +132,9 @@ async fn check_reviewed(
     let manifest = record.map(|record| record.manifest).unwrap_or_default();
     let seen = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
     let seen: BTreeSet<_> = seen.iter().map(Object::key).collect();
-    check_deletes(&plan.deletes(), |live| seen.contains(&live.key()))
+    check_deletes(&plan.deletes(), history, reviewed, |live| {
+        seen.contains(&live.key())
+    })
 }
 
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {

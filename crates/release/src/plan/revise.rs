@@ -178,7 +178,8 @@ impl Planner<'_> {
         let Some(reviewed) = self.spec.reviewed.map(|it| it.revision_in(history)) else {
             return Ok(());
         };
-        check_deletes(&[&diff.stale[..], &diff.stale_unread].concat(), |live| {
+        let doomed = [&diff.stale[..], &diff.stale_unread].concat();
+        check_deletes(&doomed, history, reviewed, |live| {
             (history.records_in_effect().zip(written)).any(|(record, written)| {
                 record.revision <= reviewed && written.contains_key(&live.key())
             })

@@ -111,7 +111,7 @@ impl Messages<'_> {
             .into(),
             Error::Protected => {
                 let mut error = verbatim(protected(owner));
-                error.advice += " If it is deposed, run `state rm` and import it.";
+                error.advice += " If this state has it tainted, run `untaint` first. If it is deposed, run `state rm` and import it.";
                 error
             }
             Error::ProtectedFromCreate => {
