@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::objects::{MANAGED_BY, belongs, is_hook, is_kept, outlives_uninstall};
 
 /// An API that does not answer must not hold a destroy up.
-const PATIENCE: Duration = Duration::from_secs(15);
+pub const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Why a CRD or a Namespace must stay.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -137,8 +137,8 @@ async fn apply_at(
             let is_network =
                 matches!(&stopped.error, release::Error::Gate(failure) if failure.is_of_network());
             let mut message = call.subject.fault(verb, stopped.error.into());
-            let is_rolled_back =
-                (stopped.reached).is_some_and(|reached| reached.rolled_back_to.is_some());
+            let reached = stopped.reached.as_ref();
+            let is_rolled_back = reached.is_some_and(|reached| reached.rolled_back_to.is_some());
             if is_rolled_back && is_network {
                 message = message.and_advice("The release has been rolled back.");
             } else if is_rolled_back {
@@ -146,11 +146,7 @@ async fn apply_at(
                 if !spec.options.gates.show_logs {
                     message.advice += messages::LOGS_ARE_GONE;
                 }
-            } else if is_late
-                && (spec.options.atomic || spec.options.cleanup_on_fail)
-                && prior.is_some()
-            {
-                // A clean-up, or a rollback that has failed, may have undone much.
+            } else if is_late && reached.is_some_and(|reached| reached.is_partly_undone) {
                 message = message.advice(messages::MEND);
                 if spec.options.atomic {
                     message = message.and_advice(messages::BROKEN_BEFORE);

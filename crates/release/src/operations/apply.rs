@@ -39,6 +39,8 @@ pub struct Reached {
     pub is_taken: bool,
     /// The revision that a failure has gone back to.
     pub rolled_back_to: Option<u32>,
+    /// Whether a clean-up, or a rollback that has failed, may have undone some of its writes.
+    pub is_partly_undone: bool,
     /// What its plan set out to do.
     pub changes: Vec<ObjectChange>,
 }
@@ -87,6 +89,7 @@ pub async fn apply(
         token: Some(token.clone()),
         is_taken: false,
         rolled_back_to: None,
+        is_partly_undone: false,
         changes: Vec::new(),
     };
     let rest = async {
@@ -212,6 +215,7 @@ async fn run(
     let mut reached = Reached {
         is_taken: claim.takes() || record.annotation(ADOPTED).is_some(),
         rolled_back_to: None,
+        is_partly_undone: false,
         changes,
         token,
         record,
@@ -233,7 +237,10 @@ async fn run(
         match roll_back(cx, &session, spec, early_token, &spared).await {
             Ok(Some((to, record))) => (reached.rolled_back_to, reached.record) = (Some(to), record),
             Ok(None) => {}
-            Err(error) => cx.report(Event::RollbackFailed(error)),
+            Err(error) => {
+                reached.is_partly_undone = true;
+                cx.report(Event::RollbackFailed(error));
+            }
         }
     }
     if spec.options.cleanup_on_fail
@@ -242,6 +249,7 @@ async fn run(
         && reached.rolled_back_to.is_none()
     {
         let session = session.until(Instant::now() + spec.options.timeout);
+        reached.is_partly_undone = true;
         if let Err(error) = clean_up(cx, &session, created).await {
             cx.report(Event::CleanupFailed(error));
         }

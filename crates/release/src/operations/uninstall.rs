@@ -35,6 +35,7 @@ pub async fn uninstall(
         return remove(cx, session, spec, held, false).await;
     }
     if is_superseded(cx, &index, held) {
+        Box::pin(strays::report_at_parting(cx, session)).await;
         return Ok(());
     }
     let work = |session: Session| async move { remove(cx, &session, spec, held, true).await };
@@ -180,7 +181,7 @@ async fn remove(
         }
         if executor.execute(&plan).await.result? == Progress::Done {
             if is_unfinished {
-                strays::report(cx, session, &plan, &observed).await;
+                strays::report(cx, session, Some(&plan), &observed).await;
             }
             return Ok(());
         }
