@@ -179,6 +179,18 @@ impl World {
         verdict.map(|()| report)
     }
 
+    /// Whether the last write gave up a Lease, or marked a tenant as tracked again after a retry that took none.
+    fn was_past_its_lease(&self, report: &Report) -> bool {
+        let is_taken_back = |root: &Arc<manifest::Object>| {
+            let create = root.annotation("terraform-provider-kaas/create");
+            create.is_some_and(|create| create.contains(r#""lease":"""#))
+        };
+        report.writes.last().is_some_and(|last| {
+            last.line.contains("/leases/")
+                || (last.line.contains("/clusters/") && self.cluster().objects().any(is_taken_back))
+        })
+    }
+
     fn run(
         &mut self,
         state: usize,
@@ -215,12 +227,8 @@ impl World {
         }
         self.check_tracked(command, self.limit_met(&run, report, &before, is_killed))?;
         self.faults += usize::from(fault.is_some() && report.error.is_some());
-        self.has_lost_trail |= is_killed
-            && (network.has(Mishap::Crash)
-                || report
-                    .writes
-                    .last()
-                    .is_some_and(|last| last.line.contains("/leases/")));
+        self.has_lost_trail |=
+            is_killed && (network.has(Mishap::Crash) || self.was_past_its_lease(report));
         let is_fresh = matches!(
             command,
             Command::Apply | Command::ApplyUnknownName | Command::Replace | Command::ReplaceClass

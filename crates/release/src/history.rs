@@ -25,16 +25,6 @@ impl Entry {
             secret,
         })
     }
-
-    /// Whether `live` was made with this revision or later. A record is stored before its objects.
-    pub fn precedes(&self, live: &Object) -> bool {
-        // Both times are from the server's clock.
-        let created = |object: &Object| {
-            let time = object.text("/metadata/creationTimestamp");
-            time.parse::<jiff::Timestamp>().ok()
-        };
-        (created(&self.secret).zip(created(live))).is_some_and(|(stored, made)| stored <= made)
-    }
 }
 
 #[derive(Clone, Default)]

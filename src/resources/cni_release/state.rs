@@ -154,6 +154,7 @@ pub fn reviewed(status: &Status) -> Reviewed {
     Reviewed {
         revision: status.revision,
         since: status.metadata.as_ref().map(|it| it.first_deployed),
+        was_whole: status.drift.is_empty() && !status.unfinished,
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     observe::{Observed, observe},
     occupants::leftovers,
     plan::{self, ObjectChange, Plan, Step},
-    reviewed::check_deletes,
+    reviewed::Reviewed,
     spec::Spec,
     storage::Storage,
 };
@@ -116,7 +116,7 @@ async fn decide(
     )
 }
 
-/// Refuses to delete what only a revision that came after the plan has.
+/// Refuses to delete what a revision that came after the plan may have added.
 async fn check_reviewed(
     cx: &Context<'_>,
     session: &Session,
@@ -124,18 +124,15 @@ async fn check_reviewed(
     history: &History,
     plan: &Plan,
 ) -> Result<(), Error> {
-    let is_outdated = |reviewed: &u32| history.newest().is_some_and(|it| it.revision > *reviewed);
-    let reviewed = spec.reviewed.map(|it| it.revision_in(history));
-    let Some(reviewed) = reviewed.filter(is_outdated) else {
+    let overtaken = |it: Reviewed| Some((it, it.overtaken_in(history)?));
+    let Some((reviewed, seen)) = spec.reviewed.and_then(overtaken) else {
         return Ok(());
     };
-    let record = (Storage::new(session, cx.id).record_in(history, reviewed)).await?;
+    let record = (Storage::new(session, cx.id).record_in(history, seen)).await?;
     let manifest = record.map(|record| record.manifest).unwrap_or_default();
-    let seen = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
-    let seen: BTreeSet<_> = seen.iter().map(Object::key).collect();
-    check_deletes(&plan.deletes(), history, reviewed, |live| {
-        seen.contains(&live.key())
-    })
+    let listed = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
+    let listed: BTreeSet<_> = listed.iter().map(Object::key).collect();
+    reviewed.check_deletes(&plan.deletes(), |live| listed.contains(&live.key()))
 }
 
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {

@@ -23,7 +23,7 @@ use crate::{
     history::{Entry, INSTALLED, Trim},
     objects::is_home,
     observe::Observed,
-    reviewed::check_deletes,
+    reviewed::Reviewed,
     revision::Revision,
     spec::{ADOPTED, Spec},
 };
@@ -170,18 +170,18 @@ impl Planner<'_> {
         Plan { steps, ..plan }
     }
 
-    /// Refuses to delete what only a revision that came after the plan has.
+    /// Refuses to delete what a revision that came after the plan may have added.
     fn check_reviewed(&self, diff: &Diff) -> Result<(), Error> {
         let Observed {
             history, written, ..
         } = self.observed;
-        let Some(reviewed) = self.spec.reviewed.map(|it| it.revision_in(history)) else {
+        let overtaken = |it: Reviewed| Some((it, it.overtaken_in(history)?));
+        let Some((reviewed, seen)) = self.spec.reviewed.and_then(overtaken) else {
             return Ok(());
         };
-        let doomed = [&diff.stale[..], &diff.stale_unread].concat();
-        check_deletes(&doomed, history, reviewed, |live| {
+        reviewed.check_deletes(&[&diff.stale[..], &diff.stale_unread].concat(), |live| {
             (history.records_in_effect().zip(written)).any(|(record, written)| {
-                record.revision <= reviewed && written.contains_key(&live.key())
+                record.revision <= seen && written.contains_key(&live.key())
             })
         })
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use manifest::{Id, Object, ObjectKey, ObjectRef};
+use manifest::{Id, Json, Object, ObjectKey, ObjectRef};
 
 use super::{
     state::Action,
@@ -43,11 +43,13 @@ pub fn at_stake(id: &Id, options: &Options, observed: &Observed, plan: &Plan) ->
 
 /// Whether an attempt since the last deployed revision has made it. A claim may have been given data since, and never counts.
 fn is_from_attempt(id: &Id, observed: &Observed, live: &Object) -> bool {
+    // A record is stored before its objects, and both times are from the server's clock.
+    const CREATED: &str = "/metadata/creationTimestamp";
     let (history, key) = (&observed.history, live.key());
     let mut revisions = history.records_in_effect().zip(&observed.written);
     let first = revisions.find(|(_, written)| written.contains_key(&key));
     let first = first.and_then(|(record, _)| history.entries.get(&record.revision));
-    first.is_some_and(|first| first.precedes(live))
+    first.is_some_and(|first| first.secret.text(CREATED) <= live.text(CREATED))
         && observed.deployed(live).is_none()
         && belongs(live, id)
         && !live.is("", "PersistentVolumeClaim")

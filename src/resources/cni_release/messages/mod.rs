@@ -226,7 +226,7 @@ impl Subject {
         }
         if !will_pass {
             message = message.and_advice("If that cannot be mended: `disable_webhooks = true` skips the chart's hooks, and `keep_on_destroy = true` \
-                               forgets the release and leaves what there is. Apply either with no other edit before the destroy, or use `state rm`. \
+                               forgets the release and leaves what there is. Apply either before the destroy, with no other edit and with any failed edit taken back. Or use `state rm`. \
                                If the resource is tainted, run `untaint` before that apply.");
         }
         message

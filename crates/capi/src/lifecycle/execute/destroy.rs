@@ -109,7 +109,10 @@ async fn execute(
         Destroy::Gone => {}
         Destroy::Resumed(root) => spare(root),
         Destroy::Superseded => cx.warn([Event::LeftToSuccessor]),
-        Destroy::Reopen(root, record) => spare(Some(save(session, &root, &record).await?)),
+        Destroy::Reopen(root, record) => {
+            save(session, &root, &record).await?;
+            spare(Some(root));
+        }
         Destroy::Delete {
             root, propagation, ..
         } => {
@@ -149,9 +152,11 @@ pub(super) async fn take_back(cx: &Context<'_>, spec: &Spec) -> Option<Written> 
     if let Ok(Some(root)) = session.get(&cx.owner.root()).await {
         let mut record = Record::on(&root);
         if record.token == spared.token && record.is_abandoned(None) {
+            // The root still has the documents of the create that wrote it, and not this one's.
+            let begun = (spared.root.as_ref()).and_then(|root| Record::on(root).create);
             record.create = Some(Create {
                 lease: String::new(),
-                digest: spec.digest.clone(),
+                digest: begun.map_or_else(|| spec.digest.clone(), |create| create.digest),
             });
             save(session, &root, &record).await.ok();
         }

@@ -40,28 +40,32 @@ fn only_what_can_hold_an_upgrade_up_goes_before_its_wait() {
 }
 
 #[test]
-fn an_apply_deletes_nothing_that_came_after_its_plan() {
-    let seen = observed(
-        &["superseded a=1", "deployed a=1 late=1"],
-        None,
-        "a=1 late=1",
-    );
-    let outcome = |revision| {
-        plan(
-            &Spec {
-                reviewed: Some(crate::Reviewed {
-                    revision,
-                    since: None,
-                }),
-                ..spec()
-            },
-            &Ownership::Imported,
-            &seen,
-            "a=2",
-        )
-    };
-    assert!(matches!(outcome(1), Err(Error::Unreviewed(objects)) if objects[0].name == "late"));
-    assert!(steps(&outcome(2).unwrap()).contains("delete late"));
+fn an_apply_deletes_nothing_that_may_have_come_after_its_plan() {
+    let added = ["superseded a=1", "deployed a=1 b=1"];
+    let listed = ["deployed a=1 b=1", "failed a=3 b=1"];
+    for (history, revision, was_whole, is_deleted) in [
+        (added, 1, true, false),
+        (added, 2, true, true),
+        (added, 2, false, true),
+        (listed, 1, true, true),
+        // The plan may have found `b` missing, or someone else's.
+        (listed, 1, false, false),
+    ] {
+        let reviewed = Some(crate::Reviewed {
+            revision,
+            since: None,
+            was_whole,
+        });
+        let (spec, seen) = (
+            Spec { reviewed, ..spec() },
+            observed(&history, None, "a=1 b=1"),
+        );
+        match plan(&spec, &Ownership::Imported, &seen, "a=2") {
+            Ok(plan) if is_deleted => assert!(steps(&plan).contains("delete b")),
+            Err(Error::Unreviewed(objects)) if !is_deleted => assert_eq!(objects[0].name, "b"),
+            _ => panic!("{history:?} {revision} {was_whole}"),
+        }
+    }
 }
 
 #[test]
