@@ -213,6 +213,39 @@ fn another_cluster_at_another_address_is_neither_written_to_nor_taken_for_a_dest
 }
 
 #[test]
+fn an_import_does_not_take_the_release_of_its_name_in_another_cluster() {
+    let (site, chart, other) = (Site::new("twin"), plain_chart(), Cluster::api_only());
+    other.namespace("twin");
+    let install = ["install", "twin", path(&chart), "--namespace", "twin"];
+    site.helm(&install);
+    let helm = lab::Helm::v4().on(other.kubeconfig());
+    helm.run(&install).assert_success();
+    let record = || other.object("Secret", "twin/sh.helm.release.v1.twin.v1");
+    let before = record();
+    site.write(&format!(
+        "provider \"kaas\" {{ config_path = \"kubeconfig\" }}\n\
+         resource \"kaas_cni_release\" \"it\" {{\nname = \"twin\"\nnamespace = \"twin\"\nchart = {:?}\n}}",
+        path(&chart)
+    ));
+    site.file("kubeconfig", site.cluster.kubeconfig_text());
+    site.run(&["import", "kaas_cni_release.it", "twin/twin"])
+        .assert_success();
+    site.run(&["plan", "-out=saved"]).assert_success();
+
+    site.file("kubeconfig", other.kubeconfig_text());
+    for command in [&["apply", "saved"][..], &["plan"]] {
+        site.run(command)
+            .assert_failure()
+            .assert_says("not the cluster that it was imported from");
+    }
+    assert_eq!(record(), before);
+
+    site.file("kubeconfig", site.cluster.kubeconfig_text());
+    site.apply();
+    site.assert_empty_plan();
+}
+
+#[test]
 fn a_hook_does_not_replace_what_another_release_has() {
     let mut site = Site::new("hook-clash");
     let mut secret = object("v1", "Secret", "hook-clash", "password");

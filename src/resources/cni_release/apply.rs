@@ -85,6 +85,7 @@ async fn apply_at(
     if let Some(prior) = state::at_same_target(planned, prior) {
         spec.reviewed = check_planned_cluster(call, prior, &cluster_uid, address)?;
     }
+    check_import(call, planned, prior, &cluster_uid, address)?;
     let resumed = spared.filter(|spared| spared.cluster_uid.as_ref() == Some(&cluster_uid));
     spec.reviewed = spec.reviewed.or(resumed.map(state::reviewed));
     let ownership = match resumed.and_then(|spared| Token::parse(spared.owner_token.as_deref()?)) {
@@ -206,6 +207,22 @@ fn check_planned_cluster(
     }
     check_cluster(call, prior, cluster_uid, address)?;
     Ok(is_home.then(|| state::reviewed(&prior.status)))
+}
+
+/// Refuses another cluster than an import has read. Its apply takes over whatever has that name.
+pub fn check_import(
+    call: &Call<'_>,
+    arguments: &Attributes,
+    prior: Option<&State<Status>>,
+    cluster_uid: &str,
+    address: &str,
+) -> Result<(), Fault> {
+    let imported = state::at_same_target(arguments, prior)
+        .filter(|prior| state::ownership(prior) == Ownership::Imported);
+    match imported.map(|prior| check_cluster(call, prior, cluster_uid, address)) {
+        Some(Err(_)) => Err(messages::imported_elsewhere(&call.subject, address).into()),
+        Some(Ok(())) | None => Ok(()),
+    }
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.

@@ -158,6 +158,9 @@ impl<'a> Planning<'a> {
                 .filter(|_| is_new_content || (is_local && !is_ignored)),
         );
         let ((), reached) = try_join(fetch, self.reach(is_new_content)).await?;
+        if let Some((session, uid)) = &reached {
+            apply::check_import(call, self.config, self.prior, uid, session.api().server())?;
+        }
         if self.prior.is_none() {
             plan.notes.extend(
                 reached

@@ -361,6 +361,15 @@ pub fn planned_elsewhere(subject: &Subject) -> Diagnostic {
     )
 }
 
+pub fn imported_elsewhere(subject: &Subject, found: &str) -> Diagnostic {
+    Diagnostic::error(
+        format!("Cannot take over {subject} in another cluster"),
+        format!(
+            "The connection leads to {found}, which is not the cluster that it was imported from. {CHECK_CONTEXT}"
+        ),
+    )
+}
+
 pub fn unknown_cluster(id: &str) -> Diagnostic {
     Diagnostic::error(
         format!("Cannot tell which cluster release {id} is in"),
