@@ -15,16 +15,15 @@ pub struct Reviewed {
 }
 
 impl Reviewed {
-    /// The newest revision of `history` that the plan has seen, if another has come since.
-    /// It is 0 if the release has been installed anew.
-    pub(crate) fn overtaken_in(self, history: &History) -> Option<u32> {
+    /// What the plan has seen of `history`, if a revision has come since. Of a release that has been installed anew, that is nothing.
+    pub(crate) fn overtaken_in(self, history: &History) -> Option<Self> {
         let first = (history.newest_record()).and_then(|it| it.info.first_deployed.as_ref());
         let since = first.and_then(|time| time.parse().ok());
-        let seen = match self.since.zip(since.map(jiff::Timestamp::as_second)) {
+        let revision = match self.since.zip(since.map(jiff::Timestamp::as_second)) {
             Some((seen, now)) if seen != now => 0,
             Some(_) | None => self.revision,
         };
-        (history.newest()?.revision > seen).then_some(seen)
+        (history.newest()?.revision > revision).then_some(Self { revision, ..self })
     }
 
     /// Refuses to delete what a later revision may have added. That includes what the plan's own revision

@@ -17,7 +17,6 @@ use crate::{
     observe::{Observed, observe},
     occupants::leftovers,
     plan::{self, ObjectChange, Plan, Step},
-    reviewed::Reviewed,
     spec::Spec,
     storage::Storage,
 };
@@ -124,11 +123,10 @@ async fn check_reviewed(
     history: &History,
     plan: &Plan,
 ) -> Result<(), Error> {
-    let overtaken = |it: Reviewed| Some((it, it.overtaken_in(history)?));
-    let Some((reviewed, seen)) = spec.reviewed.and_then(overtaken) else {
+    let Some(reviewed) = spec.reviewed.and_then(|it| it.overtaken_in(history)) else {
         return Ok(());
     };
-    let record = (Storage::new(session, cx.id).record_in(history, seen)).await?;
+    let record = (Storage::new(session, cx.id).record_in(history, reviewed.revision)).await?;
     let manifest = record.map(|record| record.manifest).unwrap_or_default();
     let listed = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
     let listed: BTreeSet<_> = listed.iter().map(Object::key).collect();

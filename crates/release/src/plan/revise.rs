@@ -23,7 +23,6 @@ use crate::{
     history::{Entry, INSTALLED, Trim},
     objects::is_home,
     observe::Observed,
-    reviewed::Reviewed,
     revision::Revision,
     spec::{ADOPTED, Spec},
 };
@@ -175,13 +174,12 @@ impl Planner<'_> {
         let Observed {
             history, written, ..
         } = self.observed;
-        let overtaken = |it: Reviewed| Some((it, it.overtaken_in(history)?));
-        let Some((reviewed, seen)) = self.spec.reviewed.and_then(overtaken) else {
+        let Some(reviewed) = self.spec.reviewed.and_then(|it| it.overtaken_in(history)) else {
             return Ok(());
         };
         reviewed.check_deletes(&[&diff.stale[..], &diff.stale_unread].concat(), |live| {
             (history.records_in_effect().zip(written)).any(|(record, written)| {
-                record.revision <= seen && written.contains_key(&live.key())
+                record.revision <= reviewed.revision && written.contains_key(&live.key())
             })
         })
     }
