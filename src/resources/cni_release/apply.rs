@@ -217,12 +217,13 @@ pub fn check_import(
     cluster_uid: &str,
     address: &str,
 ) -> Result<(), Fault> {
-    let imported = state::at_same_target(arguments, prior)
-        .filter(|prior| state::ownership(prior) == Ownership::Imported);
-    match imported.map(|prior| check_cluster(call, prior, cluster_uid, address)) {
-        Some(Err(_)) => Err(messages::imported_elsewhere(&call.subject, address).into()),
-        Some(Ok(())) | None => Ok(()),
+    let is_astray = |prior: &State<Status>| {
+        state::ownership(prior) == Ownership::Imported && !call.is_own(prior, cluster_uid, address)
+    };
+    if state::at_same_target(arguments, prior).is_some_and(is_astray) {
+        return Err(messages::imported_elsewhere(&call.subject, address).into());
     }
+    Ok(())
 }
 
 /// Refuses another cluster than the state's own, unless that has been rebuilt.
@@ -232,7 +233,7 @@ fn check_cluster(
     cluster_uid: &str,
     address: &str,
 ) -> Result<(), Fault> {
-    if prior.status.cluster_uid.as_deref() == Some(cluster_uid) || call.is_rebuilt(prior, address) {
+    if call.is_own(prior, cluster_uid, address) {
         return Ok(());
     }
     Err(Fault::WrongCluster {

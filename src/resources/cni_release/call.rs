@@ -88,6 +88,11 @@ impl<'a> Call<'a> {
         uids.is_some_and(|(expected, found)| expected != found)
     }
 
+    /// Whether a cluster is the one that the state knows, or has been rebuilt in its place.
+    pub fn is_own(&self, state: &State<Status>, cluster_uid: &str, address: &str) -> bool {
+        state.status.cluster_uid.as_deref() == Some(cluster_uid) || self.is_rebuilt(state, address)
+    }
+
     /// Whether a cluster that is not the state's own is its successor, and not a mistake in the connection.
     pub fn is_rebuilt(&self, state: &State<Status>, address: &str) -> bool {
         if state.arguments.is_set("tenant") {

@@ -111,6 +111,7 @@ async fn execute(
         Destroy::Superseded => cx.warn([Event::LeftToSuccessor]),
         Destroy::Reopen(root, record) => {
             save(session, &root, &record).await?;
+            // As it was before, since `take_back` needs the mark of its create.
             spare(Some(root));
         }
         Destroy::Delete {
