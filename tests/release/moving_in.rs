@@ -71,7 +71,7 @@ fn an_adoption_that_fails_leaves_nothing_for_destroy_to_delete() {
     site.cluster.set_image("relay-adoption", Image::NeverPulls);
     site.configure_cni("values = { hubble = { relay = { enabled = true, image = \"relay-adoption\" } } }\ntake_ownership = true\ntimeout = 6");
     for _attempt in 0..2 {
-        site.apply_fails();
+        site.apply_fails().assert_says("saved no state");
         assert!(!site.is_in_state());
     }
     site.destroy();

@@ -131,28 +131,8 @@ async fn apply_at(
             let saved = (stopped.reached.as_ref()).and_then(|reached| {
                 state::after_failure(planned, prior, &ownership, reached, status(reached))
             });
-            let is_late = matches!(
-                stopped.error,
-                release::Error::Cluster(apiserver::Error::TimedOut { .. })
-            );
-            let is_network =
-                matches!(&stopped.error, release::Error::Gate(failure) if failure.is_of_network());
-            let mut message = call.subject.fault(verb, stopped.error.into());
-            let reached = stopped.reached.as_ref();
-            let is_rolled_back = reached.is_some_and(|reached| reached.rolled_back_to.is_some());
-            if is_rolled_back && is_network {
-                message = message.and_advice("The release has been rolled back.");
-            } else if is_rolled_back {
-                message = message.advice(messages::rolled_back(is_late));
-                if !spec.options.gates.show_logs {
-                    message.advice += messages::LOGS_ARE_GONE;
-                }
-            } else if is_late && reached.is_some_and(|reached| reached.is_partly_undone) {
-                message = message.advice(messages::MEND);
-                if spec.options.atomic {
-                    message = message.and_advice(messages::BROKEN_BEFORE);
-                }
-            }
+            let is_untracked = prior.is_none() && spared.is_none() && saved.is_none();
+            let message = (call.subject).stopped(verb, *stopped, &spec.options, is_untracked);
             Err((call.reporter.redact(message), saved))
         }
     })

@@ -2,6 +2,7 @@
 
 mod events;
 mod previews;
+mod stopped;
 
 use std::fmt;
 
@@ -311,21 +312,7 @@ fn listed(items: &[impl ToString]) -> String {
 
 const CHECK_CONTEXT: &str = "Nothing was changed. Check the kubeconfig and its context. If the first cluster is gone for good, forget the release with `state rm`.";
 
-pub const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
-
-pub const BROKEN_BEFORE: &str = "If the revision before is broken too, set `atomic = false`, so that no rollback undoes the cure.";
-
-pub const LOGS_ARE_GONE: &str =
-    " The pods that failed are gone. To get their logs here, set `show_logs = true`.";
-
-pub fn rolled_back(is_late: bool) -> String {
-    let or_wait = if is_late {
-        ", or allow more time in `timeouts`,"
-    } else {
-        ""
-    };
-    format!("The release has been rolled back. Mend the cause{or_wait} and apply again.")
-}
+const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
 
 /// An entry of the `drift` attribute. State holds these, so they never change.
 pub fn drift_entry(drift: &Drift) -> String {
