@@ -181,14 +181,16 @@ impl World {
 
     /// Whether the last write gave up a Lease, or marked a tenant as tracked again after a retry that took none.
     fn was_past_its_lease(&self, report: &Report) -> bool {
+        let Some(last) = report.writes.last() else {
+            return false;
+        };
+        let path = last.line.split('?').next().unwrap_or_default();
         let is_taken_back = |root: &Arc<manifest::Object>| {
             let create = root.annotation("terraform-provider-kaas/create");
-            create.is_some_and(|create| create.contains(r#""lease":"""#))
+            path.ends_with(&format!("/clusters/{}", root.name()))
+                && create.is_some_and(|create| create.contains(r#""lease":"""#))
         };
-        report.writes.last().is_some_and(|last| {
-            last.line.contains("/leases/")
-                || (last.line.contains("/clusters/") && self.cluster().objects().any(is_taken_back))
-        })
+        path.contains("/leases/") || self.cluster().objects().any(is_taken_back)
     }
 
     fn run(

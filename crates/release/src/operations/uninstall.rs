@@ -152,6 +152,7 @@ async fn remove(
     loop {
         let mut observed = observe(cx, session).await?;
         if is_superseded(cx, &observed.history, held) {
+            strays::report(cx, session, None, &observed).await;
             return Ok(());
         }
         let (plan, options) = (
