@@ -115,6 +115,38 @@ fn a_canary_is_put_back_although_a_dead_node_stops_the_controller() {
 }
 
 #[test]
+fn a_rollback_leaves_working_pods_on_other_nodes_to_the_charts_strategy() {
+    let (site, chart) = (Site::alone(Cli::Tofu, 0), object_chart());
+    for name in ["canary", "other"] {
+        site.cluster.add_node(&Node::new(name).networked());
+    }
+    let configure = |image: &str, strategy: &str, gates: &str| {
+        let mut agent = workload("DaemonSet", "agent", json!({}));
+        agent["spec"]["updateStrategy"] = json!({"type": strategy});
+        agent["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+        site.configure_objects(&chart, &[&agent], &format!("timeout = 60\n{gates}"));
+    };
+    let image_on = |node: &str| {
+        let pods = site.cluster.list("Pod", "kube-system", "app=agent");
+        let pod = pods.iter().find(|pod| pod["spec"]["nodeName"] == node);
+        pod.unwrap()["spec"]["containers"][0]["image"].clone()
+    };
+    // With no controller to replace a pod, whatever goes is the provider's doing.
+    configure("good", "OnDelete", "");
+    site.apply();
+    site.cluster.set_image("unpullable", Image::NeverPulls);
+    let check = r#"network_check = { image = "unpullable", timeout = "2s" }"#;
+    configure("spread", "RollingUpdate", check);
+    site.apply_fails();
+    assert_eq!(["canary", "other"].map(image_on), ["spread"; 2]);
+
+    let canary = r#"canary = { node_selector = { "kubernetes.io/hostname" = "canary" } }"#;
+    configure("spread", "RollingUpdate", &format!("{check}\n{canary}"));
+    site.apply_fails().assert_says("has been rolled back");
+    assert_eq!(["canary", "other"].map(image_on), ["good", "spread"]);
+}
+
+#[test]
 fn a_hold_that_outlasts_helm_3s_rollback_is_lifted() {
     let (site, chart) = (Site::new("helm-hold"), object_chart());
     site.shorten_leases();

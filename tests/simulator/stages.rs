@@ -52,9 +52,16 @@ impl Rollout<'_> {
         });
         // Its pods go with a DaemonSet.
         for pod in deleted.take_while(|object| object.kind() != "DaemonSet") {
-            if pod.kind() == "Pod" && !canaries.iter().any(|name| name == pod.name()) {
+            if pod.kind() != "Pod" || canaries.iter().any(|name| name == pod.name()) {
+                continue;
+            }
+            // A rollback may clear away a broken pod that an earlier attempt has left.
+            if pod.holds("Ready")
+                || deployed_edition(self.before).is_none_or(|it| it == edition(pod))
+            {
                 return Rule::TryFirst.broken(format!("deleted {pod}, which is no canary"));
             }
+            limits.insert(Limit::RolledBackFurther);
         }
         let has_failed = self.error.starts_with("The canary of");
         if has_failed && !self.is_faulty && self.daemons().is_some_and(is_marked) {

@@ -223,7 +223,9 @@ impl Executor<'_> {
             }
             Step::DeleteUnread(written) => unread::delete(cx, session, written).await?,
             Step::DeleteStuckPods(sets) => {
-                stuck::delete_pods(session, sets, self.history.last_deployed().is_some()).await?;
+                let has_run = self.history.last_deployed().is_some();
+                let canary = self.options.gates.canary.as_ref();
+                stuck::delete_pods(session, sets, canary, has_run).await?;
             }
             Step::Wait => watch.until_ready(session).await?,
             Step::Gate(gate) => gates::run(watch, session, gate).await?,

@@ -94,10 +94,7 @@ async fn check_canary(
     canary: &Canary,
     plan: &Plan,
 ) -> Result<(), Error> {
-    let query = (canary.node_selector.iter()).fold(queries::nodes(), |query, (key, value)| {
-        query.label(key, value)
-    });
-    let nodes = reachable(session, &query).await?;
+    let nodes = reachable(session, &queries::canaries(canary)).await?;
     let tried = |set: &Object| nodes.iter().filter(|node| targets(set, node)).count();
     let sets = plan.steps.iter().flat_map(|step| match step {
         Step::Gate(Gate::Canary(sets)) => sets.as_slice(),

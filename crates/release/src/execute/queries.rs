@@ -9,11 +9,17 @@ use manifest::{
 };
 use serde_json::Value;
 
+use crate::gates::canary::Canary;
+
 /// With more alike than this, one watch by a label that names the release is cheaper than one for each.
 const MOST_WATCHES: usize = 4;
 
 pub fn nodes() -> Query {
     Query::all("v1", "Node")
+}
+
+pub fn canaries(canary: &Canary) -> Query {
+    (canary.node_selector.iter()).fold(nodes(), |query, (key, value)| query.label(key, value))
 }
 
 pub fn dns_pods() -> Query {

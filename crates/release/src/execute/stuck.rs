@@ -3,15 +3,23 @@
 //! A StatefulSet's replaces no pod while one is unready. A DaemonSet's replaces none while
 //! unreachable nodes use up `maxUnavailable`, which did not stop the canary.
 
+use std::collections::BTreeSet;
+
 use apiserver::{Deletion, Error, Query, Session};
 use manifest::{Json, Object, Readiness, Reason, Snapshot, health::TEMPLATE_GENERATION};
 
 use super::queries;
+use crate::gates::canary::Canary;
 
 /// `sets` are as they were before their write. An identity that may not delete pods goes on to the wait, which names the pod.
-pub async fn delete_pods(session: &Session, sets: &[Object], has_run: bool) -> Result<(), Error> {
+pub async fn delete_pods(
+    session: &Session,
+    sets: &[Object],
+    canary: Option<&Canary>,
+    has_run: bool,
+) -> Result<(), Error> {
     for set in sets {
-        match delete_pods_of(session, set, has_run).await {
+        match delete_pods_of(session, set, canary, has_run).await {
             Err(error) if error.is(403) => {}
             other => other?,
         }
@@ -19,7 +27,12 @@ pub async fn delete_pods(session: &Session, sets: &[Object], has_run: bool) -> R
     Ok(())
 }
 
-async fn delete_pods_of(session: &Session, set: &Object, has_run: bool) -> Result<(), Error> {
+async fn delete_pods_of(
+    session: &Session,
+    set: &Object,
+    canary: Option<&Canary>,
+    has_run: bool,
+) -> Result<(), Error> {
     // Before that, the controller would make the same pod again.
     let is_observed = |seen: &Snapshot| {
         let unseen = seen.objects().filter(|live| !live.is_observed());
@@ -33,9 +46,16 @@ async fn delete_pods_of(session: &Session, set: &Object, has_run: bool) -> Resul
     let Some(live) = seen.get(&set.reference()) else {
         return Ok(());
     };
+    let mut canaries = BTreeSet::new();
+    if let Some(canary) = canary.filter(|_| set.is("apps", "DaemonSet")) {
+        let nodes = session
+            .list(&queries::canaries(canary).metadata_only())
+            .await?;
+        canaries.extend(nodes.iter().map(|node| node.name().to_owned()));
+    }
     for query in queries::pods(&[live], "") {
         for pod in session.list(&query).await? {
-            if is_stuck(&pod, set, live, has_run) {
+            if is_stuck(&pod, set, live, &canaries, has_run) {
                 session.delete(&pod.reference(), Deletion::of(&pod)).await?;
             }
         }
@@ -43,11 +63,20 @@ async fn delete_pods_of(session: &Session, set: &Object, has_run: bool) -> Resul
     Ok(())
 }
 
-fn is_stuck(pod: &Object, before: &Object, set: &Object, has_run: bool) -> bool {
+fn is_stuck(
+    pod: &Object,
+    before: &Object,
+    set: &Object,
+    canaries: &BTreeSet<String>,
+    has_run: bool,
+) -> bool {
     let is_of = |revision: &str| pod.label("controller-revision-hash") == Some(set.text(revision));
     let has_failed = if set.is("apps", "DaemonSet") {
         let tried = before.annotation(TEMPLATE_GENERATION);
-        pod.label("pod-template-generation") == tried
+        // An earlier attempt may have reached every node. Pods that work there must go at the controller's pace.
+        let may_go = canaries.contains(pod.text("/spec/nodeName")) || !pod.holds("Ready");
+        may_go
+            && pod.label("pod-template-generation") == tried
             && set.annotation(TEMPLATE_GENERATION) != tried
     } else {
         // A pod of a version that has run may only be slow to recover.
@@ -57,4 +86,41 @@ fn is_stuck(pod: &Object, before: &Object, set: &Object, has_run: bool) -> bool 
     };
     has_failed
         && (pod.items("/metadata/ownerReferences").iter()).any(|owner| owner["uid"] == set.uid())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rollback_deletes_a_working_pod_only_on_a_canary() {
+        let set = |generation: &str| {
+            let metadata = json!({"uid": "set", "annotations": {TEMPLATE_GENERATION: generation}});
+            Object::from(
+                json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata}),
+            )
+        };
+        let canaries = BTreeSet::from(["canary".to_owned()]);
+        for (node, generation, ready, goes) in [
+            ("canary", "2", "True", true),
+            ("canary", "2", "False", true),
+            ("canary", "1", "False", false),
+            ("other", "2", "True", false),
+            ("other", "2", "False", true),
+            ("other", "1", "False", false),
+        ] {
+            let pod = Object::from(json!({
+                "metadata": {"labels": {"pod-template-generation": generation}, "ownerReferences": [{"uid": "set"}]},
+                "spec": {"nodeName": node},
+                "status": {"conditions": [{"type": "Ready", "status": ready}]},
+            }));
+            assert_eq!(
+                is_stuck(&pod, &set("2"), &set("3"), &canaries, true),
+                goes,
+                "{node} {generation} {ready}"
+            );
+        }
+    }
 }
