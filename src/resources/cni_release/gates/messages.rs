@@ -69,7 +69,7 @@ fn refusal(subject: &str, failure: Failure, lead: &str) -> Message {
             let what = if matches!(*cause, Failure::Network(_)) { " its network check" } else { "" };
             let mut message = self::failure(subject, *cause);
             message.diagnostic.summary = format!("The canary of {subject} failed{what}");
-            let rest = "The other nodes have kept their pods. Mend the cause, and apply again.";
+            let rest = "This attempt has not reached the other nodes. Mend the cause, and apply again.";
             message.advice = if is_wait { rest.to_owned() } else { format!("{}\n\n{rest}", message.advice) };
             message.at("canary")
         }

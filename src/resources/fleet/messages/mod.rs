@@ -143,7 +143,7 @@ impl Messages<'_> {
         let summary = format!("{} cannot make this change", self.owner);
         let error = Message::from(problems(summary, all, self.is_from_class)).advice(
                     "Make the configuration agree with the running cluster. To replace the cluster with a new, empty one instead, \
-                     run `taint` on it and apply. To delete it, run `destroy -refresh=false`.",
+                     run `taint` on it and apply. To delete it, or to start a failed create afresh, run `destroy -refresh=false`.",
                 );
         if !self.is_from_class || all.iter().all(|one| one.subject != Subject::Version) {
             return error;
