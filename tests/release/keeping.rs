@@ -3,7 +3,7 @@
 use lab::{Cluster, Fault, Image, When};
 use serde_json::{Value, json};
 
-use crate::site::{Site, path, plain_chart, pool_definition};
+use crate::site::{RELEASE, Site, path, plain_chart, pool_definition};
 
 fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}})
@@ -159,6 +159,37 @@ fn a_rollback_loses_neither_what_was_adopted_nor_what_was_to_be_pruned() {
     site.apply_fails().assert_says("Rollback to 1");
     assert_eq!(uids(), before);
     assert!(!site.has("Job", "fails"));
+}
+
+#[test]
+fn a_saved_plan_does_not_delete_what_kubectl_has_given_back_since() {
+    let (site, chart) = (Site::new("given-back"), plain_chart());
+    let both = "values = { maps = { m = { a = \"1\" }, data = { a = \"1\" } } }";
+    let annotate = |key: &str, value: Option<&str>| {
+        let patch = json!({"metadata": {"annotations": {key: value}}});
+        site.cluster.patch("ConfigMap", "given-back/data", &patch);
+    };
+    site.configure(path(&chart), both);
+    site.apply();
+    let (owner, policy) = ("meta.helm.sh/release-name", "helm.sh/resource-policy");
+    let replace = format!("-replace={RELEASE}");
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "1" } } }"#);
+    for (flag, key, at_plan, at_apply) in [
+        ("-refresh=true", owner, "other", Some("given-back")),
+        ("-destroy", owner, "other", Some("given-back")),
+        (&replace, policy, "keep", None),
+    ] {
+        annotate(key, Some(at_plan));
+        site.run(&["plan", flag, "-out=saved"]).assert_success();
+        annotate(key, at_apply);
+        site.run(&["apply", "saved"])
+            .assert_failure()
+            .assert_says("may not have shown: - ConfigMap given-back/data");
+        assert!(site.has("ConfigMap", "data"));
+    }
+    site.apply();
+    assert!(!site.has("ConfigMap", "data"));
+    site.assert_empty_plan();
 }
 
 #[test]

@@ -219,6 +219,12 @@ impl Evidence<'_> {
             .get(&name)
             .is_some_and(|old| old.uid() == deleted.uid());
         let is_shown = match (operation.action, operation.resource) {
+            (Action::Delete, Resource::Release) if self.is_plan_saved && !operation.is_retry => {
+                deleted.kind() != "PersistentVolumeClaim"
+                    || !self.has_said("Deletes:")
+                    || self.has_previewed(&name)
+                    || self.could_not_tell()
+            }
             (Action::Delete, _) => !operation.is_retry || self.has_said("another cluster"),
             _ if !is_older || is_record(deleted) => true,
             (_, Resource::Release) => {

@@ -27,6 +27,8 @@ pub fn chores(subject: Subject) -> &'static [&'static str] {
             "delete-job",
             "make-claim",
             "take-claim",
+            "return-claim",
+            "delete-claim",
             "make-pool",
             "fill-space",
             "delete-crd",
@@ -99,8 +101,14 @@ impl Chore {
                     Verb::Create(json!({"apiVersion": "v1", "spec": spec})),
                 )
             }
-            "take-claim" => {
-                let marks = json!({"meta.helm.sh/release-name": "theirs", "meta.helm.sh/release-namespace": site});
+            "delete-claim" => ("PersistentVolumeClaim", site, "data", Verb::Delete),
+            "take-claim" | "return-claim" => {
+                let release = if chore == "take-claim" {
+                    "theirs"
+                } else {
+                    "app"
+                };
+                let marks = json!({"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": site});
                 (
                     "PersistentVolumeClaim",
                     site,

@@ -68,6 +68,7 @@ pub async fn plan(
     }
     let Some(id) = id else {
         plan.set("drift", [""; 0]);
+        plan.set("set_aside", ());
         let detail = "Its name or namespace is unknown until apply. So the plan cannot tell which objects it makes.";
         cx.warn(Diagnostic::warning("No preview of a new release", detail));
         return Ok(());
@@ -200,6 +201,7 @@ impl<'a> Planning<'a> {
 
         plan.update();
         plan.set("drift", [""; 0]);
+        plan.set("set_aside", ());
         if stays_home {
             for attribute in BONDS {
                 plan.keep(attribute);
@@ -317,6 +319,7 @@ impl<'a> Planning<'a> {
             "revision",
             "status",
             "drift",
+            "set_aside",
             "metadata",
             "on_destroy",
         ]) {

@@ -26,6 +26,7 @@ pub async fn read(
     if state.status.cluster_uid.is_none() {
         return Ok(Some(state));
     }
+    state.status.set_aside = None;
     let (call, arguments) = Call::stored(cx, &state)?;
     let deadline = Instant::now() + allowed(&state.arguments, Operation::Read)?;
     let attempt = async {
@@ -131,7 +132,10 @@ pub async fn refreshed(
             mut drift,
             record,
             uninstall,
+            mut set_aside,
         } => {
+            set_aside.retain(|name| call.reporter.redact_text(name) == *name);
+            state.status.set_aside = Some(set_aside).filter(|names| !names.is_empty());
             // The CLI shows the retry of a failed create as a replacement, but that deletes nothing.
             let lines = state::on_destroy(&state.arguments, &uninstall, &call.reporter)?;
             state.status.on_destroy = (!prior.status.unfinished).then_some(lines);

@@ -255,6 +255,8 @@ pub struct Status {
     /// What differs in the cluster from what was written, as `object: field path`. Refresh fills it and apply empties it.
     #[serde(default)]
     pub drift: Vec<String>,
+    /// The objects that were missing, another's, or marked `keep` by hand. A saved plan deletes none of them, whatever has changed since. Refresh fills it and apply empties it.
+    pub set_aside: Option<Vec<String>>,
     /// The UID of the cluster's `kube-system` namespace, which tells it from any other.
     pub cluster_uid: Option<String>,
     /// The URL at which that cluster was last seen. Another cluster at this URL is taken to have been rebuilt.

@@ -155,6 +155,7 @@ pub fn reviewed(status: &Status) -> Reviewed {
         revision: status.revision,
         since: status.metadata.as_ref().map(|it| it.first_deployed),
         was_whole: status.drift.is_empty() && !status.unfinished,
+        set_aside: status.set_aside.clone().unwrap_or_default(),
     }
 }
 
@@ -187,6 +188,7 @@ pub fn status(
         app_version: chart_digest.map(|_| record.app_version().to_owned()),
         chart_digest: chart_digest.map(str::to_owned),
         drift: Vec::new(),
+        set_aside: None,
         cluster_uid: Some(cluster_uid.to_owned()),
         cluster_address: Some(address.to_owned()),
         management_uid,
@@ -269,6 +271,7 @@ pub fn after_failure(
         revision: status.revision,
         status: status.status,
         drift: Vec::from_iter(drift),
+        set_aside: None,
         cluster_uid: status.cluster_uid,
         cluster_address: status.cluster_address,
         management_uid: status.management_uid,

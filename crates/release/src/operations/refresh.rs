@@ -1,12 +1,14 @@
 //! Refresh and import: whether the release is there, and still as it was written.
 
-use apiserver::Session;
+use std::collections::HashSet;
+
+use apiserver::{Discovery, Session};
 use futures::future::try_join;
 use helm::{
     record::{Record, Status},
     values::Values,
 };
-use manifest::{Id, Ownership, Token};
+use manifest::{Id, Object, Ownership, Token};
 
 use crate::{
     compare::{self, Comparison},
@@ -14,10 +16,12 @@ use crate::{
     drift::{self, Drift},
     error::Error,
     event::Event,
+    history::History,
     objects,
     observe::KIND_PATIENCE,
     occupants::leftovers,
     plan::{self, ObjectChange},
+    reviewed,
     spec::Spec,
     storage::Storage,
 };
@@ -36,6 +40,8 @@ pub enum Refreshed {
         record: Box<Record>,
         /// What an uninstall of that would do.
         uninstall: Vec<ObjectChange>,
+        /// For [`crate::Reviewed`].
+        set_aside: Vec<String>,
     },
 }
 
@@ -64,8 +70,12 @@ pub async fn refresh(
         cx.learn_values(record, &spec.values);
     }
     let mut written = objects::written(&record.manifest, cx.id, Some(&discovery))?;
+    let dropped = dropped(cx.id, &history, &written, &discovery)?;
+    let listed = || written.iter().chain(&dropped);
     let impatient = session.awaiting_kinds_for(KIND_PATIENCE);
-    let (live, unreadable) = impatient.get_written(written.iter().collect()).await?;
+    let (live, unreadable) = impatient.get_written(listed().collect()).await?;
+    let read = listed().filter(|object| !unreadable.objects.contains(&object.key()));
+    let set_aside = reviewed::set_aside(cx.id, read, &live);
     let uninstall = plan::outline(record, &written, &live, &spec.options);
     if !unreadable.causes.is_empty() {
         written.retain(|object| !unreadable.objects.contains(&object.key()));
@@ -90,7 +100,29 @@ pub async fn refresh(
         drift,
         record: Box::new(record.clone()),
         uninstall,
+        set_aside,
     })
+}
+
+/// What the earlier revisions in effect have written, and the `newest` has not.
+fn dropped(
+    id: &Id,
+    history: &History,
+    newest: &[Object],
+    discovery: &Discovery,
+) -> Result<Vec<Object>, Error> {
+    let mut known: HashSet<_> = newest.iter().map(Object::key).collect();
+    let mut dropped = Vec::new();
+    for record in history.records_in_effect() {
+        if history
+            .newest()
+            .is_some_and(|newest| record.revision < newest.revision)
+        {
+            let written = objects::written(&record.manifest, id, Some(discovery))?;
+            dropped.extend(written.into_iter().filter(|one| known.insert(one.key())));
+        }
+    }
+    Ok(dropped)
 }
 
 /// The newest record of a release that is installed, and the token of the state that manages it.

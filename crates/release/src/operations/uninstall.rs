@@ -115,7 +115,7 @@ async fn decide(
     )
 }
 
-/// Refuses to delete what a revision that came after the plan may have added.
+/// Refuses to delete what Terraform's plan may not have shown.
 async fn check_reviewed(
     cx: &Context<'_>,
     session: &Session,
@@ -123,14 +123,20 @@ async fn check_reviewed(
     history: &History,
     plan: &Plan,
 ) -> Result<(), Error> {
-    let Some(reviewed) = spec.reviewed.and_then(|it| it.overtaken_in(history)) else {
+    let Some(reviewed) = &spec.reviewed else {
         return Ok(());
     };
-    let record = (Storage::new(session, cx.id).record_in(history, reviewed.revision)).await?;
-    let manifest = record.map(|record| record.manifest).unwrap_or_default();
-    let listed = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
-    let listed: BTreeSet<_> = listed.iter().map(Object::key).collect();
-    reviewed.check_deletes(&plan.deletes(), |live| listed.contains(&live.key()))
+    let mut was_listed = None;
+    if let Some(seen) = reviewed.overtaken_in(history) {
+        let record = Storage::new(session, cx.id)
+            .record_in(history, seen)
+            .await?;
+        let manifest = record.map(|record| record.manifest).unwrap_or_default();
+        let listed = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
+        let listed: BTreeSet<_> = listed.iter().map(Object::key).collect();
+        was_listed = Some(move |live: &Object| listed.contains(&live.key()));
+    }
+    reviewed.check_deletes(&plan.deletes(), was_listed.as_ref())
 }
 
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {

@@ -169,19 +169,25 @@ impl Planner<'_> {
         Plan { steps, ..plan }
     }
 
-    /// Refuses to delete what a revision that came after the plan may have added.
+    /// Refuses to delete what Terraform's plan may not have shown.
     fn check_reviewed(&self, diff: &Diff) -> Result<(), Error> {
         let Observed {
             history, written, ..
         } = self.observed;
-        let Some(reviewed) = self.spec.reviewed.and_then(|it| it.overtaken_in(history)) else {
+        let Some(reviewed) = &self.spec.reviewed else {
             return Ok(());
         };
-        reviewed.check_deletes(&[&diff.stale[..], &diff.stale_unread].concat(), |live| {
-            (history.records_in_effect().zip(written)).any(|(record, written)| {
-                record.revision <= reviewed.revision && written.contains_key(&live.key())
-            })
-        })
+        let was_listed = reviewed.overtaken_in(history).map(|seen| {
+            move |live: &Object| {
+                (history.records_in_effect().zip(written)).any(|(record, written)| {
+                    record.revision <= seen && written.contains_key(&live.key())
+                })
+            }
+        });
+        reviewed.check_deletes(
+            &[&diff.stale[..], &diff.stale_unread].concat(),
+            was_listed.as_ref(),
+        )
     }
 
     /// The records beyond `max_history` that say nothing which the last deployed one and `wanted` do not.

@@ -41,20 +41,25 @@ fn only_what_can_hold_an_upgrade_up_goes_before_its_wait() {
 
 #[test]
 fn an_apply_deletes_nothing_that_may_have_come_after_its_plan() {
+    let revision_of_b = revision("b=1");
     let added = ["superseded a=1", "deployed a=1 b=1"];
     let listed = ["deployed a=1 b=1", "failed a=3 b=1"];
-    for (history, revision, was_whole, is_deleted) in [
-        (added, 1, true, false),
-        (added, 2, true, true),
-        (added, 2, false, true),
-        (listed, 1, true, true),
+    for (history, revision, was_whole, set_aside, is_deleted) in [
+        (added, 1, true, false, false),
+        (added, 2, true, false, true),
+        (added, 2, false, false, true),
+        (added, 2, false, true, false),
+        (listed, 1, true, false, true),
+        (listed, 1, true, true, false),
         // The plan may have found `b` missing, or someone else's.
-        (listed, 1, false, false),
+        (listed, 1, false, false, false),
     ] {
+        let b = revision_of_b.objects.iter().filter(|_| set_aside);
         let reviewed = Some(crate::Reviewed {
             revision,
             since: None,
             was_whole,
+            set_aside: b.map(Object::to_string).collect(),
         });
         let (spec, seen) = (
             Spec { reviewed, ..spec() },
@@ -63,7 +68,7 @@ fn an_apply_deletes_nothing_that_may_have_come_after_its_plan() {
         match plan(&spec, &Ownership::Imported, &seen, "a=2") {
             Ok(plan) if is_deleted => assert!(steps(&plan).contains("delete b")),
             Err(Error::Unreviewed(objects)) if !is_deleted => assert_eq!(objects[0].name, "b"),
-            _ => panic!("{history:?} {revision} {was_whole}"),
+            _ => panic!("{history:?} {revision} {was_whole} {set_aside}"),
         }
     }
 }
