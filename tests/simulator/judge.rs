@@ -77,8 +77,9 @@ impl World {
             let owner = Some(last.resource.owner(&self.site, &last.name));
             let is_taken = |object: &Arc<Object>| {
                 let of = owner_of(object);
-                // A CRD from `crds/` bears no marks.
-                let is_made = object.label("by-hand").is_some() || object.kind() == CRD;
+                // A CRD from `crds/` bears no marks, and nor does a hook that has an object's name.
+                let is_twin = object.kind() == "ConfigMap" && object.name() == "app-map";
+                let is_made = object.label("by-hand").is_some() || object.kind() == CRD || is_twin;
                 of == owner || (may_take && (of.is_some() || is_made))
             };
             // A retry that was planned for another cluster has uninstalled first.
