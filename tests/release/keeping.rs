@@ -193,6 +193,23 @@ fn a_saved_plan_does_not_delete_what_kubectl_has_given_back_since() {
 }
 
 #[test]
+fn a_keep_that_was_added_by_hand_is_no_outside_change_after_an_update() {
+    let (site, chart) = (Site::new("hand-kept"), plain_chart());
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "1" } } }"#);
+    site.apply();
+    let keep = json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}});
+    site.cluster.patch("ConfigMap", "hand-kept/m", &keep);
+    site.configure(path(&chart), r#"values = { maps = { m = { a = "2" } } }"#);
+    site.apply().assert_never_says("after it was planned");
+    assert_eq!(
+        site.release()["set_aside"],
+        json!(["ConfigMap hand-kept/m"])
+    );
+    site.run(&["plan", "-refresh-only", "-detailed-exitcode"])
+        .assert_success();
+}
+
+#[test]
 fn a_saved_plan_does_not_prune_what_helm_added_since() {
     let (site, chart) = (Site::new("outdated"), plain_chart());
     site.configure(path(&chart), r#"values = { maps = { m = { a = "1" } } }"#);

@@ -111,6 +111,7 @@ async fn apply_at(
             let entries =
                 || review::entries(&reached.changes, None, &call.reporter.redactor.lock());
             status.changes = promised.unwrap_or_else(|| planned.is_set("review").then(entries));
+            status.set_aside = prior.and_then(state::still_aside);
             status.on_destroy = match planned.known::<Outlook>()? {
                 Some(kept) => kept.on_destroy,
                 // The release is in place, so a fault here must not fail the apply. Refresh fills it in.

@@ -201,7 +201,7 @@ impl<'a> Planning<'a> {
 
         plan.update();
         plan.set("drift", [""; 0]);
-        plan.set("set_aside", ());
+        plan.set("set_aside", self.prior.and_then(state::still_aside));
         if stays_home {
             for attribute in BONDS {
                 plan.keep(attribute);

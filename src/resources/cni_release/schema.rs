@@ -255,7 +255,7 @@ pub struct Status {
     /// What differs in the cluster from what was written, as `object: field path`. Refresh fills it and apply empties it.
     #[serde(default)]
     pub drift: Vec<String>,
-    /// The objects that were missing, another's, or marked `keep` by hand. A saved plan deletes none of them, whatever has changed since. Refresh fills it and apply empties it.
+    /// The objects that the last refresh found missing, another's, or marked `keep` by hand. An apply refuses to delete one that has been restored since.
     pub set_aside: Option<Vec<String>>,
     /// The UID of the cluster's `kube-system` namespace, which tells it from any other.
     pub cluster_uid: Option<String>,

@@ -159,6 +159,11 @@ pub fn reviewed(status: &Status) -> Reviewed {
     }
 }
 
+/// `set_aside` after an update. With no drift it lists only what is kept by hand, which the next refresh would find again.
+pub fn still_aside(prior: &State<Status>) -> Option<Vec<String>> {
+    (prior.status.set_aside.clone()).filter(|_| prior.status.drift.is_empty())
+}
+
 pub fn applied_revision(state: &State<Status>) -> u32 {
     let noted = state
         .private
