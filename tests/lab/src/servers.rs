@@ -79,7 +79,8 @@ impl Servers {
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
              --service-account-issuer=https://kubernetes.default.svc
              --service-cluster-ip-range=10.96.0.0/16 --allow-privileged
-             --enable-priority-and-fairness=false --profiling=false --watch-cache=false {admission}",
+             --enable-priority-and-fairness=false --profiling=false --watch-cache=false
+             --etcd-count-metric-poll-period=0 {admission}",
                 port = servers.port(),
             ),
         );
@@ -111,8 +112,8 @@ impl Servers {
         command
             .args(flags.split_whitespace())
             .current_dir(self.folder.path());
-        // Collecting garbage is much of the work of starting up.
-        command.env_clear().env("GOGC", "300");
+        // Collecting garbage is much of a server's work.
+        command.env_clear().env("GOGC", "600");
         self.running
             .lock()
             .unwrap()

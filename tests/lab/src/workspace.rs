@@ -101,7 +101,8 @@ impl Workspace {
         workspace.env("TF_INPUT", "0");
         workspace.env("TF_IN_AUTOMATION", "1");
         workspace.env("CHECKPOINT_DISABLE", "1");
-        workspace.env("GOGC", "400");
+        // Most commands end before they need to collect garbage.
+        workspace.env("GOGC", "2000");
         workspace.write("");
         workspace
     }
