@@ -78,7 +78,8 @@ impl World {
             let is_taken = |object: &Arc<Object>| {
                 let of = owner_of(object);
                 // A CRD from `crds/` bears no marks, and nor does a hook that has an object's name.
-                let is_twin = object.kind() == "ConfigMap" && object.name() == "app-map";
+                let is_twin =
+                    object.name() == "app-map" && object.annotation("helm.sh/hook").is_some();
                 let is_made = object.label("by-hand").is_some() || object.kind() == CRD || is_twin;
                 of == owner || (may_take && (of.is_some() || is_made))
             };

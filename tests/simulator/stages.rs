@@ -46,17 +46,23 @@ impl Rollout<'_> {
         let selector = self.config.get("canary");
         let canaries = NODES.iter().filter(|(_, has)| has.contains(&selector));
         let canaries: Vec<_> = canaries.map(|(node, _)| pod_name(node)).collect();
-        let deleted = self.changes.iter().filter_map(|change| match change {
-            Change::Deleted(object) => Some(object),
-            Change::Written { .. } => None,
-        });
-        // Its pods go with a DaemonSet.
-        for pod in deleted.take_while(|object| object.kind() != "DaemonSet") {
+        let mut is_rollback = false;
+        for change in self.changes {
+            let pod = match change {
+                Change::Written { after, .. } => {
+                    is_rollback |= after.label("status") == Some("pending-rollback");
+                    continue;
+                }
+                // Its pods go with a DaemonSet.
+                Change::Deleted(set) if set.kind() == "DaemonSet" => break,
+                Change::Deleted(pod) => pod,
+            };
             if pod.kind() != "Pod" || canaries.iter().any(|name| name == pod.name()) {
                 continue;
             }
             // A rollback may clear away a broken pod that an earlier attempt has left.
-            if pod.holds("Ready")
+            if !is_rollback
+                || pod.holds("Ready")
                 || deployed_edition(self.before).is_none_or(|it| it == edition(pod))
             {
                 return Rule::TryFirst.broken(format!("deleted {pod}, which is no canary"));
