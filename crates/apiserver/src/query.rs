@@ -84,12 +84,6 @@ impl Query {
         self
     }
 
-    #[must_use]
-    pub fn field_not(mut self, path: &'static str, value: &str) -> Self {
-        self.fields.push(format!("{path}!={}", field_text(value)));
-        self
-    }
-
     /// Objects come with their metadata alone.
     #[must_use]
     pub fn metadata_only(mut self) -> Self {

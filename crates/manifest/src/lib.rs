@@ -28,7 +28,7 @@ pub use field_path::{FieldPath, Segment};
 pub use field_pattern::{FieldPattern, PatternError};
 pub use names::{DnsLabel, DnsSubdomain, Id, NameError};
 pub use object::{Object, ShapeError};
-pub use ownership::{OWNER_LABEL, Ownership, Token, has_same_owner};
+pub use ownership::{OWNER_LABEL, Ownership, PART_OF, Token, has_same_owner};
 pub use readiness::{Readiness, Reason};
 pub use reference::{ObjectKey, ObjectRef, group_of, is_built_in};
 pub use snapshot::Snapshot;

@@ -10,6 +10,8 @@ use crate::Object;
 
 /// A label, because Helm keeps a record's labels and drops its annotations.
 pub const OWNER_LABEL: &str = "terraform-provider-kaas/owner";
+/// On every object of a class or tenant: as a label the owner's name, to list by, and as an annotation the whole of its identity.
+pub const PART_OF: &str = "terraform-provider-kaas/part-of";
 
 /// `<generation>-<random>`. Tokens are ordered, since `helm rollback` brings old labels back.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,12 +58,12 @@ impl fmt::Display for Token {
 /// Whether two versions of an object say the same about whose it is, and whether it is to be kept.
 pub fn has_same_owner(one: &Object, other: &Object) -> bool {
     const ANNOTATIONS: [&str; 4] = [
-        "terraform-provider-kaas/part-of",
+        PART_OF,
         "meta.helm.sh/release-name",
         "meta.helm.sh/release-namespace",
         "helm.sh/resource-policy",
     ];
-    const LABELS: [&str; 2] = [OWNER_LABEL, "terraform-provider-kaas/part-of"];
+    const LABELS: [&str; 2] = [OWNER_LABEL, PART_OF];
     ANNOTATIONS
         .iter()
         .all(|key| one.annotation(key) == other.annotation(key))

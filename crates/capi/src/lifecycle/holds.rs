@@ -29,7 +29,7 @@ pub async fn set(session: &Session, cluster: &ObjectRef, class: &Id) -> Result<(
 }
 
 /// Lifts this class's hold, and no other pause. Returns the cluster, if it exists.
-pub async fn release(
+pub async fn lift(
     session: &Session,
     cluster: &ObjectRef,
     class: &Id,

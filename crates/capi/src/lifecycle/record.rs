@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use manifest::{Id, OWNER_LABEL, Object, ObjectKey, ObjectRef, Token};
+use manifest::{Id, OWNER_LABEL, Object, ObjectKey, ObjectRef, PART_OF, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -15,8 +15,6 @@ pub const RECORD_MANAGER: &str = "terraform-provider-kaas-record";
 /// Holds the size of a group that its topology no longer gives, until someone scales it.
 pub const SIZE_MANAGER: &str = "terraform-provider-kaas-size";
 
-/// On every object: as a label the owner's name, to list by, and as an annotation the whole of its identity.
-pub const PART_OF: &str = "terraform-provider-kaas/part-of";
 const UNFINISHED: &str = "terraform-provider-kaas/unfinished";
 const CREATE: &str = "terraform-provider-kaas/create";
 const APPLIED: &str = "terraform-provider-kaas/applied";

@@ -1,7 +1,7 @@
 //! Comparing what a state has written with what is live.
 
 use futures::future::try_join_all;
-use manifest::{Json, Object, Snapshot, drift::ObjectDrift};
+use manifest::{Json, Object, PART_OF, Snapshot, drift::ObjectDrift};
 
 use super::{
     context::Context,
@@ -9,7 +9,7 @@ use super::{
     observe::{Observed, related},
     plan::{class::Rendered, tenant},
     prune,
-    record::{PART_OF, Record, Role},
+    record::{Record, Role},
     spec::{Prior, Spec},
     watch,
 };

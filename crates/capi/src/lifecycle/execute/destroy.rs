@@ -39,7 +39,7 @@ pub async fn destroy(
     match plan(&cx.owner, prior, is_resumed, remains)? {
         Destroy::Delete { leaving, .. } => {
             for cluster in &held {
-                holds::release(&cx.session, cluster, &cx.owner.id).await?;
+                holds::lift(&cx.session, cluster, &cx.owner.id).await?;
             }
             cx.session.wait_gone(&Vec::from_iter(&leaving)).await?;
         }
@@ -125,7 +125,7 @@ async fn execute(
                 if root.is_terminating() || session.delete(&root.reference(), deletion).await? {
                     // Only now, so that the edit that it was held back from never reaches it.
                     if let Some(class) = hold::holder(root) {
-                        holds::release(session, &root.reference(), &class).await?;
+                        holds::lift(session, &root.reference(), &class).await?;
                     }
                     await_root(cx, root).await?;
                 }

@@ -103,8 +103,8 @@ impl Writer<'_> {
             }
             Step::Wave(action) => self.act(action, plan).await?,
             Step::Unhold(class) => {
-                let released = holds::release(session, &root.reference(), class).await?;
-                self.root = released.or(self.root.take());
+                let lifted = holds::lift(session, &root.reference(), class).await?;
+                self.root = lifted.or(self.root.take());
             }
             Step::AwaitTenant(goal) => self.await_tenant(*goal).await?,
             Step::Prune(parts) => {

@@ -21,8 +21,8 @@ impl Writer<'_> {
         let (session, class) = (self.session, &self.spec.owner.id);
         let version = watch::api_version(session).await?;
         let hold = async |id: &Id| holds::set(session, &holds::reference(version, id), class).await;
-        let release =
-            async |id: &Id| holds::release(session, &holds::reference(version, id), class).await;
+        let lift =
+            async |id: &Id| holds::lift(session, &holds::reference(version, id), class).await;
         match action {
             Action::Pass(ids) => {
                 for id in ids {
@@ -39,15 +39,15 @@ impl Writer<'_> {
                     .try_for_each(|held| held)?;
                 holds::await_noticed(session, ids).await?;
             }
-            Action::Release(ids) => {
-                let outcomes = join_all(ids.iter().map(release)).await;
+            Action::Lift(ids) => {
+                let outcomes = join_all(ids.iter().map(lift)).await;
                 outcomes
                     .into_iter()
-                    .try_for_each(|released| released.map(drop))?;
+                    .try_for_each(|lifted| lifted.map(drop))?;
             }
             Action::LetGo(ids) => {
                 let mut refused = Vec::new();
-                for (id, outcome) in ids.iter().zip(join_all(ids.iter().map(release)).await) {
+                for (id, outcome) in ids.iter().zip(join_all(ids.iter().map(lift)).await) {
                     match outcome {
                         // It needs a new variable first, which Terraform gives it only after this.
                         Err(error) if error.is(422) => refused.push(id.clone()),

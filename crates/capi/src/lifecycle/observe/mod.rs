@@ -5,7 +5,7 @@ pub(super) mod outlines;
 pub(super) mod related;
 
 use manifest::{
-    FieldPath, Object, ObjectRef, Segment, Snapshot,
+    FieldPath, Object, ObjectRef, PART_OF, Segment, Snapshot,
     drift::{ObjectDrift, object_drift},
 };
 pub use related::{Class, Related};
@@ -13,7 +13,7 @@ pub use related::{Class, Related};
 use super::{
     context::Context,
     error::{Drift, Error},
-    record::{Entry, MANAGER, Owner, PART_OF, Record},
+    record::{Entry, MANAGER, Owner, Record},
     spec::{Request, Spec},
 };
 use crate::api::{

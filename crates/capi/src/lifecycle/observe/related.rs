@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use apiserver::{Error, Query};
-use manifest::{Id, Object, ObjectRef, Snapshot};
+use manifest::{Id, Object, ObjectRef, PART_OF, Snapshot};
 
 use crate::{
     api::{bundle::is_shareable, checks, class, cluster},
-    lifecycle::{context::Context, record::PART_OF, spec::Phase, watch},
+    lifecycle::{context::Context, spec::Phase, watch},
 };
 
 #[derive(Default)]

@@ -49,8 +49,8 @@ pub enum Action {
     /// Saves the class's record, in which these clusters are no longer awaited.
     Pass(Vec<Id>),
     Hold(Vec<Id>),
-    Release(Vec<Id>),
-    /// As `Release`, for clusters that nothing waits for. One that the server refuses stays held, with a warning.
+    Lift(Vec<Id>),
+    /// As `Lift`, for clusters that nothing waits for. One that the server refuses stays held, with a warning.
     LetGo(Vec<Id>),
     /// Waits at most so long until the edit has rolled through a cluster.
     Await(Id, Duration),
@@ -169,7 +169,7 @@ fn roll(wave: &Wave, rolling: &[Id], waiting: &[Id]) -> Vec<Action> {
     let (mut actions, mut released) = (Vec::new(), rolling.len());
     for (done, id) in all.iter().enumerate() {
         let until = done.saturating_add(window).clamp(released, all.len());
-        actions.extend(unless_empty(Action::Release, all[released..until].to_vec()));
+        actions.extend(unless_empty(Action::Lift, all[released..until].to_vec()));
         actions.push(Action::Await(id.clone(), wave.timeout));
         released = until;
     }
@@ -193,7 +193,7 @@ pub fn positions(done: &[&Action], left: &[&Action]) -> Positions {
     }
     for action in left {
         match action {
-            Action::Release(ids) | Action::LetGo(ids) => held.extend(ids),
+            Action::Lift(ids) | Action::LetGo(ids) => held.extend(ids),
             Action::Pass(ids) => released.extend(ids),
             Action::Hold(_) | Action::Await(..) | Action::Soak(..) => {}
         }

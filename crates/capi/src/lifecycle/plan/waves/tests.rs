@@ -55,7 +55,7 @@ fn outline(fleet: &str, is_written: bool) -> Result<String, usize> {
             Action::Await(id, _) => std::slice::from_ref(id),
             Action::Pass(ids)
             | Action::Hold(ids)
-            | Action::Release(ids)
+            | Action::Lift(ids)
             | Action::LetGo(ids)
             | Action::Soak(ids, _) => ids,
         };
@@ -73,27 +73,27 @@ fn each_situation_has_its_schedule() {
         (
             "-|---",
             false,
-            "Pass Hold0123 | Release0 Await0 Soak0 Pass0 Release12 Await1 Release3 Await2 Await3 Soak123 Pass123",
+            "Pass Hold0123 | Lift0 Await0 Soak0 Pass0 Lift12 Await1 Lift3 Await2 Await3 Soak123 Pass123",
         ),
         (
             "p|hrh",
             true,
-            "Pass0 | Release1 Await2 Release3 Await1 Await3 Soak213 Pass213",
+            "Pass0 | Lift1 Await2 Lift3 Await1 Await3 Soak213 Pass213",
         ),
         (
             "-|ss|s",
             false,
-            "Pass Hold0123 | LetGo123 Release0 Await0 Soak0 Pass0",
+            "Pass Hold0123 | LetGo123 Lift0 Await0 Soak0 Pass0",
         ),
         (
             "s|h",
             false,
-            "Pass Hold01 | LetGo0 Await0 Soak0 Pass0 Release1 Await1 Soak1 Pass1",
+            "Pass Hold01 | LetGo0 Await0 Soak0 Pass0 Lift1 Await1 Soak1 Pass1",
         ),
         (
             "-umo||-",
             false,
-            "Pass Hold014 | Release0 Await0 Soak0 Pass0 Release4 Await4 Soak4 Pass4 LetGo1",
+            "Pass Hold014 | Lift0 Await0 Soak0 Pass0 Lift4 Await4 Soak4 Pass4 LetGo1",
         ),
         ("p|p", true, " | "),
     ] {
@@ -200,9 +200,9 @@ impl Fleet {
                 Some(Action::Hold(ids)) => some(ids)
                     .into_iter()
                     .for_each(|at| self.set(at, Hold::None, Hold::Ours)),
-                Some(Action::Release(ids) | Action::LetGo(ids)) => {
+                Some(Action::Lift(ids) | Action::LetGo(ids)) => {
                     for at in some(ids) {
-                        self.release(at);
+                        self.lift(at);
                     }
                 }
                 Some(Action::Await(_, _)) if revision == BAD => return false,
@@ -245,7 +245,7 @@ impl Fleet {
     }
 
     /// A cluster takes an edit only after the earlier waves have it, and within its wave's limit.
-    fn release(&mut self, at: usize) {
+    fn lift(&mut self, at: usize) {
         let (wave, moves) = (
             self.clusters[at].wave,
             self.clusters[at].revision != self.revision,
