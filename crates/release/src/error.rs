@@ -65,6 +65,14 @@ pub enum Conflict {
     ForeignObjects(Vec<(ObjectRef, Option<String>)>),
 }
 
+impl Error {
+    /// After Ctrl-C or the loss of the Lease, nothing is undone.
+    pub(crate) fn forbids_undo(&self) -> bool {
+        use apiserver::Error::{Cancelled, LeaseLost};
+        matches!(self, Self::Cluster(Cancelled { .. } | LeaseLost { .. }))
+    }
+}
+
 impl From<apiserver::Error> for Error {
     fn from(error: apiserver::Error) -> Self {
         Self::Cluster(error)

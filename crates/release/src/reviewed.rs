@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use manifest::{Id, Object, Snapshot, health::is_fleeting};
+use manifest::{Id, Object, ObjectKey, Snapshot, health::is_fleeting};
 
 use crate::{
     error::Error,
@@ -37,16 +37,17 @@ impl Reviewed {
     /// Refuses to delete what the plan has set aside, or what a later revision may have added. That includes
     /// what the plan's own revision listed, if the plan may have found it missing or someone else's.
     ///
-    /// `was_listed` tells whether that revision listed an object. It is `None` if no other has come since.
+    /// `listed` are the objects of that revision. It is `None` if no other has come since.
     pub(crate) fn check_deletes(
         &self,
         doomed: &[&Object],
-        was_listed: Option<&impl Fn(&Object) -> bool>,
+        listed: Option<&BTreeSet<ObjectKey>>,
     ) -> Result<(), Error> {
         let was_seen = |live: &Object| {
             // A finished Job that is gone is no drift.
-            let is_known = was_listed
-                .is_none_or(|was_listed| self.was_whole && was_listed(live) && !is_fleeting(live));
+            let is_known = listed.is_none_or(|listed| {
+                self.was_whole && listed.contains(&live.key()) && !is_fleeting(live)
+            });
             is_known && !self.set_aside.contains(&live.to_string())
         };
         let unseen = doomed.iter().filter(|live| !was_seen(live));

@@ -17,7 +17,7 @@ use crate::{
     event::Event,
     objects::{self, MANAGER},
     occupants,
-    plan::Action,
+    plan::{Action, hook_order},
     spec::Options,
 };
 
@@ -34,14 +34,10 @@ pub async fn run(
     hooks: &mut [Hook],
     (action, event): (Action, &str),
 ) -> Result<(), Error> {
-    let mut due: Vec<&mut Hook> = hooks
-        .iter_mut()
-        .filter(|hook| hook.fires_on(event))
-        .collect();
-    due.sort_by(|one, other| (one.weight, &one.name).cmp(&(other.weight, &other.name)));
     let mut to_remove = Vec::new();
     let mut outcome = Ok(());
-    for hook in due {
+    for at in hook_order(hooks, event) {
+        let hook = &mut hooks[at];
         let started_at = Some(jiff::Timestamp::now().to_string());
         let mut objects = objects_of(cx, session, hook).await?;
         let live = session

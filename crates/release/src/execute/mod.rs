@@ -240,11 +240,9 @@ impl Executor<'_> {
     }
 }
 
-/// After Ctrl-C or the loss of the Lease nothing more may be written, so those stay what they are.
 fn as_canary_failure(error: Error) -> Error {
-    use apiserver::Error::{Cancelled, LeaseLost};
     Error::Gate(Failure::Canary(Box::new(match error {
-        Error::Cluster(Cancelled { .. } | LeaseLost { .. }) => return error,
+        error if error.forbids_undo() => return error,
         Error::Cluster(error) => Failure::Cluster(error),
         Error::Gate(failure) => failure,
         other => return other,

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use apiserver::Session;
 use futures::future::try_join;
 use helm::record::{Record, Status};
-use manifest::{Object, ObjectKey, ObjectRef, Ownership, Token};
+use manifest::{Ownership, Token};
 use tokio::time::Instant;
 
 use super::{
-    prepare::{prepare, stamp},
+    prepare::prepare,
     recover::{self, unreleased_install},
+    replan::{check_updates, execute},
     strays,
+    undo::{clean_up, roll_back},
 };
 use crate::{
     chart::Chart,
@@ -19,12 +21,13 @@ use crate::{
     context::Context,
     error::Error,
     event::Event,
-    execute::{Executed, Executor, Progress, make_namespace, preflight},
-    objects::{belongs, is_home, is_kept, place},
-    observe::{KIND_PATIENCE, Observed, observe},
-    occupants,
-    plan::{Claim, ObjectChange, Plan, Planner, Step, Verb, rollback},
-    render::{self, Purpose},
+    execute::{Executed, make_namespace, preflight},
+    observe::Observed,
+    plan::{
+        Claim, ObjectChange, Plan, Step, Verb,
+        rollback::{self, Undo},
+    },
+    render::Purpose,
     spec::{ADOPTED, Spec},
     storage::{Storage, check_size},
 };
@@ -168,19 +171,6 @@ fn check_promise(cx: &Context<'_>, spec: &Spec, plan: &Plan) -> Result<(), Error
     }
 }
 
-async fn check_updates(session: &Session, plan: &Plan, is_after_hooks: bool) -> Result<(), Error> {
-    match check::writes(session, plan, check::is_update)
-        .await?
-        .immutable
-    {
-        fields if fields.is_empty() => Ok(()),
-        fields => Err(Error::Immutable {
-            fields,
-            is_after_hooks,
-        }),
-    }
-}
-
 async fn run(
     cx: &Context<'_>,
     session: &Session,
@@ -225,14 +215,8 @@ async fn run(
         Err(error @ Error::Overtaken(_)) => return Err(error.into()),
         Err(error) => error,
     };
-    let has_stopped = matches!(
-        error,
-        Error::Cluster(apiserver::Error::Cancelled { .. } | apiserver::Error::LeaseLost { .. })
-    );
-    let is_failed_upgrade =
-        observed.history.last_deployed().is_some() && reached.record.info.status == Status::Failed;
-    let is_canary = matches!(&error, Error::Gate(failure) if failure.is_canary());
-    if (spec.options.atomic || is_canary) && is_failed_upgrade && !has_stopped {
+    let undo = Undo::after(&error, &reached.record, &observed.history, &spec.options);
+    if undo.rolls_back {
         let session = session.until(Instant::now() + spec.options.timeout);
         match roll_back(cx, &session, spec, early_token, &spared).await {
             Ok(Some((to, record))) => (reached.rolled_back_to, reached.record) = (Some(to), record),
@@ -243,11 +227,7 @@ async fn run(
             }
         }
     }
-    if spec.options.cleanup_on_fail
-        && is_failed_upgrade
-        && !has_stopped
-        && reached.rolled_back_to.is_none()
-    {
+    if undo.cleans_up && reached.rolled_back_to.is_none() {
         let session = session.until(Instant::now() + spec.options.timeout);
         reached.is_partly_undone = true;
         if let Err(error) = clean_up(cx, &session, created).await {
@@ -258,127 +238,4 @@ async fn run(
         error,
         reached: Some(reached),
     }))
-}
-
-/// Runs the plan. Where its first hooks have run, it reads the objects again and plans the rest anew.
-async fn execute(
-    cx: &Context<'_>,
-    session: &Session,
-    spec: &Spec,
-    mut plan: Plan,
-    observed: &mut Observed,
-) -> Executed {
-    let history = &observed.history.clone();
-    let executor = Executor {
-        cx,
-        session,
-        options: &spec.options,
-        history,
-    };
-    let mut record = match executor.execute(&plan).await {
-        Executed {
-            record,
-            result: Ok(Progress::ObserveAgain),
-        } => record,
-        ended => return ended,
-    };
-    let reading = async {
-        // A kind that is served only now gets its namespace only now.
-        let discovery = session.rediscover().await?;
-        observed.written = Observed::new(cx.id, history.clone(), &discovery)?.written;
-        for object in &mut plan.revision.objects {
-            place(object, cx.id, Some(&discovery));
-        }
-        let impatient = &session.awaiting_kinds_for(KIND_PATIENCE);
-        (observed.live, observed.unreadable) = observed.read_written(cx, impatient).await?;
-        observed.read_wanted(cx, session, &plan.revision).await
-    };
-    let mut result = reading.await;
-    let rest = Planner {
-        id: cx.id,
-        spec,
-        observed,
-        stamp: stamp(),
-    }
-    .rest(plan, record.clone());
-    if result.is_ok() {
-        result = check_updates(session, &rest, true).await;
-    }
-    match result {
-        Ok(()) => executor.execute(&rest).await,
-        Err(error) => {
-            executor.give_up(&rest, &mut record, &error).await;
-            Executed {
-                record,
-                result: Err(error),
-            }
-        }
-    }
-}
-
-/// Deletes what a failed upgrade has made, unless others have begun to use it.
-async fn clean_up(
-    cx: &Context<'_>,
-    session: &Session,
-    created: BTreeSet<ObjectRef>,
-) -> Result<(), Error> {
-    let live = session.get_all(created).await?;
-    let mut doomed: Vec<&Object> = (live.objects())
-        .filter(|live| belongs(live, cx.id) && !is_kept(live) && !is_home(live, cx.id))
-        .collect();
-    let occupied = occupants::of_containers(session, cx.id, &doomed).await?;
-    doomed.retain(|live| !occupied.contains_key(&live.key()));
-    let deleted = doomed.iter().map(|live| live.reference()).collect();
-    if let Some(Step::Delete { stages, wait }) = Step::delete(doomed, false) {
-        session.delete_stages(&stages, wait).await?;
-        cx.report(Event::CleanedUp(deleted));
-    }
-    Ok(())
-}
-
-/// Goes back to the last deployed revision, if any has been begun since, and returns its number and the new record.
-async fn roll_back(
-    cx: &Context<'_>,
-    session: &Session,
-    spec: &Spec,
-    token: Option<Token>,
-    spared: &BTreeSet<ObjectKey>,
-) -> Result<Option<(u32, Record)>, Error> {
-    // Before the reads, which may find a kind down. Both sides must place its objects alike.
-    let discovery = session.discover().await?;
-    let mut observed = observe(cx, &session.awaiting_kinds_for(KIND_PATIENCE)).await?;
-    let is_behind = |deployed: &&Record| deployed.revision + 1 < observed.history.next_revision();
-    let deployed = observed.history.last_deployed_record().filter(is_behind);
-    let Some(deployed) = deployed.cloned() else {
-        return Ok(None);
-    };
-    let (to, token) = (deployed.revision, token.or(observed.history.token()));
-    let wanted = render::stored(cx, deployed, Some(&discovery))?;
-    let decide = |observed: &Observed| {
-        Planner {
-            id: cx.id,
-            spec,
-            observed,
-            stamp: stamp(),
-        }
-        .rollback(token.clone(), wanted.clone(), spared)
-    };
-    let mut plan = decide(&observed);
-    observed.immutable = check::to_replace(session, &spec.options, &plan).await?;
-    if observed
-        .read_occupants(session, cx.id, &spec.options, &plan.deletes())
-        .await?
-        || !observed.immutable.is_empty()
-    {
-        plan = decide(&observed);
-    }
-    let kept = plan.kept().map(Event::Spared);
-    (kept.into_iter().chain(plan.occupied())).for_each(|event| cx.report(event));
-    let Executed { record, result } = execute(cx, session, spec, plan, &mut observed).await;
-    result?;
-    cx.report(Event::RolledBack {
-        to,
-        revision: record.revision,
-    });
-    Ok(Some((to, record)))
 }

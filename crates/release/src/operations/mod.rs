@@ -5,6 +5,8 @@ mod prepare;
 pub mod preview;
 mod recover;
 pub mod refresh;
+mod replan;
 mod side_deletes;
 mod strays;
+mod undo;
 pub mod uninstall;

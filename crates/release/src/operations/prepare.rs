@@ -88,12 +88,7 @@ pub async fn prepare(
     };
     let record = wanted.record.clone();
     let mut plan = decide(&observed, wanted)?;
-    observed.immutable = check::to_replace(session, &spec.options, &plan).await?;
-    if observed
-        .read_occupants(session, cx.id, &spec.options, &plan.deletes())
-        .await?
-        || !observed.immutable.is_empty()
-    {
+    if read_obstacles(cx, session, spec, &plan, &mut observed).await? {
         plan = decide(
             &observed,
             Revision {
@@ -103,4 +98,19 @@ pub async fn prepare(
         )?;
     }
     Ok((plan, observed))
+}
+
+/// Reads which of the plan's updates and deletes cannot be made. Returns whether any cannot, which calls for a new plan.
+pub async fn read_obstacles(
+    cx: &Context<'_>,
+    session: &Session,
+    spec: &Spec,
+    plan: &Plan,
+    observed: &mut Observed,
+) -> Result<bool, Error> {
+    observed.immutable = check::to_replace(session, &spec.options, plan).await?;
+    let is_occupied = observed
+        .read_occupants(session, cx.id, &spec.options, &plan.deletes())
+        .await?;
+    Ok(is_occupied || !observed.immutable.is_empty())
 }

@@ -69,6 +69,7 @@ pub async fn preview(
     side_deletes::note(session, cx.id, &mut plan).await;
     plan.decoy = decoy;
     plan.is_untried = findings.is_denied;
+    plan.is_blocked = !(plan.conflicts.is_empty() && findings.immutable.is_empty());
     // Only a dry run tells which objects `force_update` replaces.
     plan.is_certain &= !(findings.is_denied && spec.options.force_update);
     if !absent.is_empty() {

@@ -1,7 +1,5 @@
 //! Destroy: take the Lease, observe, plan, execute.
 
-use std::collections::BTreeSet;
-
 use apiserver::Session;
 use helm::record::Record;
 use manifest::{Object, Snapshot, Token};
@@ -126,17 +124,16 @@ async fn check_reviewed(
     let Some(reviewed) = &spec.reviewed else {
         return Ok(());
     };
-    let mut was_listed = None;
+    let mut listed = None;
     if let Some(seen) = reviewed.overtaken_in(history) {
         let record = Storage::new(session, cx.id)
             .record_in(history, seen)
             .await?;
         let manifest = record.map(|record| record.manifest).unwrap_or_default();
-        let listed = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
-        let listed: BTreeSet<_> = listed.iter().map(Object::key).collect();
-        was_listed = Some(move |live: &Object| listed.contains(&live.key()));
+        let written = objects::written(&manifest, cx.id, Some(&*session.discover().await?))?;
+        listed = Some(written.iter().map(Object::key).collect());
     }
-    reviewed.check_deletes(&plan.deletes(), was_listed.as_ref())
+    reviewed.check_deletes(&plan.deletes(), listed.as_ref())
 }
 
 fn is_superseded(cx: &Context<'_>, history: &History, held: Option<&Token>) -> bool {

@@ -15,13 +15,19 @@ pub fn hook_objects(record: &Record) -> Vec<Object> {
     record.hooks.iter().flat_map(objects_of).collect()
 }
 
-/// The objects that run as hooks of `event`, in their order.
-pub(super) fn due(record: &Record, event: &str) -> Vec<Object> {
-    let mut due: Vec<&Hook> = (record.hooks.iter())
-        .filter(|hook| hook.fires_on(event))
+/// The indices of the hooks of `event`, in the order in which they run.
+pub fn hook_order(hooks: &[Hook], event: &str) -> Vec<usize> {
+    let mut due: Vec<_> = (0..hooks.len())
+        .filter(|&at| hooks[at].fires_on(event))
         .collect();
-    due.sort_by_key(|hook| (hook.weight, &hook.name));
-    due.into_iter().flat_map(objects_of).collect()
+    due.sort_by_key(|&at| (hooks[at].weight, &hooks[at].name));
+    due
+}
+
+/// The objects of those hooks.
+pub(super) fn due(record: &Record, event: &str) -> Vec<Object> {
+    let order = hook_order(&record.hooks, event).into_iter();
+    order.flat_map(|at| objects_of(&record.hooks[at])).collect()
 }
 
 /// Without a `deployed` revision there is nothing to compare with, and so no field to show.

@@ -21,7 +21,7 @@ mod writes;
 pub use crate::verb::Verb;
 pub use changes::{Change, ObjectChange};
 pub(crate) use effects::{deletes_claims, is_moved};
-pub(crate) use hooks::hook_objects;
+pub(crate) use hooks::{hook_objects, hook_order};
 pub(crate) use ownership::Claim;
 pub(crate) use revise::{Planner, Stamp};
 pub use state::Action;

@@ -98,6 +98,7 @@ impl Planner<'_> {
             changes,
             decoy: None,
             is_untried: false,
+            is_blocked: false,
             is_certain,
             stale_crds,
             left_alone,
@@ -135,6 +136,7 @@ impl Planner<'_> {
             changes,
             decoy: None,
             is_untried: false,
+            is_blocked: false,
             is_certain: true,
             stale_crds: Vec::new(),
             left_alone,
@@ -177,17 +179,14 @@ impl Planner<'_> {
         let Some(reviewed) = &self.spec.reviewed else {
             return Ok(());
         };
-        let was_listed = reviewed.overtaken_in(history).map(|seen| {
-            move |live: &Object| {
-                (history.records_in_effect().zip(written)).any(|(record, written)| {
-                    record.revision <= seen && written.contains_key(&live.key())
-                })
-            }
+        let listed = reviewed.overtaken_in(history).map(|seen| {
+            (history.records_in_effect().zip(written))
+                .filter(|(record, _)| record.revision <= seen)
+                .flat_map(|(_, written)| written.keys().cloned())
+                .collect()
         });
-        reviewed.check_deletes(
-            &[&diff.stale[..], &diff.stale_unread].concat(),
-            was_listed.as_ref(),
-        )
+        let doomed = [&diff.stale[..], &diff.stale_unread].concat();
+        reviewed.check_deletes(&doomed, listed.as_ref())
     }
 
     /// The records beyond `max_history` that say nothing which the last deployed one and `wanted` do not.

@@ -1,9 +1,10 @@
-//! What the rollback of a failed upgrade deletes.
+//! Whether a failed upgrade is undone, and what that deletes.
 //!
 //! An upgrade may take several attempts. A rollback deletes what any of them has made, and nothing that they only found.
 
 use std::collections::BTreeSet;
 
+use helm::record::{Record, Status};
 use manifest::{Id, Json, Object, ObjectKey, ObjectRef};
 
 use super::{
@@ -11,11 +12,44 @@ use super::{
     steps::{Plan, Step},
 };
 use crate::{
+    error::Error,
     gates::Gate,
+    history::History,
     objects::{belongs, is_home, is_kept},
     observe::Observed,
     spec::Options,
 };
+
+/// What follows a failed apply.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Undo {
+    pub rolls_back: bool,
+    /// Whether what the attempt has made is deleted, where no rollback has done so.
+    pub cleans_up: bool,
+}
+
+impl Undo {
+    /// `record` is as the apply has left it, and `history` as the apply found it.
+    pub fn after(error: &Error, record: &Record, history: &History, options: &Options) -> Self {
+        let may_undo = history.last_deployed().is_some()
+            && record.info.status == Status::Failed
+            && !error.forbids_undo();
+        let is_canary = matches!(error, Error::Gate(failure) if failure.is_canary());
+        Self {
+            rolls_back: may_undo && rolls_back(options, is_canary),
+            cleans_up: may_undo && options.cleanup_on_fail,
+        }
+    }
+}
+
+fn rolls_back(options: &Options, is_canary: bool) -> bool {
+    options.atomic || is_canary
+}
+
+/// Whether an object that an attempt has made may be deleted again.
+pub fn may_delete(id: &Id, live: &Object) -> bool {
+    belongs(live, id) && !is_kept(live) && !is_home(live, id)
+}
 
 /// Of what is or may be live before an attempt, that which its rollback must leave.
 pub fn spared(id: &Id, observed: &Observed, plan: &Plan) -> BTreeSet<ObjectKey> {
@@ -30,11 +64,11 @@ pub fn spared(id: &Id, observed: &Observed, plan: &Plan) -> BTreeSet<ObjectKey> 
 /// What the plan keeps of earlier attempts, and its rollback would delete.
 pub fn at_stake(id: &Id, options: &Options, observed: &Observed, plan: &Plan) -> Vec<ObjectRef> {
     let has_canary = (plan.steps.iter()).any(|step| matches!(step, Step::Gate(Gate::Canary(_))));
-    let may_roll_back = (options.atomic || has_canary)
+    let may_roll_back = rolls_back(options, has_canary)
         && matches!(plan.action, Action::Upgrade | Action::Resume)
         && observed.history.last_deployed().is_some();
     let is_at_stake = |live: &&Object| {
-        may_roll_back && is_from_attempt(id, observed, live) && !is_kept(live) && !is_home(live, id)
+        may_roll_back && is_from_attempt(id, observed, live) && may_delete(id, live)
     };
     let wanted = plan.revision.objects.iter();
     let live = wanted.filter_map(|object| observed.live(object));

@@ -32,6 +32,8 @@ pub struct Plan {
     pub is_certain: bool,
     /// Whether the identity may not try the writes as dry runs.
     pub is_untried: bool,
+    /// Whether a preview has found a conflict or an immutable field, for which the apply will be refused.
+    pub is_blocked: bool,
     /// The CRDs that differ from those in `crds/`, and stay so.
     pub(crate) stale_crds: Vec<ObjectRef>,
     /// The wanted objects that it neither writes nor awaits.

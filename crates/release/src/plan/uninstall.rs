@@ -79,6 +79,7 @@ pub fn uninstall(id: &Id, observed: &Observed, options: &Options, can_create: bo
         changes,
         decoy: None,
         is_untried: false,
+        is_blocked: false,
         is_certain: true,
         stale_crds: Vec::new(),
         left_alone: BTreeSet::new(),

@@ -1,6 +1,7 @@
 //! The plans of a rollback and of an uninstall.
 
 use super::*;
+use crate::gates::Failure;
 
 #[test]
 fn a_rollback_writes_the_deployed_revision_again_and_prunes_what_the_failure_added() {
@@ -56,6 +57,42 @@ fn a_plan_names_what_its_rollback_would_delete_of_earlier_attempts() {
         let at_stake = rollback::at_stake(&id(), &spec.options, &seen, &plan);
         let names: Vec<_> = at_stake.iter().map(|object| &object.name).collect();
         assert_eq!(names, expected);
+    }
+}
+
+#[test]
+fn only_a_failed_upgrade_that_may_still_write_is_undone() {
+    use Status::{Deployed, Failed};
+    use apiserver::Error::{Cancelled, LeaseLost, TimedOut};
+
+    let late = || TimedOut { pending: vec![] };
+    let canary = Error::Gate(Failure::Canary(Box::new(Failure::Cluster(late()))));
+    let ctrl_c = Cancelled { pending: vec![] }.into();
+    let lost = LeaseLost { lease: "l".into() }.into();
+    let late = late().into();
+    let (upgrade, install, both) = ("deployed a=1", "failed a=1", "atomic cleanup");
+    for (before, after, error, set, expected) in [
+        (upgrade, Failed, &late, "", (false, false)),
+        (upgrade, Failed, &late, "atomic", (true, false)),
+        (upgrade, Failed, &late, "cleanup", (false, true)),
+        (upgrade, Failed, &late, both, (true, true)),
+        (upgrade, Failed, &canary, "", (true, false)),
+        (upgrade, Failed, &ctrl_c, both, (false, false)),
+        (upgrade, Failed, &lost, both, (false, false)),
+        // A repair writes no revision.
+        (upgrade, Deployed, &late, both, (false, false)),
+        (install, Failed, &late, both, (false, false)),
+    ] {
+        let options = Options {
+            atomic: set.contains("atomic"),
+            cleanup_on_fail: set.contains("cleanup"),
+            ..Options::default()
+        };
+        let (history, mut record) = (observed(&[before], None, "").history, Record::default());
+        record.info.status = after;
+        let undo = rollback::Undo::after(error, &record, &history, &options);
+        let found = (undo.rolls_back, undo.cleans_up);
+        assert_eq!(found, expected, "{before}, {after}, {error:?}, {set}");
     }
 }
 
