@@ -85,7 +85,7 @@ impl Message {
     }
 }
 
-/// The way out for all that one call tells the user, and the one place that redacts it.
+/// The way out for all that one call tells the user. It redacts that.
 pub struct Reporter<'a> {
     pub cx: &'a Context<Clusters>,
     /// Learns the call's secrets as it meets them.

@@ -72,6 +72,13 @@ const CONSTANT: &[&str] = &[
     "CryptoProvider",
 ];
 
+const PLANNERS: &[&str] = &[
+    "crates/release/src/plan/",
+    "crates/capi/src/lifecycle/plan/",
+    "src/resources/capi_providers/rules/",
+    "src/resources/capi_providers/steps.rs",
+];
+
 /// A planner is given the time and its tokens, and reads nothing.
 const IMPURE: &str = r"\b(async|await|Session|Instant|SystemTime|tokio|fastrand|rand|env|fs)\b(::| |,|;|\}|\)|\?)|::(now|random)\b";
 
@@ -126,9 +133,7 @@ fn confinement(workspace: &Workspace) -> Vec<String> {
 }
 
 fn planners(workspace: &Workspace) -> Vec<String> {
-    uses(workspace, IMPURE, |file| {
-        is_below(file, &["crates/release/", "crates/capi/"]) && names(file).contains(&"plan")
-    })
+    uses(workspace, IMPURE, |file| is_below(file, PLANNERS))
 }
 
 fn statics(workspace: &Workspace) -> Vec<String> {

@@ -11,11 +11,12 @@ use super::{
     messages, observe,
     rules::{
         checks::{self, Observed},
-        name::{Name, Role},
+        name::Name,
         package::Package,
     },
     schema::{Behaviour, Pin, Status},
-    state::{self, Held},
+    state::{self, Drift, Held},
+    steps::{self, Install, Removal},
 };
 use crate::{
     resources::arguments::Operation,
@@ -50,7 +51,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&State<Status>>) -> Outcome<St
         // A failed update keeps its prior arguments, and so the digests of their files.
         Some(prior) => {
             status.digests.clone_from(&prior.status.digests);
-            status.drift = vec![state::UNFINISHED_UPDATE.to_owned()];
+            status.drift = vec![Drift::UnfinishedUpdate.entry()];
         }
         None => status.unfinished = true,
     }
@@ -89,7 +90,7 @@ impl<'a> Applying<'a> {
         let operation = prior.map_or(Operation::Create, |_| Operation::Update);
         let (session, cluster_uid) = call.connect(operation).await?;
         if let Some(prior) = prior.filter(|prior| prior.status.cluster_uid != cluster_uid) {
-            let was_planned = prior.status.has_drift(state::OTHER_CLUSTER)
+            let was_planned = prior.status.has_drift(&Drift::OtherCluster)
                 || prior.private.contains_key(state::UNSEEN);
             if !was_planned && !prior.status.is_rebuilt(session.api().server()) {
                 return Err(messages::wrong_cluster(
@@ -103,11 +104,7 @@ impl<'a> Applying<'a> {
             Held::of(before, &cluster_uid),
             call.arguments.get::<Behaviour>()?,
         );
-        let leaving = if behaviour.keep_on_destroy {
-            Vec::new()
-        } else {
-            held.leaving(&packages).0
-        };
+        let leaving = Removal::new(&packages, &held, &behaviour).uninstalled;
         let (observed, in_use) = tokio::try_join!(
             call.observe(&session, &packages, &held),
             observe::in_use(&session, &leaving)
@@ -135,22 +132,11 @@ impl<'a> Applying<'a> {
         })
     }
 
-    /// The core comes first, with the inventory's CRD. Then the namespaces are filled side by side.
     async fn run(&mut self) -> Result<(), Diagnostic> {
-        for is_core in [true, false] {
-            let mut namespaces: BTreeMap<&str, Vec<&Package>> = BTreeMap::new();
-            for package in (self.packages.iter())
-                .filter(|package| (package.name.role == Role::Core) == is_core)
-            {
-                namespaces
-                    .entry(&package.namespace)
-                    .or_default()
-                    .push(package);
-            }
-            let installs: Vec<_> = namespaces
-                .values()
-                .map(|packages| self.install(packages))
-                .collect();
+        let (packages, behaviour) = (&self.packages, &self.behaviour);
+        let removal = Removal::new(packages, &self.held, behaviour);
+        for stage in steps::installs(packages, &self.held, &self.observed, behaviour) {
+            let installs: Vec<_> = stage.values().map(|queue| self.install(queue)).collect();
             let mut errors = Vec::new();
             for (name, Installing { reached, result }) in
                 join_all(installs).await.into_iter().flatten()
@@ -167,28 +153,23 @@ impl<'a> Applying<'a> {
             }
             messages::first_of(errors, |warning| self.call.cx.warn(warning))?;
         }
-        remove(self.call, &self.session, &mut self.held, &self.packages).await
+        remove(self.call, &self.session, &mut self.held, removal).await
     }
 
     /// One after the other, until one fails.
-    async fn install(&self, packages: &[&Package]) -> Vec<(Name, Installing)> {
+    async fn install(&self, queue: &[Install<'_>]) -> Vec<(Name, Installing)> {
         let mut done = Vec::new();
-        for package in packages {
-            let claim = self
-                .held
-                .claim(package, &self.observed, self.behaviour.take_ownership);
-            let must_stop = checks::must_stop(package, &self.observed);
-            let installing = match self.call.release(&package.name) {
-                Ok(release) => {
-                    Box::pin(release.install(&self.session, package, &claim, must_stop)).await
-                }
+        for install in queue {
+            let name = &install.package.name;
+            let installing = match self.call.release(name) {
+                Ok(release) => Box::pin(release.install(&self.session, install)).await,
                 Err(error) => Installing {
                     reached: None,
                     result: Err(error),
                 },
             };
             let has_failed = installing.result.is_err();
-            done.push((package.name.clone(), installing));
+            done.push((name.clone(), installing));
             if has_failed {
                 break;
             }
@@ -209,18 +190,13 @@ impl<'a> Applying<'a> {
     }
 }
 
-/// Uninstalls and forgets all that is held and is not among `packages`.
 async fn remove(
     call: &Call<'_>,
     session: &Session,
     held: &mut Held,
-    packages: &[Package],
+    Removal { uninstalled, left }: Removal,
 ) -> Result<(), Diagnostic> {
-    let (mut leaving, mut left) = held.leaving(packages);
-    if call.arguments.get::<Behaviour>()?.keep_on_destroy {
-        left.append(&mut leaving);
-    }
-    for name in leaving {
+    for name in uninstalled {
         call.release(&name)?
             .uninstall(session, &held.providers[&name])
             .await?;
@@ -237,7 +213,8 @@ pub async fn delete(
     successor: Successor,
 ) -> Result<(), Diagnostic> {
     let is_retried = status.unfinished && successor == Successor::Same;
-    if call.arguments.get::<Behaviour>()?.keep_on_destroy && !is_retried {
+    let behaviour: Behaviour = call.arguments.get()?;
+    if behaviour.keep_on_destroy && !is_retried {
         return Ok(());
     }
     let (session, cluster_uid) = call.connect(Operation::Delete).await?;
@@ -256,13 +233,12 @@ pub async fn delete(
         return Ok(());
     }
     let mut held = Held::of(Some(status), &cluster_uid);
-    // Every Cluster needs the core, which comes last.
-    let core = Vec::from_iter(held.leaving(&[]).0.pop());
-    let in_use = observe::in_use(&session, &core)
+    let removal = Removal::new(&[], &held, &behaviour);
+    let in_use = observe::in_use(&session, removal.last())
         .await
         .map_err(|error| call.unread(&error))?;
     if !in_use.is_empty() {
         return Err(messages::refusal(&in_use));
     }
-    remove(call, &session, &mut held, &[]).await
+    remove(call, &session, &mut held, removal).await
 }

@@ -1,7 +1,5 @@
 //! One provider as a release: every call into `crates/release`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use apiserver::{Patch, Query, Session};
 use futures::future::try_join_all;
 use helm::record::Status as RecordStatus;
@@ -14,12 +12,12 @@ use super::{
     messages,
     rules::{components::is_lasting, name::Name, package::Package, webhooks},
     schema::Installed,
-    state::Claim,
+    steps::Install,
 };
 use crate::{
     resources::{
         clusters::Clusters,
-        cni_release::{call::Call, fault::Fault, messages::drift_entry},
+        cni_release::{call::Call, drift, fault::Fault},
     },
     terraform::{Context, Diagnostic},
 };
@@ -32,8 +30,6 @@ const MANAGER: &str = "kaas-capi-providers";
 pub struct Release<'a> {
     name: Name,
     call: Call<'a>,
-    /// Whether a preview has found something that the apply will refuse.
-    is_blocked: AtomicBool,
 }
 
 /// How an install ended, and what a state should hold of it even if it failed.
@@ -53,7 +49,6 @@ impl<'a> Release<'a> {
         Ok(Self {
             name: name.clone(),
             call,
-            is_blocked: false.into(),
         })
     }
 
@@ -66,9 +61,6 @@ impl<'a> Release<'a> {
 
     /// A release's own words, but for those that name arguments which this resource lacks.
     fn report(&self, event: Event) {
-        if matches!(event, Event::Conflict(_) | Event::Immutable(_)) {
-            self.is_blocked.store(true, Ordering::Relaxed);
-        }
         let message = match event {
             // They are the inventory's, which comes with the core, or cert-manager's, which has a check of its own.
             Event::Unserved(_) => return,
@@ -116,14 +108,13 @@ impl<'a> Release<'a> {
     pub async fn preview(
         &self,
         session: &Session,
-        package: &Package,
-        claim: &Claim,
+        install: &Install<'_>,
     ) -> Result<(), Diagnostic> {
-        let (spec, chart) = (spec(session, Some((package, claim))), &mut self.no_chart());
+        let (spec, chart) = (spec(session, Some(install)), &mut self.no_chart());
         let Call {
             reporter, subject, ..
         } = &self.call;
-        match release::preview(&self.engine(), session, &spec, &claim.ownership, chart).await {
+        match release::preview(&self.engine(), session, &spec, &install.ownership, chart).await {
             Ok(plan) => subject
                 .preview(&plan)
                 .into_iter()
@@ -136,16 +127,12 @@ impl<'a> Release<'a> {
         Ok(())
     }
 
-    /// Returns once the provider's webhooks answer. With `must_stop`, its old pods go first.
-    pub async fn install(
-        &self,
-        session: &Session,
-        package: &Package,
-        claim: &Claim,
-        must_stop: bool,
-    ) -> Installing {
-        let spec = spec(session, Some((package, claim)));
-        if must_stop && let Err(error) = Box::pin(self.stop(session, &spec, claim)).await {
+    /// Returns once the provider's webhooks answer.
+    pub async fn install(&self, session: &Session, install: &Install<'_>) -> Installing {
+        let (package, spec) = (install.package, spec(session, Some(install)));
+        if install.must_stop
+            && let Err(error) = Box::pin(self.stop(session, &spec, install)).await
+        {
             return Installing {
                 reached: None,
                 result: Err(self.failure("stop", error)),
@@ -160,7 +147,7 @@ impl<'a> Release<'a> {
             session,
             cached,
             &spec,
-            &claim.ownership,
+            &install.ownership,
             chart,
         )
         .await;
@@ -174,7 +161,7 @@ impl<'a> Release<'a> {
             }
             // State for what is only half taken would let a destroy delete it.
             Err(stopped) => (
-                (stopped.reached).filter(|reached| claim.applied.is_some() || !reached.is_taken),
+                (stopped.reached).filter(|reached| install.applied.is_some() || !reached.is_taken),
                 Err(self.failure("install", stopped.error)),
             ),
         };
@@ -189,16 +176,21 @@ impl<'a> Release<'a> {
     }
 
     /// Scales the provider's Deployments to zero, unless the install is going to be refused.
-    async fn stop(&self, session: &Session, spec: &Spec, claim: &Claim) -> Result<(), Error> {
-        release::preview(
+    async fn stop(
+        &self,
+        session: &Session,
+        spec: &Spec,
+        install: &Install<'_>,
+    ) -> Result<(), Error> {
+        let plan = release::preview(
             &self.engine(),
             session,
             spec,
-            &claim.ownership,
+            &install.ownership,
             &mut self.no_chart(),
         )
         .await?;
-        if self.is_blocked.load(Ordering::Relaxed) {
+        if plan.is_blocked {
             return Ok(());
         }
         let (patch, mut queries) = (Patch::Merge(json!({"spec": {"replicas": 0}})), Vec::new());
@@ -260,9 +252,9 @@ impl<'a> Release<'a> {
             installed.revision,
         )
         .await;
-        let entry = |drift: &Drift| match drift {
-            Drift::Object(_) => self.call.reporter.redact_text(&drift_entry(drift)),
-            _ => format!("{} {}", self.name, drift_entry(drift)),
+        let entry = |found: &Drift| match (found, drift::entry(found, &self.call.reporter)) {
+            (Drift::Object(_), entry) => entry,
+            (_, entry) => format!("{} {entry}", self.name),
         };
         Ok(
             match refreshed.map_err(|error| self.failure("refresh", error))? {
@@ -315,18 +307,17 @@ async fn answers(session: &Session, probe: &Object) -> Result<(), apiserver::Err
     }
 }
 
-fn spec(session: &Session, wanted: Option<(&Package, &Claim)>) -> Spec {
-    let (package, claim) = wanted.unzip();
+fn spec(session: &Session, install: Option<&Install>) -> Spec {
     Spec {
-        manifests: package
-            .map(|package| package.objects.clone())
+        manifests: install
+            .map(|install| install.package.objects.clone())
             .unwrap_or_default(),
-        applied: claim.and_then(|claim| claim.applied),
+        applied: install.and_then(|install| install.applied),
         options: Options {
             wait: true,
             // clusterctl makes every object anew, so components change immutable fields freely.
             force_update: true,
-            take_ownership: claim.is_some_and(|claim| claim.take_ownership),
+            take_ownership: install.is_some_and(|install| install.take_ownership),
             max_history: MOST_HISTORY,
             timeout: session.deadline().saturating_duration_since(Instant::now()),
             ..Options::default()

@@ -14,6 +14,7 @@ mod rules;
 mod schema;
 mod source;
 mod state;
+mod steps;
 
 use async_trait::async_trait;
 

@@ -1,6 +1,6 @@
 //! Terraform's plan: which files are promised, whether the cluster needs any write, and the preview.
 
-use std::sync::atomic::Ordering;
+use std::{collections::BTreeMap, sync::atomic::Ordering};
 
 use apiserver::Session;
 use tokio::time::Instant;
@@ -12,6 +12,7 @@ use super::{
     schema::{Behaviour, Providers, Settings, Status},
     source::Source,
     state::{self, Held},
+    steps::{self, Removal},
 };
 use crate::{
     resources::{arguments::Operation, clusters::Unusable},
@@ -109,11 +110,7 @@ async fn preview(
         };
         let held = Held::of(prior, &first.cluster_uid().await?);
         let observed = call.observe(&session, packages, &held).await?;
-        let leaving = if behaviour.keep_on_destroy {
-            Vec::new()
-        } else {
-            held.leaving(packages).0
-        };
+        let leaving = Removal::new(packages, &held, &behaviour).uninstalled;
         let in_use = observe::in_use(&session, &leaving).await?;
         Ok::<_, apiserver::Error>((held, observed, leaving, in_use))
     };
@@ -135,12 +132,12 @@ async fn preview(
         messages::versions(packages, &observed, &leaving),
     ];
     call.warn(warnings.into_iter().flatten());
-    for package in packages {
-        let claim = held.claim(package, &observed, behaviour.take_ownership);
-        let session = renewed(call, &session)?.cached(&format!("preview {}", package.name));
-        call.release(&package.name)?
-            .preview(&session, package, &claim)
-            .await?;
+    let stages = steps::installs(packages, &held, &observed, &behaviour);
+    let installs: Vec<_> = stages.iter().flat_map(BTreeMap::values).flatten().collect();
+    for install in installs {
+        let name = &install.package.name;
+        let session = renewed(call, &session)?.cached(&format!("preview {name}"));
+        call.release(name)?.preview(&session, install).await?;
     }
     preview_removal(call, &session, &held, &leaving).await
 }
@@ -167,7 +164,8 @@ fn renewed(call: &Call<'_>, session: &Session) -> Result<Session, Diagnostic> {
 
 /// Only the apply refuses, since the same plan may destroy the Clusters first.
 pub async fn destroy(call: &Call<'_>, status: &Status) -> Result<(), Diagnostic> {
-    if call.arguments.get::<Behaviour>()?.keep_on_destroy {
+    let behaviour: Behaviour = call.arguments.get()?;
+    if behaviour.keep_on_destroy {
         return Ok(());
     }
     let Ok(Some(session)) = call.session(Operation::Read) else {
@@ -180,10 +178,8 @@ pub async fn destroy(call: &Call<'_>, status: &Status) -> Result<(), Diagnostic>
             return Ok(());
         }
     };
-    let (leaving, _) = held.leaving(&[]);
-    // Every Cluster needs the core, which comes last.
-    let core = Vec::from_iter(leaving.last().cloned());
-    let in_use = observe::in_use(&session, &core).await.unwrap_or_default();
-    call.warn(messages::may_be_in_use(&in_use));
-    preview_removal(call, &session, &held, &leaving).await
+    let removal = Removal::new(&[], &held, &behaviour);
+    let in_use = observe::in_use(&session, removal.last()).await;
+    call.warn(messages::may_be_in_use(&in_use.unwrap_or_default()));
+    preview_removal(call, &session, &held, &removal.uninstalled).await
 }

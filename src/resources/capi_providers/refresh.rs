@@ -10,7 +10,7 @@ use super::{
     messages, observe,
     rules::name::{Name, Role},
     schema::{Installed, Status},
-    state,
+    state::{self, Drift},
 };
 use crate::{
     resources::{arguments::Operation, clusters::Clusters, ownership, report::drift_attribute},
@@ -37,7 +37,7 @@ pub async fn read(
         if status.is_rebuilt(session.api().server()) {
             return Ok(None);
         }
-        status.drift = vec![state::OTHER_CLUSTER.to_owned()];
+        status.drift = vec![Drift::OtherCluster.entry()];
         return Ok(Some(state));
     }
     let (call, session) = (&call, &session);
@@ -56,11 +56,11 @@ pub async fn read(
     // The cluster alone may show no trace of the failure.
     status
         .drift
-        .retain(|entry| entry == state::UNFINISHED_UPDATE);
+        .retain(|entry| *entry == Drift::UnfinishedUpdate.entry());
     for (label, drift) in status.installed.keys().zip(found) {
         status
             .drift
-            .extend(drift.unwrap_or_else(|| vec![format!("{label} release: missing")]));
+            .extend(drift.unwrap_or_else(|| vec![Drift::Missing(label).entry()]));
     }
     status.drift = drift_attribute(std::mem::take(&mut status.drift));
     session

@@ -5,6 +5,7 @@
 mod apply;
 pub(super) mod call;
 mod config;
+pub(super) mod drift;
 pub(super) mod fault;
 mod gates;
 mod import;

@@ -13,7 +13,6 @@ use release::Drift;
 
 use super::{
     marks,
-    messages::drift_entry,
     schema::{DriftArguments, OnDrift, Status},
     state::{self, note},
 };
@@ -134,7 +133,7 @@ fn explain(state: &mut State<Status>, newest: &Record, is_local: bool) -> Result
 
 /// Whether a plan whose content is that of `prior` needs no write for its drift.
 pub fn may_stand(config: &Attributes, prior: &State<Status>) -> Result<bool, Diagnostic> {
-    let has = |drift: Drift| prior.status.drift.contains(&drift_entry(&drift));
+    let has = |drift: Drift| prior.status.has_drift(&drift);
     // An update of our own is finished, unless all changes are now ignored.
     let is_unfinished =
         has(Drift::UnfinishedUpdate) || prior.private.contains_key(note::INTERRUPTED);

@@ -6,9 +6,8 @@ use tokio::time::Instant;
 
 use super::{
     call::{Call, Phase},
-    config,
+    config, drift,
     fault::Fault,
-    messages::drift_entry,
     outside,
     schema::{DriftArguments, Metadata, OnDrift, Pin, Status, allowed},
     state::{self, note},
@@ -59,7 +58,7 @@ pub async fn read(
     {
         call.warn(call.subject.drift_stays(&state.status.drift));
     }
-    if state.status.unfinished && state.status.drift == [drift_entry(&Drift::OtherCluster)] {
+    if state.status.unfinished && state.status.has_only_drift(&Drift::OtherCluster) {
         call.warn(call.subject.will_not_resume());
         return Ok(Some(state));
     }
@@ -112,7 +111,7 @@ pub async fn refreshed(
     state.private.remove(note::UNREAD);
     state.private.remove(note::UNSEEN);
     if prior.status.cluster_uid != Some(cluster_uid?) {
-        state.status.drift = vec![drift_entry(&Drift::OtherCluster)];
+        state.status.drift = vec![drift::text(&Drift::OtherCluster)];
         return Ok(Some(state));
     }
     state.status.cluster_address = Some(session.api().server().to_owned());
@@ -121,7 +120,7 @@ pub async fn refreshed(
     }
     match refreshed? {
         Refreshed::Gone => return Ok(None),
-        Refreshed::RecordsGone => state.status.drift = vec![drift_entry(&Drift::RecordsGone)],
+        Refreshed::RecordsGone => state.status.drift = vec![drift::text(&Drift::RecordsGone)],
         Refreshed::Superseded => {
             call.warn(call.subject.superseded());
             state.status.drift.clear();
@@ -156,12 +155,8 @@ pub async fn refreshed(
                 notes,
                 ..state::metadata(&record)
             });
-            // A secret value can be part of a name or a key.
-            let entry = |drift: &Drift| match drift {
-                Drift::Object(_) => call.reporter.redact_text(&drift_entry(drift)),
-                _ => drift_entry(drift),
-            };
-            state.status.drift = drift_attribute(drift.iter().map(entry).collect());
+            let entries = drift.iter().map(|one| drift::entry(one, &call.reporter));
+            state.status.drift = drift_attribute(entries.collect());
         }
     }
     Ok(Some(state))

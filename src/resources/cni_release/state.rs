@@ -6,8 +6,7 @@ use release::{Drift, Reached, Reviewed, Spec, plan::ObjectChange};
 
 use super::{
     config::{options, public_values},
-    messages::drift_entry,
-    review,
+    drift, review,
     schema::{Behaviour, Metadata, Revising, Status, TargetArguments},
 };
 use crate::{
@@ -128,7 +127,7 @@ pub fn was_planned_at_home(state: &State<Status>) -> bool {
 
 /// Whether it found another.
 pub fn was_planned_elsewhere(state: &State<Status>) -> bool {
-    (state.status.drift).contains(&drift_entry(&Drift::OtherCluster))
+    state.status.has_drift(&Drift::OtherCluster)
 }
 
 /// Where the retry of a failed create will go, if that is where the failure left the release.
@@ -174,7 +173,7 @@ pub fn applied_revision(state: &State<Status>) -> u32 {
 
 /// The one entry of `drift` that a refresh cannot find again, and so carries over.
 pub fn lasting_drift(state: &State<Status>) -> Option<Drift> {
-    Some(Drift::UnfinishedUpdate).filter(|drift| state.status.drift.contains(&drift_entry(drift)))
+    Some(Drift::UnfinishedUpdate).filter(|drift| state.status.has_drift(drift))
 }
 
 pub fn status(
@@ -271,7 +270,7 @@ pub fn after_failure(
         && lasting_drift(prior).is_none()
         && applied == prior.status.revision
         && reached.rolled_back_to == Some(applied);
-    let drift = (!is_settled).then(|| drift_entry(&Drift::UnfinishedUpdate));
+    let drift = (!is_settled).then(|| drift::text(&Drift::UnfinishedUpdate));
     is_own.then(|| Status {
         revision: status.revision,
         status: status.status,

@@ -151,7 +151,7 @@ fn contracts(packages: &[Package]) -> Vec<Problem> {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use super::*;
 
     pub fn files(label: &str, tag: &str, contract: &str, objects: &str) -> Files {

@@ -1,4 +1,4 @@
-//! All that users are told about a release. Errors and drift entries are here.
+//! All that users are told about a release. Errors are here.
 
 mod events;
 mod previews;
@@ -7,7 +7,7 @@ mod stopped;
 use std::fmt;
 
 use manifest::{Id, ObjectRef};
-use release::{Conflict, Drift, Error};
+use release::{Conflict, Error};
 
 use super::{fault::Fault, review};
 use crate::{
@@ -313,33 +313,6 @@ fn listed(items: &[impl ToString]) -> String {
 const CHECK_CONTEXT: &str = "Nothing was changed. Check the kubeconfig and its context. If the first cluster is gone for good, forget the release with `state rm`.";
 
 const MEND: &str = "Mend the cause, or allow more time in `timeouts`, and apply again.";
-
-/// An entry of the `drift` attribute. State holds these, so they never change.
-pub fn drift_entry(drift: &Drift) -> String {
-    match drift {
-        Drift::NotDeployed { revision, status } => {
-            format!("release: revision {revision} is {status}")
-        }
-        Drift::OtherRevision { revision, applied } => {
-            format!(
-                "release: revision {revision} is deployed, but this state applied revision {applied}"
-            )
-        }
-        Drift::OtherVersion { found, applied } => {
-            format!("release: its chart is version {found}, but this state applied {applied}")
-        }
-        Drift::OtherValues => {
-            "release: its values are not those that this state applied".to_owned()
-        }
-        Drift::Reinstalled => "release: it was installed again by another tool".to_owned(),
-        Drift::UnfinishedUpdate => "release: the last update did not finish".to_owned(),
-        Drift::OtherCluster => "release: the target is now another cluster".to_owned(),
-        Drift::RecordsGone => {
-            "release: its namespace is gone, but not all of its objects".to_owned()
-        }
-        Drift::Object(drift) => drift.to_string(),
-    }
-}
 
 pub fn planned_elsewhere(subject: &Subject) -> Diagnostic {
     Diagnostic::error(
