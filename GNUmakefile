@@ -24,7 +24,7 @@ export CHECKPOINT_DISABLE := 1
 # For `zip`, where the machine has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: help build install tools demo test test-nodes unit lint docs dist bench faults fleet-faults simulate simulate-replay corpus install-corpus fuzz testacc
+.PHONY: help build install tools demo test test-nodes unit unit-suites unit-simulator lint docs dist bench faults fleet-faults simulate simulate-replay corpus install-corpus fuzz testacc
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 17
@@ -52,10 +52,15 @@ test-%: tools
 	GOMAXPROCS=1 $(TEST) --quiet $(if $(filter lib,$*),--lib --no-fail-fast,--test $*) -- --test-threads $(THREADS)
 
 unit: ## Run the tests that need no cluster and no CLI
+	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(JOBS) unit-suites unit-simulator
+
+unit-suites:
 	$(TEST) --quiet --lib --test architecture
 	$(TEST) --quiet --test protocol --test docs -- --skip lifecycle:: --skip examples::
 	$(TEST) --quiet --test fleet --test charts --test render -- replay:: limits::
-	$(TEST) --quiet --test simulator -- --skip in_the_lab
+
+unit-simulator:
+	SIMULATE_SEQUENCES=250 $(TEST) --quiet --test simulator -- --skip in_the_lab
 
 lint: target/lint/.installed ## Check formatting, lints and the dependencies' licences
 	cargo fmt --all --check
