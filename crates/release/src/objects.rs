@@ -204,6 +204,11 @@ pub fn is_kept(object: &Object) -> bool {
         .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
+/// Whether an upgrade, a rollback or a clean-up may delete a live object that is not wanted.
+pub fn may_prune(live: &Object, id: &Id) -> bool {
+    belongs(live, id) && !is_kept(live) && !is_home(live, id)
+}
+
 /// Helm's uninstall leaves an object that has the policy at all. Only its upgrade looks for `keep`.
 pub fn outlives_uninstall(written: &Object) -> bool {
     (written.at("/metadata/annotations").get(RESOURCE_POLICY)).is_some()

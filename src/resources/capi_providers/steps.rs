@@ -8,7 +8,7 @@ use super::{
     rules::{
         checks::{self, Observed},
         name::{Name, Role},
-        package::Package,
+        package::{self, Package},
     },
     schema::{Behaviour, Installed},
     state::Held,
@@ -40,8 +40,7 @@ pub fn installs<'a>(
     let mut homes: BTreeMap<_, _> = (held.providers.iter())
         .map(|(name, one)| (name, &one.namespace))
         .collect();
-    let cores = packages.iter().filter(|one| one.name.role == Role::Core);
-    homes.extend(cores.map(|one| (&one.name, &one.namespace)));
+    homes.extend(package::core(packages).map(|core| (&core.name, &core.namespace)));
     for package in packages {
         let (name, is_core) = (&package.name, package.name.role == Role::Core);
         let own = held.providers.get(name);
@@ -93,10 +92,7 @@ impl Removal {
 
 #[cfg(test)]
 mod tests {
-    use super::{
-        super::rules::package::{self, tests::files},
-        *,
-    };
+    use super::{super::rules::package::tests::files, *};
 
     /// From words such as `addon-a@home`.
     fn packages(words: &str) -> Vec<Package> {

@@ -15,9 +15,10 @@ use crate::{
     error::Error,
     event::Event,
     execute::Executed,
+    objects::may_prune,
     observe::{KIND_PATIENCE, Observed, observe},
     occupants,
-    plan::{Planner, Step, rollback::may_delete},
+    plan::{Planner, Step},
     render,
     spec::Spec,
 };
@@ -72,7 +73,7 @@ pub async fn clean_up(
 ) -> Result<(), Error> {
     let live = session.get_all(created).await?;
     let mut doomed: Vec<&Object> = (live.objects())
-        .filter(|live| may_delete(cx.id, live))
+        .filter(|live| may_prune(live, cx.id))
         .collect();
     let occupied = occupants::of_containers(session, cx.id, &doomed).await?;
     doomed.retain(|live| !occupied.contains_key(&live.key()));

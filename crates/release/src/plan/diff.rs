@@ -10,7 +10,7 @@ use manifest::{
 use super::{crds::Crds, effects::deletes_claims};
 use crate::{
     compare::Comparison,
-    objects::{belongs, is_admission, is_home, is_kept, release_of},
+    objects::{belongs, is_admission, is_kept, may_prune, release_of},
     observe::Observed,
     revision::Revision,
     spec::Spec,
@@ -90,9 +90,7 @@ impl<'a> Diff<'a> {
         let is_stale = |live: &&Object| {
             !keys.contains(&live.key())
                 && observed.versions(live).next().is_some()
-                && belongs(live, id)
-                && !is_kept(live)
-                && !is_home(live, id)
+                && may_prune(live, id)
                 && !observed.occupied.contains_key(&live.key())
         };
         let stale_unread = (observed.unreadable.objects.iter())

@@ -15,7 +15,7 @@ use crate::{
     error::Error,
     gates::Gate,
     history::History,
-    objects::{belongs, is_home, is_kept},
+    objects::{belongs, may_prune},
     observe::Observed,
     spec::Options,
 };
@@ -46,11 +46,6 @@ fn rolls_back(options: &Options, is_canary: bool) -> bool {
     options.atomic || is_canary
 }
 
-/// Whether an object that an attempt has made may be deleted again.
-pub fn may_delete(id: &Id, live: &Object) -> bool {
-    belongs(live, id) && !is_kept(live) && !is_home(live, id)
-}
-
 /// Of what is or may be live before an attempt, that which its rollback must leave.
 pub fn spared(id: &Id, observed: &Observed, plan: &Plan) -> BTreeSet<ObjectKey> {
     let found = observed.live.objects();
@@ -68,7 +63,7 @@ pub fn at_stake(id: &Id, options: &Options, observed: &Observed, plan: &Plan) ->
         && matches!(plan.action, Action::Upgrade | Action::Resume)
         && observed.history.last_deployed().is_some();
     let is_at_stake = |live: &&Object| {
-        may_roll_back && is_from_attempt(id, observed, live) && may_delete(id, live)
+        may_roll_back && is_from_attempt(id, observed, live) && may_prune(live, id)
     };
     let wanted = plan.revision.objects.iter();
     let live = wanted.filter_map(|object| observed.live(object));
