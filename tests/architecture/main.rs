@@ -72,9 +72,8 @@ const CONSTANT: &[&str] = &[
     "CryptoProvider",
 ];
 
-const PLANNERS: &[&str] = &[
-    "crates/release/src/plan/",
-    "crates/capi/src/lifecycle/plan/",
+/// Those outside the engines' `plan` modules.
+const OTHER_PLANNERS: &[&str] = &[
     "src/resources/capi_providers/rules/",
     "src/resources/capi_providers/steps.rs",
 ];
@@ -133,7 +132,10 @@ fn confinement(workspace: &Workspace) -> Vec<String> {
 }
 
 fn planners(workspace: &Workspace) -> Vec<String> {
-    uses(workspace, IMPURE, |file| is_below(file, PLANNERS))
+    uses(workspace, IMPURE, |file| {
+        let is_engine = is_below(file, &["crates/release/", "crates/capi/"]);
+        (is_engine && names(file).contains(&"plan")) || is_below(file, OTHER_PLANNERS)
+    })
 }
 
 fn statics(workspace: &Workspace) -> Vec<String> {
